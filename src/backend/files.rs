@@ -1,14 +1,10 @@
-//! Opens and saves the user's files.
+//! Opens the user's files.
 
-use crate::change::write_atomically;
 use crate::formats::{self, ReadError};
 use crate::snapshot::Snapshot;
 use anyhow::{Context, Result, bail};
-use flate2::Compression;
-use flate2::write::GzEncoder;
-use std::fs::{self, File, Permissions};
-use std::io::{self, Read, Write};
-use std::os::unix::fs::{PermissionsExt, fchown};
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -65,42 +61,4 @@ pub fn open_all(paths: &[PathBuf]) -> Result<Snapshot> {
         all.fill_from(next);
     }
     Ok(all)
-}
-
-/// The user and group that ran sudo.
-fn invoking_user() -> Option<(u32, u32)> {
-    let id = |name| std::env::var(name).ok()?.parse().ok();
-    id("SUDO_UID").zip(id("SUDO_GID")).filter(|_| nix::unistd::geteuid().is_root())
-}
-
-/// Writes a file atomically, with gzip if its name ends in `.gz`, so that whoever ran sudo can read it.
-pub fn save(path: &Path, overwrite: bool, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
-    let encode = |out: &mut dyn Write| {
-        if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz")) {
-            return write(out);
-        }
-        let mut encoder = GzEncoder::new(out, Compression::new(2));
-        write(&mut encoder)?;
-        encoder.finish().map(drop)
-    };
-    let existing = fs::metadata(path).ok();
-    match &existing {
-        Some(found) if found.is_dir() => return Err(io::ErrorKind::IsADirectory.into()),
-        Some(_) if !overwrite => return Err(io::ErrorKind::AlreadyExists.into()),
-        // A device or a pipe must not be replaced by a file.
-        Some(found) if !found.is_file() => return encode(&mut File::options().write(true).open(path)?),
-        _ => {}
-    }
-    let target = if existing.is_some() { fs::canonicalize(path)? } else { path.to_owned() };
-    let hand_over = |file: &File| {
-        existing.map_or(Ok(()), |found| file.set_permissions(found.permissions()))?;
-        match invoking_user() {
-            // NFS may not let root give a file away.
-            Some((user, group)) if fchown(file, Some(user), Some(group)).is_err() => {
-                file.set_permissions(Permissions::from_mode(0o644))
-            }
-            _ => Ok(()),
-        }
-    };
-    write_atomically(&target, overwrite, hand_over, encode)
 }

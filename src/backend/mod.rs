@@ -4,12 +4,15 @@ pub mod files;
 mod node;
 mod protocol;
 mod remote;
+mod save;
 mod serve;
 mod subnets;
+mod sudo;
 pub mod worker;
 
 pub use node::Node;
 pub use remote::{Remote, Ssh};
+pub use save::{Destination, save};
 pub use serve::serve;
 pub use subnets::SweepOptions;
 

@@ -333,7 +333,7 @@ impl Coordinator {
         for (path, overwrite) in self.kept.saves.drain(..) {
             let (snapshot, publish) = (self.kept.snapshot.clone(), self.publish.clone());
             self.kept.writers.push(std::thread::spawn(move || {
-                publish(match files::save(&path, overwrite, |out| dump::write(&snapshot, out)) {
+                publish(match super::save(&path, overwrite, |out| dump::write(&snapshot, out)) {
                     Ok(()) => Update::Saved(path),
                     Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => Update::Exists(path),
                     Err(error) => Update::Failed(format!("cannot save {}: {error}", path.display())),

@@ -1,13 +1,13 @@
 //! The writes that a change needs, and how they are done on disk.
 
-use crate::collect::{Disk, Files};
+use super::Draft;
+use crate::collect::{Disk, Files, MOST_LINKS};
 use nix::fcntl::OFlag;
 use nix::sys::stat::{Mode, mkdirat};
 use std::fs::{File, Permissions, TryLockError};
-use std::io::{self, BufWriter, ErrorKind, Write};
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::io::{self, ErrorKind, Write};
+use std::os::fd::OwnedFd;
 use std::os::unix::fs::{FileExt, PermissionsExt};
-use std::path::Path;
 use std::time::{Duration, Instant};
 
 const LOCK_PATIENCE: Duration = Duration::from_secs(30);
@@ -22,7 +22,7 @@ pub trait Machine: Files {
     /// One write call: the driver takes each as a whole value.
     fn write_value(&self, path: &str, text: &str) -> io::Result<()>;
     fn write_at(&self, path: &str, offset: u64, bytes: &[u8]) -> io::Result<()>;
-    /// Atomic, and on disk when it returns. Makes missing folders.
+    /// Atomic, and on disk when it returns. Makes missing folders, and keeps an existing file's owner and mode.
     fn replace(&self, path: &str, contents: &[u8]) -> io::Result<()>;
     fn remove(&self, path: &str) -> io::Result<()>;
     fn lock(&self, path: &str) -> io::Result<Lock>;
@@ -30,35 +30,19 @@ pub trait Machine: Files {
     fn runs_commands(&self) -> bool;
 }
 
-/// Writes a file beside `path` and renames it, so that a full disk or a kill leaves the old one whole.
-/// `prepare` may set the new file's owner and mode.
-pub fn write_atomically(
-    path: &Path,
-    overwrite: bool,
-    prepare: impl FnOnce(&File) -> io::Result<()>,
-    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-) -> io::Result<()> {
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    // Opened first, so that a missing folder is reported as such and not by the temporary file's name.
-    let folder_handle = File::open(folder)?;
-    let temporary =
-        tempfile::Builder::new().prefix(".rdmascope-").permissions(Permissions::from_mode(0o644)).tempfile_in(folder);
-    let temporary = temporary.map_err(|error| io::Error::from(error.kind()))?;
-    prepare(temporary.as_file())?;
-    let mut buffered = BufWriter::with_capacity(1 << 16, temporary.as_file());
-    write(&mut buffered)?;
-    buffered.into_inner()?.sync_all()?;
-    if overwrite {
-        temporary.persist(path)?
-    } else {
-        temporary.persist_noclobber(path)?
-    };
-    folder_handle.sync_all()
-}
-
 fn split(path: &str) -> (&str, &str) {
     let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
     (if folder.is_empty() { "/" } else { folder }, name)
+}
+
+/// Where the links at the end of `path` lead. The kernel resolves the rest, and keeps it inside the root.
+fn follow_links(disk: &Disk, path: &str) -> String {
+    let mut path = path.to_owned();
+    for _ in 0..MOST_LINKS {
+        let Ok(target) = disk.link(&path) else { break };
+        path = if target.starts_with('/') { target } else { format!("{}/{target}", split(&path).0) };
+    }
+    path
 }
 
 fn make_folder(disk: &Disk, path: &str) -> io::Result<OwnedFd> {
@@ -86,12 +70,26 @@ impl Machine for Disk {
     }
 
     fn replace(&self, path: &str, contents: &[u8]) -> io::Result<()> {
-        let (folder, name) = split(path);
+        let path = follow_links(self, path);
+        let (folder, name) = split(&path);
         let folder = make_folder(self, folder)?;
-        // Through the descriptor, so that no link can lead out of the root.
-        let path = format!("/proc/self/fd/{}/{name}", folder.as_raw_fd());
-        let readable = |file: &File| file.set_permissions(Permissions::from_mode(0o644));
-        write_atomically(Path::new(&path), true, readable, |file| file.write_all(contents))
+        let mut draft = match self.open_with(&path, OFlag::O_PATH) {
+            Ok(old) => {
+                let old = File::from(old).metadata()?;
+                if !old.is_file() {
+                    return Err(io::Error::other("it is not a plain file"));
+                }
+                Draft::like(&folder, &old)?
+            }
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                let draft = Draft::new(&folder)?;
+                draft.file.set_permissions(Permissions::from_mode(0o644))?;
+                draft
+            }
+            Err(error) => return Err(error),
+        };
+        draft.file.write_all(contents)?;
+        draft.publish(name.as_ref())
     }
 
     fn remove(&self, path: &str) -> io::Result<()> {

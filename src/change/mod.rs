@@ -2,13 +2,15 @@
 
 pub mod acs;
 pub mod congestion;
+mod draft;
 pub mod grub;
 pub mod journal;
 mod machine;
 mod step;
 pub mod transaction;
 
-pub use machine::{Lock, Machine, write_atomically};
+pub use draft::Draft;
+pub use machine::{Lock, Machine};
 pub use step::{Cell, Kind, Place, Plan, Step};
 
 /// A change that was refused or failed. The text says why, and what state the machine is in.

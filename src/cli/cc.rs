@@ -5,7 +5,7 @@ use super::args::{CcAction, Consent, Devices};
 use super::confirm;
 use super::context::{Context, report_gap};
 use super::output::{Output, say};
-use crate::backend::{Part, Source, files};
+use crate::backend::{self, Destination, Part, Source, files};
 use crate::change::congestion::{self, ALGORITHM_CAVEAT, Wishes, find_devices, find_parameter};
 use crate::change::journal::Journal;
 use crate::change::{Kind, Plan};
@@ -189,11 +189,12 @@ fn save(context: &Context, path: &Path, out: &mut Output) -> Result<Exit> {
     if path == Path::new("-") {
         profile::write(&model.tunables, out)?;
     } else {
-        if path.is_file() && std::io::stdin().is_terminal() {
+        let replaces_file = matches!(Destination::of(path), Ok(Destination::Existing { .. }));
+        if replaces_file && std::io::stdin().is_terminal() {
             say!("This replaces {}, and the values saved in it.", path.display());
             Consent { dry_run: false, yes: false, force: false }.ask(out)?;
         }
-        files::save(path, true, |file| profile::write(&model.tunables, file))
+        backend::save(path, true, |file| profile::write(&model.tunables, file))
             .with_context(|| format!("cannot write {}", path.display()))?;
         say!("Saved the values of {} to {}.", counted(model.tunables.devices.len(), "device"), path.display());
     }

@@ -4,7 +4,7 @@ use super::Exit;
 use super::args::{DumpArgs, DumpFormat};
 use super::context::{Context, report_shortfalls};
 use super::output::{Output, say};
-use crate::backend::{Part, files};
+use crate::backend::{Part, save};
 use crate::collect::pci::Depth;
 use crate::formats::{dump, rdma_topo};
 use crate::snapshot::counted;
@@ -24,7 +24,7 @@ pub fn run(context: &Context, args: &DumpArgs, out: &mut Output) -> Result<Exit>
         if is_rdma_topo { rdma_topo::write(&snapshot.pci, out) } else { dump::write(&snapshot, out) }
     };
     match args.output.as_ref().filter(|path| path.as_os_str() != "-") {
-        Some(path) => files::save(path, true, write).with_context(|| format!("cannot write {}", path.display()))?,
+        Some(path) => save(path, true, write).with_context(|| format!("cannot write {}", path.display()))?,
         None => write(out).and_then(|()| out.flush())?,
     }
     report_shortfalls(&snapshot);

@@ -1,12 +1,10 @@
 //! A file tree held in memory: an archive's contents, or a simulated node.
 
 use super::files::join;
-use super::{Files, Handle};
+use super::{Files, Handle, MOST_LINKS};
 use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
-
-const MOST_LINKS: usize = 40;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Entry {

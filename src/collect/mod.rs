@@ -17,3 +17,5 @@ pub use files::{Files, Handle};
 pub use memory::{Entry, Memory};
 
 pub const RUN_AS_ROOT: &str = "Run it as root, with sudo";
+/// The most symbolic links that the kernel follows in one path.
+pub const MOST_LINKS: usize = 40;

@@ -2,7 +2,6 @@
 
 use crate::support::{Folder, Ran, fixture};
 use rdmascope::sim::demo;
-use std::os::unix::fs::MetadataExt;
 
 #[test]
 fn every_command_prints_one_versioned_object() {
@@ -103,25 +102,6 @@ fn it_runs_on_this_machine() {
 fn a_closed_pipe_ends_quietly_and_keeps_the_exit_status() {
     let ran = Folder::new().sh("rdmascope --demo check --hops all --json | true; exit ${PIPESTATUS[0]}").exits(100);
     assert_eq!(ran.err, "");
-}
-
-#[test]
-fn a_failed_save_leaves_the_old_file_whole() {
-    let folder = Folder::new();
-    folder.write("node.json", "old");
-    // Past the size limit a write fails, as on a full disk, or kills the process.
-    folder.sh("trap '' XFSZ; ulimit -f 8; rdmascope --demo dump -o node.json").exits(2).says("cannot write node.json");
-    assert_eq!(folder.sh("ls -A; cat node.json").out, "node.json\nold");
-    assert_ne!(folder.sh("ulimit -c 0 -f 8; rdmascope --demo dump -o node.json").code, 0);
-    assert_eq!(folder.read("node.json"), "old");
-}
-
-#[test]
-fn a_dump_belongs_to_whoever_ran_sudo() {
-    let folder = Folder::new();
-    folder.sh("umask 077; SUDO_UID=1234 SUDO_GID=1234 rdmascope --demo dump -o node.json").exits(0);
-    let user = nix::unistd::geteuid();
-    assert_eq!(folder.path("node.json").metadata().unwrap().uid(), if user.is_root() { 1234 } else { user.as_raw() });
 }
 
 pub const HOSTILE: &[u8] = b"a\x1b[2J\x07\"\\\" $(touch x); \xe7\xaf\x80\xe7\x82\xb9 \xe2\x80\xae\xc2\x9b\xff";

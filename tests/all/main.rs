@@ -12,6 +12,7 @@ mod formats;
 mod layers;
 mod local_ports;
 mod rig;
+mod saving;
 mod screens;
 mod support;
 mod sweep;

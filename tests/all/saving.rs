@@ -1,0 +1,88 @@
+//! Where dumps and profiles go, and whose they are.
+
+use crate::support::Folder;
+
+const SAVERS: [&str; 2] = ["rdmascope --demo dump --hops 0 -o", "rdmascope --demo cc save"];
+const SUDO: &str = "export SUDO_UID=4321 SUDO_GID=4322; umask 022; chmod 755 .";
+
+#[test]
+fn a_descriptor_is_written_in_place() {
+    for save in SAVERS {
+        for redirected in [
+            "{ echo before; SAVE /dev/stdout; echo after; } >log",
+            "echo before >log; SAVE /dev/stdout >>log; echo after >>log",
+            "{ echo before >&7; SAVE /dev/fd/7; echo after >&7; } 7>log",
+            "ln -s /proc/self/fd/1 link; echo before >log; SAVE link >>log; echo after >>log",
+            "echo before >log; exec 7>>log; SAVE /proc/$$/fd/7; echo after >&7",
+            "mkfifo pipe; echo before >log; cat pipe >>log & SAVE pipe; wait; echo after >>log",
+        ] {
+            let folder = Folder::new();
+            folder.sh(&format!("set -e; {}", redirected.replace("SAVE", save))).exits(0);
+            let log = folder.read("log");
+            assert!(log.starts_with("before\n") && log.ends_with("\nafter\n"), "{redirected}: {log}");
+            assert!(log.contains("rp_time_reset"), "{redirected}: {log}");
+        }
+    }
+}
+
+#[test]
+fn a_link_stays_a_link_even_if_its_file_is_not_there_yet() {
+    let folder = Folder::new();
+    folder.sh("mkdir store; ln -s store/profile link; rdmascope --demo cc save link; test -L link").exits(0);
+    assert!(folder.read("store/profile").contains("rp_time_reset"));
+}
+
+#[test]
+fn a_failed_save_leaves_the_old_file_whole() {
+    let folder = Folder::new();
+    folder.write("dump.json", "old");
+    folder.sh("trap '' XFSZ; ulimit -f 8; rdmascope --demo dump -o dump.json").exits(2).says("dump.json");
+    assert_eq!(folder.sh("cat dump.json; ls -A").out, "olddump.json\n");
+}
+
+#[test]
+fn the_next_save_clears_what_a_kill_left() {
+    let folder = Folder::new();
+    folder.write(".rdmascope-config", "the user's own");
+    folder.sh("ulimit -c 0 -f 8; rdmascope --demo dump -o dump.json; true").exits(0);
+    assert_eq!(folder.sh("ls -A").out.lines().count(), 2);
+    folder.sh("rdmascope --demo dump -o dump.json").exits(0);
+    assert_eq!(folder.sh("LC_ALL=C ls -A").out, ".rdmascope-config\ndump.json\n");
+}
+
+#[test]
+#[ignore = "needs root"]
+fn under_sudo_an_existing_file_keeps_its_owner_and_mode() {
+    for save in SAVERS {
+        let script = format!(
+            "set -e; {SUDO}; install -d -o 4321 home
+            install -m 600 /dev/null roots; install -m 640 -o 77 -g 78 /dev/null home/others
+            install -m 600 -o 4321 -g 78 /dev/null home/own; ln -s ../roots home/link
+            for file in home/link home/others home/own; do {save} $file; done
+            test -L home/link -a -s roots; stat -c '%u:%g %a' roots home/others home/own"
+        );
+        assert_eq!(Folder::new().sh(&script).exits(0).out, "0:0 600\n77:78 640\n4321:78 600\n");
+    }
+}
+
+#[test]
+#[ignore = "needs root"]
+fn under_sudo_a_new_file_is_the_users_only_where_they_could_have_made_it() {
+    let script = format!(
+        "set -e; {SUDO}; install -d -o 4321 home; install -d -m 1777 tmp; install -d -g 4322 -m 770 team
+        install -d -m 775 etc; install -d -m 700 closed; install -d -m 777 closed/open; ln -s ../etc/new home/link
+        files='home/new tmp/new team/new home/link closed/open/new'
+        for file in $files; do rdmascope --demo cc save $file; done; stat -L -c %u:%g $files"
+    );
+    assert_eq!(Folder::new().sh(&script).exits(0).out, "4321:4322\n4321:4322\n4321:4322\n0:0\n0:0\n");
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_file_that_cannot_be_replaced_is_written_in_place() {
+    let script = "set -e; chmod 777 .; cp $(command -v rdmascope) program
+        seq 1000 | install -m 666 -o 77 /dev/stdin shared
+        setpriv --reuid 4321 --regid 4321 --clear-groups ./program --demo cc save shared
+        stat -c '%u %a' shared; rdmascope --demo cc save - | cmp - shared";
+    assert_eq!(Folder::new().sh(script).exits(0).out, "77 666\n");
+}
