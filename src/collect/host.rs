@@ -1,6 +1,7 @@
 //! The host's identity, CPU and modules.
 
 use super::Files;
+use crate::snapshot::command_line::without_secrets;
 use crate::snapshot::host::{Cpu, Host};
 use crate::snapshot::{Coverage, Gap, Section, Text, parse_hex};
 use std::collections::BTreeMap;
@@ -22,8 +23,6 @@ const MODULE_PREFIXES: [&str; 14] = [
     "hfi1",
     "vfio",
 ];
-
-const SECRET_NAMES: [&str; 5] = ["key", "password", "passwd", "secret", "token"];
 
 pub fn read(files: &dyn Files) -> Section<Host> {
     // The first processor's block is enough, and the kernel is slow to write hundreds.
@@ -67,17 +66,6 @@ pub fn read(files: &dyn Files) -> Section<Host> {
         Err(error) => Coverage::Partial(Gap::new(format!("/proc/cpuinfo: {error}"), "")),
     };
     Section::read_now(coverage, host)
-}
-
-/// Hides the values of parameters that look like credentials. The length stays, since the kernel limits it.
-fn without_secrets(command_line: &str) -> Text {
-    let hide = |word: &str| match word.split_once('=') {
-        Some((name, value)) if SECRET_NAMES.iter().any(|secret| name.to_lowercase().ends_with(secret)) => {
-            format!("{name}={}", "*".repeat(value.len()))
-        }
-        _ => word.to_owned(),
-    };
-    command_line.split(' ').map(hide).collect::<Vec<_>>().join(" ").into()
 }
 
 fn modules(files: &dyn Files) -> Option<BTreeMap<Text, Text>> {

@@ -5,6 +5,7 @@ use crate::checks::Subject;
 use crate::model::acs::bit_names;
 use crate::model::tree::{Id, LinkRate};
 use crate::model::{Model, Role};
+use crate::snapshot::command_line::without_secrets;
 use crate::snapshot::counters;
 use crate::snapshot::pci::{Fact, PortType};
 use crate::snapshot::rdma::{DeviceKind, RdmaDevice};
@@ -73,6 +74,22 @@ fn position(model: &Model, id: Id) -> String {
     let lineage = model.tree.lineage(id).map(|above| model.tree[above].address).collect_vec();
     let slots = lineage.iter().rev().map(|address| format!("{:02x}.{}", address.device, address.function)).join("/");
     lineage.last().map_or(slots.clone(), |top| format!("{:08x}:{:02x}/{slots}", top.domain, top.bus))
+}
+
+/// A kernel command line, less what differs between like hosts, or between an old dump and a new one.
+fn comparable_words(command_line: &str) -> String {
+    // These name the host's own disks and addresses.
+    const OWN: [&str; 9] =
+        ["BOOT_IMAGE=", "root=", "resume=", "ip=", "BOOTIF=", "rd.lvm", "rd.luks", "rd.md", "hostname="];
+    let mut words = Vec::new();
+    for word in without_secrets(command_line).split_whitespace() {
+        if OWN.iter().any(|own| word.starts_with(own)) {
+            continue;
+        }
+        // The length of a hidden value says nothing.
+        words.push(if word.ends_with('*') { format!("{}***", word.trim_end_matches('*')) } else { word.to_owned() });
+    }
+    words.join(" ")
 }
 
 impl Facts {
@@ -147,17 +164,7 @@ impl Facts {
             "memory peers",
             host.modules.as_ref().map(|_| format!("[{}]", host.memory_peers.iter().join(" "))),
         );
-        // These name the host's own disks and addresses.
-        let is_shared = |word: &&str| {
-            !["BOOT_IMAGE=", "root=", "resume=", "ip=", "BOOTIF=", "rd.lvm", "rd.luks", "rd.md", "hostname="]
-                .iter()
-                .any(|own| word.starts_with(own))
-        };
-        about.setting(
-            "host.command-line",
-            "kernel command line",
-            host.command_line.as_ref().map(|line| line.split_whitespace().filter(is_shared).join(" ")),
-        );
+        about.setting("host.command-line", "kernel command line", host.command_line.as_deref().map(comparable_words));
         for (name, version) in host.modules.iter().flatten() {
             about.setting(MODULE, &format!("module {name}"), Some("loaded"));
             about.setting(

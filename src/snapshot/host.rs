@@ -1,7 +1,8 @@
 //! The host's identity and software.
 
 use super::Text;
-use serde::{Deserialize, Serialize};
+use super::command_line::without_secrets;
+use serde::{Deserialize, Serialize, Serializer};
 use std::collections::BTreeMap;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -9,6 +10,7 @@ use std::collections::BTreeMap;
 pub struct Host {
     pub name: Option<Text>,
     pub kernel: Option<Text>,
+    #[serde(serialize_with = "serialize_without_secrets")]
     pub command_line: Option<Text>,
     pub cpu: Cpu,
     /// Whether the CPU says that it runs under a hypervisor.
@@ -35,6 +37,11 @@ pub struct Cpu {
     pub variant: Option<u32>,
     pub revision: Option<u32>,
     pub soc_id: Option<Text>,
+}
+
+/// The collector hides them too, but this line may come from an old dump.
+fn serialize_without_secrets<S: Serializer>(line: &Option<Text>, serializer: S) -> Result<S::Ok, S::Error> {
+    line.as_deref().map(without_secrets).serialize(serializer)
 }
 
 impl Host {

@@ -1,6 +1,7 @@
 //! What was observed, as plain data. Verdicts never live here, so a new check works on an old dump.
 
 mod blob;
+pub mod command_line;
 pub mod config;
 pub mod congestion;
 pub mod counters;

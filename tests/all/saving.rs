@@ -86,3 +86,17 @@ fn a_file_that_cannot_be_replaced_is_written_in_place() {
         stat -c '%u %a' shared; rdmascope --demo cc save - | cmp - shared";
     assert_eq!(Folder::new().sh(script).exits(0).out, "77 666\n");
 }
+
+#[test]
+fn credentials_on_the_kernel_command_line_reach_no_dump() {
+    const LINE: &str = "ro netroot=iscsi:user:hunter2@10.0.0.1 rootpw=hunter2 iommu=pt";
+    const FILTERED: &str = "ro netroot=*************************** rootpw=******* iommu=pt";
+    let folder = Folder::with_node(&rdmascope::sim::demo::healthy().server.files);
+    folder.write("node/proc/cmdline", LINE);
+    let new = folder.on_node("dump").exits(0).out;
+    assert!(new.contains(FILTERED) && !new.contains("hunter2"));
+
+    folder.write("old.json", new.replace(FILTERED, LINE));
+    assert_eq!(folder.sh("rdmascope -F old.json dump").exits(0).out, new);
+    assert_eq!(folder.on_node("diff old.json").out, "");
+}
