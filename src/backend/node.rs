@@ -2,7 +2,7 @@
 
 use super::Part;
 use super::subnets::{Network, Subnets, SweepOptions};
-use crate::change::Machine;
+use crate::change::{Machine, interrupted};
 use crate::collect::vpd::VpdCache;
 use crate::collect::{self, Disk, Files};
 use crate::mad::Progress;
@@ -107,7 +107,10 @@ impl Node {
             device.has_nvswitch_board() || device.pci.is_some_and(|address| cards.contains(&address.card()))
         };
         match part {
-            Part::Host => snapshot.host = collect::host::read(files),
+            Part::Host => {
+                snapshot.host = collect::host::read(files);
+                Arc::make_mut(&mut snapshot.host.data).interrupted_changes = interrupted::while_idle(self.machine());
+            }
             Part::Pci { depth, wait_for_vpd, afresh } => {
                 let earlier = if afresh { Arc::default() } else { locked(&self.pci).clone() };
                 snapshot.pci = collect::pci::read(files, depth, &earlier);

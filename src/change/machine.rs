@@ -25,7 +25,10 @@ pub trait Machine: Files {
     /// Atomic, and on disk when it returns. Makes missing folders, and keeps an existing file's owner and mode.
     fn replace(&self, path: &str, contents: &[u8]) -> io::Result<()>;
     fn remove(&self, path: &str) -> io::Result<()>;
+    /// Only the owner of the lock's file can open it, and so hold it.
     fn lock(&self, path: &str) -> io::Result<Lock>;
+    /// Looks without writing anything. False if it cannot tell.
+    fn is_locked(&self, path: &str) -> bool;
     /// False where the files stand in for another machine's.
     fn runs_commands(&self) -> bool;
 }
@@ -99,7 +102,6 @@ impl Machine for Disk {
 
     fn lock(&self, path: &str) -> io::Result<Lock> {
         make_folder(self, split(path).0)?;
-        // Anyone can make a link in /run/lock.
         let file = File::from(self.open_with(path, OFlag::O_RDWR | OFlag::O_CREAT | OFlag::O_NOFOLLOW)?);
         let started = Instant::now();
         loop {
@@ -112,6 +114,11 @@ impl Machine for Disk {
                 Err(_) => std::thread::sleep(Duration::from_millis(5)),
             }
         }
+    }
+
+    fn is_locked(&self, path: &str) -> bool {
+        let Ok(file) = self.open_with(path, OFlag::O_RDONLY | OFlag::O_NONBLOCK) else { return false };
+        matches!(File::from(file).try_lock_shared(), Err(TryLockError::WouldBlock))
     }
 
     fn runs_commands(&self) -> bool {

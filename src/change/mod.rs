@@ -4,6 +4,7 @@ pub mod acs;
 pub mod congestion;
 mod draft;
 pub mod grub;
+pub mod interrupted;
 pub mod journal;
 mod machine;
 mod step;

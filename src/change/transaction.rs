@@ -2,15 +2,19 @@
 
 use super::journal::{Entry, Journal};
 use super::step::explain;
-use super::{Cell, Kind, Lock, Machine, Plan, Refusal, Step};
+use super::{Cell, Kind, Lock, Machine, Plan, Refusal, Step, interrupted};
 use crate::collect::host::boot_id;
+use crate::snapshot::host::InterruptedChange;
 use crate::snapshot::now;
 
-const LOCK: &str = "/run/lock/rdmascope.lock";
+/// Not in /run/lock, where any user could make the file first and hold it.
+pub(super) const LOCK: &str = "/run/rdmascope/change.lock";
 
 /// The right to change the machine. Only one process has it at a time.
 pub struct Transaction<'a> {
     machine: &'a dyn Machine,
+    /// Asked before each write.
+    is_stopped: &'a dyn Fn() -> bool,
     _lock: Lock,
 }
 
@@ -35,10 +39,22 @@ pub enum Dispute {
     Overwrite,
 }
 
+pub(super) fn take_lock(machine: &dyn Machine, path: &str) -> Result<Lock, Refusal> {
+    machine.lock(path).map_err(|error| Refusal(format!("cannot take {path}: {}", explain(&error))))
+}
+
 impl<'a> Transaction<'a> {
     pub fn begin(machine: &'a dyn Machine) -> Result<Self, Refusal> {
-        let lock = machine.lock(LOCK).map_err(|error| Refusal(format!("cannot take {LOCK}: {}", explain(&error))))?;
-        Ok(Self { machine, _lock: lock })
+        Ok(Self { machine, is_stopped: &|| false, _lock: take_lock(machine, LOCK)? })
+    }
+
+    /// Once `is_stopped` says so, a change that is under way is rolled back.
+    pub fn stopped_by(self, is_stopped: &'a dyn Fn() -> bool) -> Self {
+        Self { is_stopped, ..self }
+    }
+
+    pub fn interrupted_changes(&self) -> Vec<InterruptedChange> {
+        interrupted::find(self.machine)
     }
 
     pub fn apply(&self, plan: &Plan) -> Result<(), Refusal> {
@@ -60,7 +76,7 @@ impl<'a> Transaction<'a> {
             Err(_) => {}
         }
         // If this fails the entry stays unfinished, which undo handles as it does after a kill.
-        let _ = journal.save(self.machine);
+        let _ = journal.save_or_spare(self.machine);
         outcome.map_err(|failure| Refusal(failure.message))
     }
 
@@ -73,19 +89,26 @@ impl<'a> Transaction<'a> {
         self.check_unchanged(&steps)?;
         // Marked first: a kill part of the way leaves a mix of old and new values, and a second undo must expect that.
         journal.entries[index].finished = false;
-        journal.save(self.machine)?;
-        self.write(&steps).map_err(|failure| Refusal(failure.message))?;
+        // The old values are in the journal already, so the undo need not depend on this.
+        let _ = journal.save_or_spare(self.machine);
+        if let Err(failure) = self.write(&steps) {
+            journal.entries[index].finished = undo.entry.finished && failure.restored;
+            let _ = journal.save_or_spare(self.machine);
+            return Err(Refusal(failure.message));
+        }
         // Only a wish to leave these values as they are may drop their old ones.
         if let Some(step) = undo.unread.first().filter(|_| dispute == Dispute::Overwrite) {
             journal.entries[index] = Entry { steps: undo.unread.clone(), ..undo.entry.clone() };
-            journal.save(self.machine)?;
+            journal.save_or_spare(self.machine)?;
             return Err(Refusal(format!(
                 "{} cannot be read, so its old values stay in the journal; the rest is undone. Undo again later, or drop them with --keep",
                 step.device
             )));
         }
         journal.entries.remove(index);
-        journal.save(self.machine)
+        journal.save_or_spare(self.machine).map_err(|Refusal(cause)| {
+            Refusal(format!("the old values are back, but the change is still in the journal: {cause}"))
+        })
     }
 
     fn check_unchanged(&self, steps: &[Step]) -> Result<(), Refusal> {
@@ -106,9 +129,18 @@ impl<'a> Transaction<'a> {
             .map_err(|cause| Refusal(format!("{cause}. Nothing was changed")))
     }
 
+    fn write_each(&self, steps: &[Step]) -> Result<(), String> {
+        for step in steps.iter().filter(|step| step.before() != step.after()) {
+            if (self.is_stopped)() {
+                return Err("interrupted by a signal".into());
+            }
+            step.set(self.machine, &step.after())?;
+        }
+        Ok(())
+    }
+
     fn write(&self, steps: &[Step]) -> Result<(), Failure> {
-        let mut changing = steps.iter().filter(|step| step.before() != step.after());
-        let Err(cause) = changing.try_for_each(|step| step.set(self.machine, &step.after())) else { return Ok(()) };
+        let Err(cause) = self.write_each(steps) else { return Ok(()) };
         // Every step is looked at, not only those written: a write can land on another port.
         let strayed = steps.iter().rev().filter(|step| step.read(self.machine).ok() != Some(step.before()));
         let stuck: Vec<String> = strayed.filter_map(|step| step.set(self.machine, &step.before()).err()).collect();

@@ -1,6 +1,7 @@
 //! The rules. Each is a pure function of the model.
 
 mod acs;
+mod changes;
 mod congestion;
 mod coverage;
 mod drivers;
@@ -103,6 +104,7 @@ impl Verdict {
         pcie::check(model, &mut found);
         gpudirect::check(model, &mut found);
         local_ports::check(model, &fabric, &mut found);
+        changes::check(model, &mut found);
         congestion::check(model, &mut found);
         coverage::check(model, &fabric.findings, &mut found);
         let mut verdict = Self { order: (0..found.0.len() + fabric.findings.len()).collect(), node: found.0, fabric };

@@ -240,4 +240,9 @@ rules! {
     CC_UNREAD "cc.unread"
         "The congestion parameters could not be read."
         "" "" "";
+    CHANGE_INTERRUPTED "change.interrupted"
+        "rdmascope was killed in the middle of a change or an undo, since the last boot. If every value is old, or every value new, it is a note."
+        "Some devices have the new values, and some the old."
+        "Undo the change, or make it again."
+        "";
 }

@@ -45,6 +45,7 @@ pub fn setpci(context: &Context, args: &SetpciArgs, out: &mut Output) -> Result<
         return confirm::undo(context, Kind::Acs, consent, &args.choice, out);
     }
     let early = consent.early_transaction(context)?;
+    confirm::warn_of_interrupted_changes(context, early.as_ref());
     let model = judged_model(context)?;
     let corrections = acs::corrections(&model, args.peers);
     let (plan, objections) = acs::plan(&model, &corrections);

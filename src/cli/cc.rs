@@ -163,6 +163,7 @@ fn change(
     wish: impl FnOnce(&Tunables) -> Result<Wishes>,
 ) -> Result<Exit> {
     let early = consent.early_transaction(context)?;
+    confirm::warn_of_interrupted_changes(context, early.as_ref());
     let model = tunable_model(context)?;
     let (plan, objections) = congestion::plan(&model.tunables, &wish(&model.tunables)?)?;
     model.snapshot.congestion.coverage.shortfall().into_iter().for_each(|gap| say!("warning: {gap}"));

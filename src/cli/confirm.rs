@@ -4,8 +4,10 @@ use super::Exit;
 use super::args::{Consent, UndoChoice};
 use super::context::Context;
 use super::output::{Output, say};
+use super::signals;
+use crate::backend::Source;
 use crate::change::transaction::{Dispute, Transaction, Undo};
-use crate::change::{Kind, Plan};
+use crate::change::{Kind, Plan, interrupted};
 use crate::report::congestion::plan_lines;
 use crate::report::json;
 use crate::snapshot::Snapshot;
@@ -60,9 +62,25 @@ impl Consent {
         plan.notes.iter().for_each(|note| say!("{note}"));
         if !self.dry_run {
             self.ask(out)?;
-            make(&early.map_or_else(|| Ok::<_, anyhow::Error>(Transaction::begin(context.machine()?)?), Ok)?)?;
+            let transaction = match early {
+                Some(transaction) => transaction,
+                None => Transaction::begin(context.machine()?)?,
+            };
+            signals::hold_back(|is_stopped| make(&transaction.stopped_by(is_stopped)))?;
         }
         print_json(plan, !self.dry_run, out)
+    }
+}
+
+/// A new change is planned from the values as they are, which the user may not expect.
+pub fn warn_of_interrupted_changes(context: &Context, early: Option<&Transaction>) {
+    let changes = match (early, &context.source) {
+        (Some(transaction), _) => transaction.interrupted_changes(),
+        (None, Source::Node(node)) => interrupted::while_idle(node.machine()),
+        (None, _) => Vec::new(),
+    };
+    for change in changes {
+        say!("warning: {change}. The way back: {}", change.undo_command());
     }
 }
 

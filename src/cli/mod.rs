@@ -12,6 +12,7 @@ mod dump;
 mod links;
 mod node;
 mod output;
+mod signals;
 mod trace;
 
 pub use args::command;

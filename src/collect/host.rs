@@ -59,6 +59,7 @@ pub fn read(files: &dyn Files) -> Section<Host> {
         memory_peers: files.names("/sys/kernel/mm/memory_peers").into_iter().map(Text::from).collect(),
         nvidia_driver: nvidia.and_then(|text| text.lines().next().map(Text::from)),
         lockdown: lockdown(files),
+        interrupted_changes: Vec::new(),
     };
     let coverage = match cpuinfo {
         Ok(_) => Coverage::Complete,

@@ -100,6 +100,10 @@ impl Machine for SimulatedNode {
         Ok(Lock::default())
     }
 
+    fn is_locked(&self, _: &str) -> bool {
+        false
+    }
+
     fn runs_commands(&self) -> bool {
         false
     }

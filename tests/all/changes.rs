@@ -1,5 +1,6 @@
 //! Transactions, the journal and undo, against firmware that masks, couples and refuses.
 
+use crate::support::pty::Pty;
 use crate::support::{Folder, fixture, seeded};
 use proptest::prelude::*;
 use rdmascope::change::congestion::{Wishes, plan};
@@ -114,6 +115,64 @@ fn nothing_is_written_if_the_journal_cannot_be() {
     node.before_each_write(|path| if path == journal::PATH { Err(nix::Error::ENOSPC.into()) } else { Ok(()) });
     assert!(set(&node, &[0], &[("rp_gd", 10)]).unwrap_err().0.contains("Nothing was changed"));
     assert_eq!(value(&node, "rp_gd"), 11);
+}
+
+#[test]
+fn undo_steps_back_while_the_journal_cannot_be_written() {
+    let node = node();
+    for value in [10, 9, 8] {
+        set(&node, &[0], &[("rp_gd", value)]).unwrap();
+    }
+    node.before_each_write(|path| if path.starts_with("/var") { Err(nix::Error::EROFS.into()) } else { Ok(()) });
+    for value_before in [9, 10] {
+        undo(&node, Dispute::Refuse).unwrap();
+        assert_eq!(value(&node, "rp_gd"), value_before);
+    }
+    node.before_each_write(|_| Ok(()));
+    set(&node, &[0], &[("rp_gd", 7)]).unwrap();
+    node.files().remove("/run");
+    assert_eq!(Journal::load(&node).unwrap().entries.len(), 2);
+}
+
+#[test]
+#[ignore = "needs root"]
+fn undo_works_on_a_full_var() {
+    let folder = Folder::with_node(&demo::healthy().server.files);
+    let script = "set -e; mkdir node/var; mount -t tmpfs -o size=64k none node/var; r='rdmascope --root node'
+        $r cc >before; $r cc set rp_gd=10 --all --yes; cat /dev/zero >node/var/log || true
+        $r cc undo --yes; $r cc | cmp - before; $r cc history";
+    folder.write("script", script);
+    folder.sh("unshare --mount bash script").exits(0).says("No space left").says("nothing to undo");
+}
+
+#[test]
+#[ignore = "needs root"]
+fn an_ordinary_user_cannot_hold_the_lock() {
+    let folder = Folder::with_node(&demo::healthy().server.files);
+    let script = "chmod 755 .; mkdir -p node/run; mkdir -m 1777 node/run/lock
+        rdmascope --root node cc set rp_gd=10 --all --yes >/dev/null; lock=$(find node/run -type f); echo $lock
+        as_user() { setpriv --reuid 4321 --regid 4321 --clear-groups \"$@\"; }
+        ! as_user flock -n $lock true && rm $lock && ! as_user flock -n $lock true";
+    assert_eq!(folder.sh(script).exits(0).out, "node/run/rdmascope/change.lock\n");
+}
+
+#[test]
+fn a_half_done_change_is_a_finding_until_a_reboot_but_not_while_it_runs() {
+    let folder = Folder::with_node(&demo::healthy().server.files);
+    folder.on_node("cc set rp_gd=10 --all --yes").exits(0);
+    let path = format!("node{}", journal::PATH);
+    folder.write(&path, folder.read(&path).replace(r#""finished":true"#, r#""finished":false"#));
+    assert_eq!(folder.on_node("check --json").blamed("note", "change.").len(), 1);
+
+    folder.write(&format!("node{FIRST}/rp_gd"), "11\n");
+    folder.on_node("check").says("half done: 9 of 10 values written").says("Not written: rp_gd=10 on mlx5_0");
+    folder.on_node("setpci-acs -n").says("half done");
+    Pty::start(&folder.command("rdmascope --root node"), (160, 50)).wait_for("half done");
+
+    let while_locked = folder.sh("flock node/run/rdmascope/change.lock rdmascope --root node check");
+    assert!(!while_locked.says("rp_gd is 11").out.contains("interrupted"));
+    folder.write("node/proc/sys/kernel/random/boot_id", "second-boot");
+    assert!(!folder.on_node("check").says("rp_gd is 11").out.contains("interrupted"));
 }
 
 #[test]

@@ -77,8 +77,11 @@ impl App {
             self.say("Nothing to change", Tone::Plain);
             return Ok(());
         }
-        let (title, body) =
-            (format!("Write {}?", counted(plan.changes().count(), "value")), describe(&plan, &objections));
+        let title = format!("Write {}?", counted(plan.changes().count(), "value"));
+        let mut body = describe(&plan, &objections);
+        for change in &self.analysis.model.snapshot.host.interrupted_changes {
+            body.text(format!("{change}."), Tone::Warn);
+        }
         let (label, key) = if objections.is_empty() { ("Apply", 'y') } else { ("Override, and apply", 'o') };
         let choices = [
             Button::new("Stage, and edit more", 's', Answer::Later),

@@ -47,3 +47,42 @@ fn lockdown_is_named_and_ofeds_files_are_used_in_its_place() {
         .says("\n600\n0\n")
         .says("rp_time_reset     300");
 }
+
+/// Starts `command`, and sends it `signal` once the second NIC has `value`.
+fn interrupt(command: &str, value: u32, signal: &str) -> String {
+    // Without job control, bash has a background command ignore SIGINT.
+    format!(
+        "set -m; rdmascope --root node {command} --yes & job=$!
+        until grep -qx {value} node/sys/kernel/debug/mlx5/0000:06:00.0/cc_params/rp_gd; do sleep 0.01; done
+        kill -{signal} $job; wait $job; echo status $?\n"
+    )
+}
+
+#[test]
+#[ignore = "needs the packages that scripts/test installs"]
+fn a_signal_rolls_a_change_or_an_undo_back() {
+    const SET: &str = "cc set rp_gd=10 --all";
+    for (signal, status) in [("INT", 130), ("TERM", 143), ("HUP", 129)] {
+        let script = format!("all >before; {} all | cmp - before && r cc history", interrupt(SET, 10, signal));
+        let ran = with_cc("--delay 0.2", "", &script).exits(0).says(&format!("status {status}"));
+        ran.says("interrupted by a signal. Every value is as it was").says("nothing to undo");
+    }
+    let script = format!(
+        "r {SET} --yes; all >before; {} all | cmp - before && ! r check | grep interrupted",
+        interrupt("cc undo", 11, "TERM")
+    );
+    with_cc("--delay 0.2", "", &script).exits(0).says("status 143");
+    let script = format!("trap '' HUP; {} all | grep -c rp_gd:10", interrupt(SET, 10, "HUP"));
+    with_cc("--delay 0.2", "", &script).says("status 0\n8\n");
+}
+
+#[test]
+#[ignore = "needs the packages that scripts/test installs"]
+fn after_a_kill_the_next_change_and_check_say_that_one_is_half_done() {
+    let script = format!(
+        "{} r check | grep '^WARN.*half done: [2-7] of 8 values written' || exit 1
+        r cc set rp_gd=10 --all --yes; ! r check | grep interrupted",
+        interrupt("cc set rp_gd=10 --all", 10, "KILL")
+    );
+    with_cc("--delay 0.2", "", &script).exits(0).says("warning: A change of congestion parameters was interrupted");
+}
