@@ -7,12 +7,12 @@ use crate::collect::vpd::VpdCache;
 use crate::collect::{self, Disk, Files};
 use crate::mad::Progress;
 use crate::mad::route::Trace;
+use crate::model::nvswitch::NvswitchManagers;
 use crate::sim::{SimulatedNode, demo};
 use crate::snapshot::fabric::PortRef;
 use crate::snapshot::pci::{MELLANOX, Pci};
 use crate::snapshot::rdma::{DeviceKind, RdmaDevice};
-use crate::snapshot::vpd::Vpd;
-use crate::snapshot::{PciAddress, Section, Snapshot};
+use crate::snapshot::{Section, Snapshot};
 use anyhow::Result;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -87,25 +87,17 @@ impl Node {
         known.clone()
     }
 
-    /// The cards whose functions manage NVSwitches. Reading their counters fills the kernel log with errors.
-    fn nvswitch_cards(&self, devices: &[RdmaDevice]) -> Vec<PciAddress> {
+    /// Reading their counters fills the kernel log with errors.
+    fn nvswitch_managers(&self, devices: &[RdmaDevice]) -> NvswitchManagers {
         let adapters =
             devices.iter().filter(|device| device.kind == DeviceKind::Pf && device.vendor_id == Some(MELLANOX));
         let addresses: Vec<_> = adapters.filter_map(|device| device.pci).collect();
         let (read, _) = self.vpd.get(&self.files(), &addresses, BRIEF_VPD_PATIENCE);
-        let by_vpd = read
-            .into_iter()
-            .filter(|(_, bytes)| Vpd::decode(&bytes.0).marks_nvswitch_management())
-            .map(|(address, _)| address);
-        let by_board = devices.iter().filter(|device| device.has_nvswitch_board()).filter_map(|device| device.pci);
-        by_vpd.chain(by_board).map(PciAddress::card).collect()
+        NvswitchManagers::new(read.iter().map(|(address, bytes)| (*address, bytes)), devices)
     }
 
     pub(super) fn fetch(&self, part: Part, progress: &Progress) -> Result<Snapshot> {
         let (files, mut snapshot) = (&*self.machine as &dyn Files, Snapshot::default());
-        let manages_nvswitch = |cards: &[PciAddress], device: &RdmaDevice| {
-            device.has_nvswitch_board() || device.pci.is_some_and(|address| cards.contains(&address.card()))
-        };
         match part {
             Part::Host => {
                 snapshot.host = collect::host::read(files);
@@ -125,19 +117,14 @@ impl Node {
             Part::Congestion => snapshot.congestion = collect::congestion::read(files, &self.rdma(false)),
             Part::Activity => {
                 let devices = self.rdma(false);
-                let cards = self.nvswitch_cards(&devices);
+                let managers = self.nvswitch_managers(&devices);
                 snapshot.activity =
-                    collect::activity::read(files, devices.iter().filter(|device| !manages_nvswitch(&cards, device)));
+                    collect::activity::read(files, devices.iter().filter(|device| !managers.has_device(device)));
             }
             Part::Fabric { hops } => {
                 let devices = self.rdma(false);
-                let cards = self.nvswitch_cards(&devices);
-                snapshot.fabric = locked(&self.subnets).sweep(
-                    &devices,
-                    &|device| manages_nvswitch(&cards, device),
-                    hops,
-                    progress,
-                )?;
+                let managers = self.nvswitch_managers(&devices);
+                snapshot.fabric = locked(&self.subnets).sweep(&devices, &managers, hops, progress)?;
             }
             Part::Counters => snapshot.counters = locked(&self.subnets).read_counters(progress)?,
         }

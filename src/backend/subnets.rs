@@ -4,6 +4,7 @@ use crate::collect::{Disk, Files, RUN_AS_ROOT, umad};
 use crate::mad::route::{self, Trace};
 use crate::mad::umad::{Agent, Umad};
 use crate::mad::{Progress, Session, Settings, Transport, pma, sweep};
+use crate::model::nvswitch::NvswitchManagers;
 use crate::sim::subnet::Subnet;
 use crate::sim::wire::{Faults, Wire};
 use crate::snapshot::counters::FabricSample;
@@ -134,7 +135,7 @@ impl Subnets {
     pub fn sweep(
         &mut self,
         devices: &[RdmaDevice],
-        manages_nvswitch: &dyn Fn(&RdmaDevice) -> bool,
+        nvswitch_managers: &NvswitchManagers,
         hops: Option<u8>,
         progress: &Progress,
     ) -> Result<Section<Fabric>> {
@@ -169,7 +170,7 @@ impl Subnets {
                 "RoCE: Ethernet has no subnet to sweep".into()
             } else if chosen.is_none() && (device.is_virtual() || has_vf_ids(device.vendor_id, device.device_id)) {
                 "a virtual function cannot send SMPs".into()
-            } else if chosen.is_none() && manages_nvswitch(device) {
+            } else if chosen.is_none() && nvswitch_managers.has_device(device) {
                 "it manages the NVSwitches".into()
             } else if port.is_down() {
                 "the port is down".into()

@@ -112,5 +112,5 @@ fn check_differences(model: &Model, found: &mut Findings) {
             labels.iter().map(|label| shell_word(label)).join(" ")
         ));
     }
-    found.passed(&CC_DIFFERS, Some(tunables.devices.len()).filter(|count| *count > 1).unwrap_or(0), "NIC");
+    found.passed(&CC_DIFFERS, Some(tunables.nics().count()).filter(|count| *count > 1).unwrap_or(0), "NIC");
 }

@@ -3,8 +3,8 @@
 use super::FabricVerdict;
 use super::finding::{Findings, Status, Subject};
 use super::rules::*;
+use crate::model::Model;
 use crate::model::activity::History;
-use crate::model::{Model, Role};
 use crate::snapshot::counters;
 use crate::snapshot::fabric::PortState;
 use crate::snapshot::rdma::{DeviceKind, RdmaDevice, RdmaPort};
@@ -22,14 +22,7 @@ fn subjects<'a>(ports: impl IntoIterator<Item = &'a Local<'a>>) -> impl Iterator
 }
 
 pub fn check(model: &Model, fabric: &FabricVerdict, found: &mut Findings) {
-    let tree = &model.tree;
-    let is_manager = |device: &RdmaDevice| {
-        device.has_nvswitch_board()
-            || device
-                .pci
-                .and_then(|address| tree.find(address))
-                .is_some_and(|id| tree[id].role() == Role::NvswitchManager)
-    };
+    let is_manager = |device| model.nvswitch_managers.has_device(device);
     let devices = model.snapshot.rdma.iter().filter(|device| device.kind == DeviceKind::Pf && !is_manager(device));
     let ports = devices.flat_map(|device| device.ports.iter().map(move |port| (device, port))).collect_vec();
     check_down(model, &ports, found);

@@ -274,7 +274,7 @@ pub struct Devices {
     /// An RDMA name, a netdev or a PCI address
     #[arg(long, value_name = "DEVICE", num_args = 1.., value_delimiter = ',')]
     pub dev: Vec<String>,
-    /// Every NIC
+    /// Every NIC, but not the functions that manage NVSwitches
     #[arg(long, conflicts_with = "dev")]
     pub all: bool,
 }

@@ -22,8 +22,6 @@ use serde_json::json;
 use std::io::{IsTerminal, Write};
 use std::path::Path;
 
-const PARTS: [Part; 2] = [Part::Congestion, Part::RDMA];
-
 pub fn run(context: &Context, action: Option<CcAction>, out: &mut Output) -> Result<Exit> {
     match action {
         None => show(context, out),
@@ -41,7 +39,7 @@ pub fn run(context: &Context, action: Option<CcAction>, out: &mut Output) -> Res
 }
 
 fn show(context: &Context, out: &mut Output) -> Result<Exit> {
-    let model = context.model(&PARTS)?;
+    let model = context.model(&[Part::Congestion, Part::RDMA])?;
     let Tunables { devices, names } = &model.tunables;
     if out.wants_json {
         out.json(json::congestion(&model), &model.snapshot)?;
@@ -74,7 +72,8 @@ fn show(context: &Context, out: &mut Output) -> Result<Exit> {
 
 /// The model, if it has any parameters.
 fn tunable_model(context: &Context) -> Result<Model> {
-    let model = context.model(&PARTS)?;
+    // The PCI tree brings the VPD, which tells NVSwitch management functions from NICs.
+    let model = context.model(&[Part::Congestion, Part::RDMA, Part::PCI])?;
     match model.snapshot.congestion.coverage.gap() {
         _ if !model.tunables.devices.is_empty() => Ok(model),
         Some(gap) => bail!("{gap}"),
@@ -84,7 +83,7 @@ fn tunable_model(context: &Context) -> Result<Model> {
 
 fn chosen<'a>(tunables: &'a Tunables, names: &[String]) -> Result<Vec<&'a Tunable>> {
     if names.is_empty() {
-        return Ok(tunables.devices.iter().collect());
+        return Ok(tunables.nics().collect());
     }
     Ok(names.iter().map(|name| find_devices(tunables, name)).flatten_ok().try_collect()?)
 }
@@ -144,7 +143,10 @@ fn stored_wishes(tunables: &Tunables, path: &Path, devices: &Devices) -> Result<
         if named.iter().any(is_labelled) {
             named.retain(is_labelled);
         }
-        for device in named.into_iter().filter(|device| targets.iter().any(|target| target.parent == device.parent)) {
+        for device in named
+            .into_iter()
+            .filter(|device| devices.dev.is_empty() || targets.iter().any(|target| target.parent == device.parent))
+        {
             let earlier =
                 setting.device.as_ref().and_then(|_| own_lines.insert((&device.parent, name.clone()), setting));
             if let Some(earlier) = earlier.filter(|earlier| earlier.value != setting.value) {
@@ -197,7 +199,7 @@ fn save(context: &Context, path: &Path, out: &mut Output) -> Result<Exit> {
         }
         backend::save(path, true, |file| profile::write(&model.tunables, file))
             .with_context(|| format!("cannot write {}", path.display()))?;
-        say!("Saved the values of {} to {}.", counted(model.tunables.devices.len(), "device"), path.display());
+        say!("Saved the values of {} to {}.", counted(model.tunables.nics().count(), "device"), path.display());
     }
     Ok(report_gap("congestion parameters", &model.snapshot.congestion.coverage, ASK_FOR_ALL))
 }

@@ -101,14 +101,13 @@ pub fn read(text: &str) -> Result<Vec<Setting>, LineError> {
 }
 
 pub fn write(tunables: &Tunables, out: &mut dyn Write) -> io::Result<()> {
-    let shared =
-        |name: &String| tunables.devices.iter().map(|device| device.value(name)).all_equal_value().ok().flatten();
+    let shared = |name: &String| tunables.nics().map(|device| device.value(name)).all_equal_value().ok().flatten();
     writeln!(out, "# Congestion parameters. Apply them with: rdmascope cc apply FILE")?;
     for (name, value) in tunables.names.iter().filter_map(|name| Some((name, shared(name)?))) {
         writeln!(out, "{name} = {value}")?;
     }
     let differing = tunables.names.iter().filter(|name| shared(name).is_none()).collect_vec();
-    for device in &tunables.devices {
+    for device in tunables.nics() {
         let own = differing.iter().filter_map(|name| Some(format!("{name} = {}", device.value(name)?))).join("\n");
         if !own.is_empty() {
             writeln!(out, "\n[{}]\n{own}", device.label)?;

@@ -5,6 +5,7 @@ pub mod activity;
 mod devices;
 pub mod graph;
 pub mod layout;
+pub mod nvswitch;
 pub mod pairing;
 pub mod parameters;
 pub mod traffic;
@@ -33,6 +34,7 @@ pub struct Model {
     pub snapshot: Snapshot,
     pub options: Options,
     pub tree: tree::Tree,
+    pub nvswitch_managers: nvswitch::NvswitchManagers,
     pub layout: layout::Layout,
     pub pairing: pairing::Pairing,
     pub tunables: tunables::Tunables,
@@ -58,11 +60,12 @@ impl Model {
         let graph = same_fabric.map_or_else(build_graph, |earlier| earlier.graph.clone());
         let build_traffic = || Arc::new(traffic::Traffic::new(&graph, &snapshot.counters));
         let traffic = same_counters.map_or_else(build_traffic, |earlier| earlier.traffic.clone());
-        let tree = tree::Tree::new(snapshot.pci.data.clone(), &snapshot.rdma);
+        let nvswitch_managers = nvswitch::NvswitchManagers::among(&snapshot.pci, &snapshot.rdma);
+        let tree = tree::Tree::new(snapshot.pci.data.clone(), &nvswitch_managers);
         let layout = layout::Layout::recognise(&tree, options.virtualised);
         let pairing = pairing::Pairing::new(&tree, &layout, &snapshot.rdma);
         let tunables = tunables::Tunables::new(&snapshot);
-        Self { snapshot, options: options.clone(), tree, layout, pairing, tunables, graph, traffic }
+        Self { snapshot, options: options.clone(), tree, nvswitch_managers, layout, pairing, tunables, graph, traffic }
     }
 
     pub fn host_name(&self) -> Option<&Text> {

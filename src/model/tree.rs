@@ -1,11 +1,10 @@
 //! The PCI tree, with each function's role and decoded registers.
 
 use super::devices::{Identity, Role, identify};
+use super::nvswitch::NvswitchManagers;
 use crate::snapshot::pci::{Acs, Function, Link, Pci, PortType, Registers};
-use crate::snapshot::rdma::RdmaDevice;
 use crate::snapshot::vpd::Vpd;
 use crate::snapshot::{PciAddress, config};
-use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
@@ -106,7 +105,7 @@ impl Entry {
 }
 
 impl Tree {
-    pub fn new(pci: Arc<Pci>, rdma: &[RdmaDevice]) -> Self {
+    pub fn new(pci: Arc<Pci>, nvswitch_managers: &NvswitchManagers) -> Self {
         let mut entries: Vec<Entry> = pci.functions.iter().enumerate().map(|(index, f)| Entry::new(index, f)).collect();
         entries.sort_by_key(|entry| entry.address);
         entries.dedup_by_key(|entry| entry.address);
@@ -117,13 +116,10 @@ impl Tree {
             tree.entries[id].parent = parent;
             parent.into_iter().for_each(|parent| tree.entries[parent].children.push(id));
         }
-        let by_vpd = tree.entries.iter().filter(|entry| entry.vpd.as_ref().is_some_and(Vpd::marks_nvswitch_management));
-        let by_board = rdma.iter().filter(|device| device.has_nvswitch_board()).filter_map(|device| device.pci);
-        let managers: BTreeSet<_> = by_vpd.map(|entry| entry.address).chain(by_board).map(PciAddress::card).collect();
-        for entry in
-            tree.entries.iter_mut().filter(|entry| entry.role().is_nic() && managers.contains(&entry.address.card()))
-        {
-            entry.identity.role = Role::NvswitchManager;
+        for entry in &mut tree.entries {
+            if entry.role().is_nic() && nvswitch_managers.has_function(entry.address) {
+                entry.identity.role = Role::NvswitchManager;
+            }
         }
         tree
     }

@@ -1,5 +1,6 @@
 //! The congestion parameters of each NIC, under one set of names, whichever files hold them.
 
+use super::nvswitch::NvswitchManagers;
 use super::{most_common, parameters};
 use crate::snapshot::congestion::{Interface, Reading};
 use crate::snapshot::rdma::{DeviceKind, RdmaDevice};
@@ -24,6 +25,8 @@ pub struct Tunable {
     pub port: Option<(Text, u8)>,
     /// For the second port of a two-port device, the function that holds the first.
     pub master: Option<Text>,
+    /// It is changed only when it is named.
+    pub manages_nvswitch: bool,
     /// NICs with the same kind are expected to agree.
     kind: (Option<u16>, Option<Text>, bool),
     pub values: BTreeMap<String, Value>,
@@ -41,7 +44,7 @@ impl Tunable {
         self.values.get(name)?.reading.value()
     }
 
-    fn new(parent: &Text, own: Option<&RdmaDevice>, snapshot: &Snapshot) -> Self {
+    fn new(parent: &Text, own: Option<&RdmaDevice>, snapshot: &Snapshot, managers: &NvswitchManagers) -> Self {
         let address: Option<PciAddress> = parent.parse().ok();
         // Bond members and second ports have no RDMA device, and show through that of their card's first function.
         let is_shared = |device: &&RdmaDevice| {
@@ -65,6 +68,7 @@ impl Tunable {
             aliases,
             port: device.map(|device| (device.name.clone(), 1 + u8::from(is_second_port))),
             master: device.filter(|_| is_second_port).and_then(|device| device.parent.clone()),
+            manages_nvswitch: address.is_some_and(|address| managers.has_function(address)),
             kind: device
                 .map(|device| (device.device_id, device.board_id.clone(), is_ethernet(device)))
                 .unwrap_or_default(),
@@ -83,10 +87,12 @@ impl Tunables {
         // A planarized NIC's SMI device shares its parent, and comes later by name.
         let by_parent: BTreeMap<_, _> =
             snapshot.rdma.iter().rev().filter_map(|device| Some((device.parent.as_ref()?, device))).collect();
+        let managers = NvswitchManagers::among(&snapshot.pci, &snapshot.rdma);
         let mut devices: BTreeMap<&Text, Tunable> = BTreeMap::new();
         for folder in snapshot.congestion.iter() {
             let own = by_parent.get(&folder.parent).copied();
-            let device = devices.entry(&folder.parent).or_insert_with(|| Tunable::new(&folder.parent, own, snapshot));
+            let device =
+                devices.entry(&folder.parent).or_insert_with(|| Tunable::new(&folder.parent, own, snapshot, &managers));
             if let Some(netdev) = folder.netdev.as_ref().filter(|netdev| !device.aliases.contains(netdev)) {
                 device.aliases.push(netdev.clone());
             }
@@ -106,10 +112,15 @@ impl Tunables {
         Self { names: names.sorted_by_key(|name| (rank(name), name.clone())).collect(), devices }
     }
 
+    /// What "all" means.
+    pub fn nics(&self) -> impl Iterator<Item = &Tunable> {
+        self.devices.iter().filter(|device| !device.manages_nvswitch)
+    }
+
     /// The devices whose value differs from that of most NICs of their kind, each with that usual value.
     pub fn odd_ones(&self, name: &str) -> Vec<(usize, u32)> {
         let mut kinds: BTreeMap<_, Vec<(usize, u32)>> = BTreeMap::new();
-        for (index, device) in self.devices.iter().enumerate() {
+        for (index, device) in self.devices.iter().enumerate().filter(|(_, device)| !device.manages_nvswitch) {
             kinds.entry(&device.kind).or_default().extend(device.value(name).map(|value| (index, value)));
         }
         let odd = kinds.into_values().flat_map(|values| {

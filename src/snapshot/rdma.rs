@@ -67,11 +67,6 @@ impl RdmaDevice {
     pub fn is_virtual(&self) -> bool {
         matches!(self.kind, DeviceKind::Vf | DeviceKind::Sf)
     }
-
-    /// B200 and B300 boards manage their NVSwitches through functions that look like NICs.
-    pub fn has_nvswitch_board(&self) -> bool {
-        matches!(self.board_id.as_deref(), Some("MT_0000001121" | "NVD0000000079"))
-    }
 }
 
 impl RdmaPort {

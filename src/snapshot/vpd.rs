@@ -63,8 +63,4 @@ impl Vpd {
     pub fn field(&self, key: &str) -> Option<&Text> {
         self.fields.iter().find(|(name, _)| name.as_str() == key).map(|(_, value)| value)
     }
-
-    pub fn marks_nvswitch_management(&self) -> bool {
-        self.fields.iter().any(|(_, value)| value.contains("SMDL=SW_MNG"))
-    }
 }

@@ -13,6 +13,7 @@ use rdmascope::model::tunables::Tunables;
 use rdmascope::sim::server::{ACS_CONTROL, cc_params};
 use rdmascope::sim::{SimulatedNode, demo};
 use rdmascope::snapshot::Snapshot;
+use rdmascope::snapshot::vpd::Vpd;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 
@@ -381,4 +382,20 @@ fn a_saved_profile_keeps_a_second_port_apart_from_the_first() {
     let folder = Folder::with_node(&server.files);
     folder.on_node("cc save own.conf").exits(0);
     folder.on_node("cc apply own.conf --yes").exits(0).says("Nothing to change");
+}
+
+#[test]
+fn all_leaves_out_the_functions_that_manage_nvswitches() {
+    let mut server = demo::healthy().server;
+    server.put("/sys/class/infiniband/mlx5_8", &[("board_id", "MT_0000001121")]);
+    let vpd = Vpd { name: Some("bridge".into()), fields: vec![("VA".into(), "MLX:SMDL=SW_MNG".into())] };
+    server.files.put(&format!("{}/vpd", server.nics[7].sysfs_folder()), vpd.encode().0);
+    let folder = Folder::with_node(&server.files);
+    folder.write("profile", "rp_gd = 9");
+    for change in ["set rp_gd=10 --all", "apply profile"] {
+        let changes = folder.on_node(&format!("cc {change} --yes --json")).exits(0).json()["changes"].to_string();
+        assert!(changes.contains("mlx5_9") && !changes.contains("mlx5_7") && !changes.contains("mlx5_8"), "{changes}");
+    }
+    assert_eq!(folder.on_node("check --json").blamed("warn", "cc."), crate::support::NONE);
+    folder.on_node("cc set rp_gd=10 --dev mlx5_7 --yes").exits(0).says("11 -> 10 on mlx5_7");
 }

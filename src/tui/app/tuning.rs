@@ -45,10 +45,12 @@ impl App {
     /// Adds an edit, on one NIC or on all that offer the parameter, and asks whether to apply what is staged.
     pub(super) fn stage(&mut self, name: &str, only: Option<&Text>, typed: &str) -> Result<(), String> {
         let (value, mut wishes) = (parse_value(name, typed)?, self.congestion.staged.clone());
-        let devices = self.analysis.model.tunables.devices.iter();
-        for device in
-            devices.filter(|device| only.map_or(device.values.contains_key(name), |parent| *parent == device.parent))
-        {
+        let tunables = &self.analysis.model.tunables;
+        let devices: Vec<_> = match only {
+            Some(parent) => tunables.devices.iter().filter(|device| device.parent == *parent).collect(),
+            None => tunables.nics().filter(|device| device.values.contains_key(name)).collect(),
+        };
+        for device in devices {
             let values = wishes.entry(device.parent.clone()).or_default();
             if device.value(name) == Some(value) {
                 values.remove(name)

@@ -1,0 +1,47 @@
+//! B200 and B300 boards manage their NVSwitches through functions that look like NICs, and carry no traffic.
+
+use crate::snapshot::pci::Pci;
+use crate::snapshot::rdma::RdmaDevice;
+use crate::snapshot::vpd::Vpd;
+use crate::snapshot::{Blob, PciAddress};
+use std::collections::BTreeSet;
+
+const BOARD_IDS: [&str; 2] = ["MT_0000001121", "NVD0000000079"];
+const VPD_MARK: &str = "SMDL=SW_MNG";
+
+/// The cards that manage NVSwitches, known by their VPD or their board id.
+pub struct NvswitchManagers {
+    cards: BTreeSet<PciAddress>,
+}
+
+fn has_managers_board(device: &RdmaDevice) -> bool {
+    device.board_id.as_deref().is_some_and(|board| BOARD_IDS.contains(&board))
+}
+
+impl NvswitchManagers {
+    pub fn among(pci: &Pci, devices: &[RdmaDevice]) -> Self {
+        let vpds = pci.functions.iter().filter_map(|function| Some((function.address, function.vpd.as_ref()?)));
+        Self::new(vpds, devices)
+    }
+
+    pub fn new<'a>(vpds: impl Iterator<Item = (PciAddress, &'a Blob)>, devices: &[RdmaDevice]) -> Self {
+        let mut cards = BTreeSet::new();
+        for (address, bytes) in vpds {
+            if Vpd::decode(&bytes.0).fields.iter().any(|(_, value)| value.contains(VPD_MARK)) {
+                cards.insert(address.card());
+            }
+        }
+        for device in devices.iter().filter(|device| has_managers_board(device)) {
+            cards.extend(device.pci.map(PciAddress::card));
+        }
+        Self { cards }
+    }
+
+    pub fn has_function(&self, address: PciAddress) -> bool {
+        self.cards.contains(&address.card())
+    }
+
+    pub fn has_device(&self, device: &RdmaDevice) -> bool {
+        has_managers_board(device) || device.pci.is_some_and(|address| self.has_function(address))
+    }
+}
