@@ -3,7 +3,7 @@
 use super::{Cell, Kind, Place, Plan, Refusal, Step};
 use crate::model::parameters;
 use crate::model::tunables::{Tunable, Tunables};
-use crate::snapshot::shell_word;
+use crate::snapshot::{PciAddress, shell_word};
 use itertools::Itertools;
 use std::collections::BTreeMap;
 
@@ -17,17 +17,6 @@ fn suggestion<'a>(typed: &str, known: impl Iterator<Item = &'a str>) -> String {
     let scored = known.map(|name| (strsim::normalized_damerau_levenshtein(typed, name), name));
     let best = scored.filter(|(score, name)| *score > 0.55 || name.contains(typed)).max_by(|a, b| a.0.total_cmp(&b.0));
     best.map_or(String::new(), |(_, name)| format!(". Did you mean {name}?"))
-}
-
-/// Every function that answers to `name`: a bond's name means all its members.
-pub fn find_devices<'a>(tunables: &'a Tunables, name: &str) -> Result<Vec<&'a Tunable>, Refusal> {
-    let found = tunables.devices.iter().filter(|device| device.answers_to(name)).collect_vec();
-    let known = || tunables.devices.iter().map(|device| &device.label).take(16).join(", ");
-    if found.is_empty() {
-        Err(Refusal(format!("{name} has no congestion parameters. These do: {}", known())))
-    } else {
-        Ok(found)
-    }
 }
 
 pub fn find_parameter(tunables: &Tunables, typed: &str) -> Result<String, Refusal> {
@@ -154,12 +143,11 @@ fn plan_step(
 /// The mlxconfig commands that would keep the planned values across a reboot.
 pub fn lasting_commands(tunables: &Tunables, plan: &Plan) -> Vec<String> {
     let command = |device: &Tunable| {
-        let address: crate::snapshot::PciAddress =
-            device.parent.parse().ok().filter(|address: &crate::snapshot::PciAddress| address.function < 2)?;
+        let address: PciAddress = device.parent.parse().ok()?;
+        let port = device.port_of_card()?;
         let cells = plan.changes().filter(|(step, _)| step.device == device.label).map(|(_, cell)| cell);
-        let setting = |cell: &Cell| {
-            Some(format!("{}_P{}={}", parameters::named(&cell.name)?.mlxconfig?, address.function + 1, cell.after))
-        };
+        let setting =
+            |cell: &Cell| Some(format!("{}_P{}={}", parameters::named(&cell.name)?.mlxconfig?, port, cell.after));
         let settings = cells.filter_map(setting).join(" ");
         (!settings.is_empty())
             .then(|| format!("mlxconfig -d {} set {settings}", shell_word(&address.card().to_string())))

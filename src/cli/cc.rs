@@ -6,11 +6,12 @@ use super::confirm;
 use super::context::{Context, report_gap};
 use super::output::{Output, say};
 use crate::backend::{self, Destination, Part, Source, files};
-use crate::change::congestion::{self, ALGORITHM_CAVEAT, Wishes, find_devices, find_parameter};
+use crate::change::congestion::{self, ALGORITHM_CAVEAT, Wishes, find_parameter};
 use crate::change::journal::Journal;
-use crate::change::{Kind, Plan};
-use crate::formats::{self, ASK_FOR_ALL, ReadError, profile};
-use crate::model::tunables::{Tunable, Tunables};
+use crate::change::{Kind, Plan, targets};
+use crate::formats::profile::{self, Profile};
+use crate::formats::{self, ASK_FOR_ALL, ReadError};
+use crate::model::tunables::Tunables;
 use crate::model::{Model, parameters};
 use crate::report::congestion::{ODD, parameter_details, plan_lines, value_cell};
 use crate::report::table::Fit;
@@ -81,13 +82,6 @@ fn tunable_model(context: &Context) -> Result<Model> {
     }
 }
 
-fn chosen<'a>(tunables: &'a Tunables, names: &[String]) -> Result<Vec<&'a Tunable>> {
-    if names.is_empty() {
-        return Ok(tunables.nics().collect());
-    }
-    Ok(names.iter().map(|name| find_devices(tunables, name)).flatten_ok().try_collect()?)
-}
-
 fn typed_wishes(tunables: &Tunables, mut assignments: Vec<String>, devices: Devices) -> Result<Wishes> {
     // `--dev` takes every word after it, assignments too.
     let (late, names): (Vec<String>, Vec<String>) = devices.dev.into_iter().partition(|word| word.contains('='));
@@ -95,67 +89,46 @@ fn typed_wishes(tunables: &Tunables, mut assignments: Vec<String>, devices: Devi
     if assignments.is_empty() || (names.is_empty() && !devices.all) {
         bail!("say what to set and where, as in: rdmascope cc set rp_time_reset=600 --dev mlx5_0, or --all");
     }
-    let mut values = std::collections::BTreeMap::new();
+    let mut wishes = Wishes::new();
     for assignment in &assignments {
-        let (name, value) =
+        let (typed_name, value) =
             assignment.split_once('=').ok_or_else(|| anyhow!("expected NAME=VALUE, and not '{assignment}'"))?;
-        let name = find_parameter(tunables, name.trim())?;
+        let name = find_parameter(tunables, typed_name.trim())?;
         let value = profile::parse_value(&name, value).map_err(|cause| anyhow!(cause))?;
-        if values.insert(name.clone(), value).is_some_and(|earlier| earlier != value) {
-            bail!("{name} is given twice, with different values");
-        }
-    }
-    Ok(chosen(tunables, &names)?.into_iter().map(|device| (device.parent.clone(), values.clone())).collect())
-}
-
-fn stored_wishes(tunables: &Tunables, path: &Path, devices: &Devices) -> Result<Wishes> {
-    let mut text = files::with_input(path, |input| formats::read_text(input))?;
-    let in_file = || path.display().to_string();
-    match formats::parse(&text) {
-        Ok(snapshot) => {
-            let mut stored = Tunables::new(&snapshot);
-            // A NIC is known by its address, since its name can change from boot to boot.
-            for device in stored.devices.iter_mut().filter(|device| find_devices(tunables, &device.parent).is_ok()) {
-                device.label = device.parent.clone();
+        for device in targets::on_port_of(typed_name.trim(), targets::chosen(tunables, &names)?)? {
+            let earlier = wishes.entry(device.parent.clone()).or_default().insert(name.clone(), value);
+            if earlier.is_some_and(|earlier| earlier != value) {
+                bail!("{name} is given twice, with different values");
             }
-            let mut written = Vec::new();
-            profile::write(&stored, &mut written)?;
-            text = String::from_utf8(written)?;
-        }
-        Err(ReadError::Foreign | ReadError::Empty) => {}
-        Err(error) => return Err(error).with_context(in_file),
-    }
-    let settings = profile::read(&text).with_context(in_file)?;
-    if settings.is_empty() {
-        bail!("{} holds no congestion parameters", in_file());
-    }
-    let (targets, mut wishes) = (chosen(tunables, &devices.dev)?, Wishes::new());
-    let mut own_lines = std::collections::BTreeMap::new();
-    // Those for every device come first, so that a device's own section overrides them.
-    for setting in &settings {
-        let at_line = || format!("{}: line {}", in_file(), setting.line);
-        let name = find_parameter(tunables, &setting.name).with_context(at_line)?;
-        congestion::check_width(&name, setting.value).with_context(at_line)?;
-        let mut named = chosen(tunables, setting.device.as_slice()).with_context(at_line)?;
-        // A second port answers to its device's name too, but has a section of its own.
-        let is_labelled =
-            |device: &&Tunable| setting.device.as_ref().is_some_and(|name| device.label.eq_ignore_ascii_case(name));
-        if named.iter().any(is_labelled) {
-            named.retain(is_labelled);
-        }
-        for device in named
-            .into_iter()
-            .filter(|device| devices.dev.is_empty() || targets.iter().any(|target| target.parent == device.parent))
-        {
-            let earlier =
-                setting.device.as_ref().and_then(|_| own_lines.insert((&device.parent, name.clone()), setting));
-            if let Some(earlier) = earlier.filter(|earlier| earlier.value != setting.value) {
-                bail!("{}: line {} gives {} another {name}", at_line(), earlier.line, device.label);
-            }
-            wishes.entry(device.parent.clone()).or_default().insert(name.clone(), setting.value);
         }
     }
     Ok(wishes)
+}
+
+/// A dump is read as the profile that its node would have saved.
+fn read_profile(text: &str) -> Result<Profile> {
+    match formats::parse(text) {
+        Ok(snapshot) => {
+            let mut written = Vec::new();
+            profile::write(&Tunables::new(&snapshot), &mut written)?;
+            Ok(profile::read(&String::from_utf8(written)?)?)
+        }
+        Err(ReadError::Foreign | ReadError::Empty) => Ok(profile::read(text)?),
+        Err(error) => Err(error.into()),
+    }
+}
+
+fn stored_wishes(tunables: &Tunables, path: &Path, devices: &Devices) -> Result<Wishes> {
+    let text = files::with_input(path, |input| formats::read_text(input))?;
+    let file = path.display().to_string();
+    let profile = read_profile(&text).context(file.clone())?;
+    if profile.settings.is_empty() {
+        bail!("{file} holds no congestion parameters");
+    }
+    for line in profile.prompts {
+        say!("note: {file}: line {line} looks like a shell's prompt, and is not read");
+    }
+    targets::of_profile(tunables, &profile.settings, &devices.dev).context(file)
 }
 
 fn change(

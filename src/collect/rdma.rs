@@ -73,13 +73,15 @@ fn read_device(files: &dyn Files, name: &str, in_full: bool) -> RdmaDevice {
         ports: numbers.map(|number| RdmaPort { number, ..RdmaPort::default() }).collect(),
         ..RdmaDevice::default()
     };
+    if kind == DeviceKind::Sf {
+        device.sf_number = parent.and_then(|parent| files.number(&parent, "sfnum"));
+    }
     if in_full || !device.is_virtual() {
         let guid = |name| files.number(folder, name).and_then(Guid::nonzero);
         let id = |name| files.hex(&pci?.sysfs_folder(), name);
         (device.vendor_id, device.device_id) = (id("vendor"), id("device"));
         (device.node_guid, device.system_guid) = (guid("node_guid"), guid("sys_image_guid"));
         (device.firmware, device.board_id) = (files.text(folder, "fw_ver"), files.text(folder, "board_id"));
-        device.sf_number = parent.filter(|_| kind == DeviceKind::Sf).and_then(|parent| files.number(&parent, "sfnum"));
         device
             .ports
             .iter_mut()

@@ -10,6 +10,7 @@ mod ibstat;
 mod listing;
 mod lspci;
 pub mod name_map;
+mod pasted;
 pub mod port_list;
 pub mod profile;
 pub mod rdma_topo;
@@ -59,6 +60,19 @@ impl From<io::Error> for ReadError {
             ErrorKind::InvalidData | ErrorKind::InvalidInput => Self::Damaged(error.to_string()),
             _ => Self::Io(error),
         }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("line {line}: {cause}")]
+pub struct LineError {
+    line: usize,
+    cause: String,
+}
+
+impl LineError {
+    fn new(line: usize, cause: impl Into<String>) -> Self {
+        Self { line, cause: cause.into() }
     }
 }
 

@@ -1,7 +1,8 @@
 //! The node-name map of infiniband-diags: a GUID and a quoted name on each line.
 
+use super::LineError;
 use super::cursor::Cursor;
-use super::profile::{LineError, is_prompt};
+use super::pasted::typed_at_prompt;
 use crate::model::NameMap;
 use crate::snapshot::Guid;
 
@@ -16,7 +17,7 @@ pub fn read(text: &str) -> Result<NameMap, LineError> {
             .ok_or_else(|| LineError::new(number, "expected a GUID and a name, as in 0x0008f10400411a08 \"leaf-01\""))
     };
     super::lines(text)
-        .filter(|(_, line)| !line.is_empty() && !line.starts_with('#') && !is_prompt(line))
+        .filter(|(_, line)| !line.is_empty() && !line.starts_with('#') && typed_at_prompt(line).is_none())
         .map(entry)
         .collect()
 }

@@ -114,9 +114,18 @@ pub fn name_of_ofed_file(file: &str) -> String {
     known.map_or_else(|| file.trim_start_matches("roce_").replace('/', "_"), |parameter| parameter.name.to_owned())
 }
 
+/// Takes off the `_P1` or `_P2` by which mlxconfig names a port of a card.
+pub fn split_port(typed: &str) -> (&str, Option<u8>) {
+    match typed.rsplit_once('_') {
+        Some((name, "P1" | "p1")) => (name, Some(1)),
+        Some((name, "P2" | "p2")) => (name, Some(2)),
+        _ => (typed, None),
+    }
+}
+
 /// Our name for what someone typed, which may be OFED's or mlxconfig's name, in any case.
 pub fn canonical_name(typed: &str) -> String {
-    let name = typed.to_lowercase().replace('-', "_");
+    let name = split_port(typed).0.to_lowercase().replace('-', "_");
     let is_alias = |parameter: &&Parameter| {
         let ofed = parameter.ofed.and_then(|path| path.rsplit('/').next());
         ofed == Some(&name) || parameter.mlxconfig.is_some_and(|other| other.eq_ignore_ascii_case(&name))

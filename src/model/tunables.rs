@@ -4,7 +4,7 @@ use super::nvswitch::NvswitchManagers;
 use super::{most_common, parameters};
 use crate::snapshot::congestion::{Interface, Reading};
 use crate::snapshot::rdma::{DeviceKind, RdmaDevice};
-use crate::snapshot::{PciAddress, Snapshot, Text, natural_key};
+use crate::snapshot::{Guid, PciAddress, Snapshot, Text, natural_key};
 use itertools::Itertools;
 use std::collections::BTreeMap;
 
@@ -19,6 +19,9 @@ pub struct Tunable {
     pub parent: Text,
     /// Its RDMA name if it has one, else a netdev, else `parent`.
     pub label: Text,
+    /// A name that outlasts a reboot: its PCI address, and for a sub-function its number too.
+    pub place: Text,
+    pub guid: Option<Guid>,
     /// Everything that it can be called.
     pub aliases: Vec<Text>,
     /// The RDMA device and port whose counters show its effect.
@@ -59,12 +62,21 @@ impl Tunable {
             own.map(|device| &device.netdevs[..]).or_else(|| Some(function()?.names("net"))).unwrap_or_default();
         let second_port = device.filter(|_| is_second_port).map(|device| Text::from(format!("{}/2", device.name)));
         let names = own.map(|device| device.name.clone()).into_iter().chain(second_port).chain(netdevs.iter().cloned());
-        let aliases =
-            names.chain([parent.clone()]).chain(device.map(|device| device.name.clone())).unique().collect_vec();
+        let place = match own.and_then(|device| device.pci.zip(device.sf_number)) {
+            Some((function, number)) => format!("{function}/sf{number}").into(),
+            None => parent.clone(),
+        };
+        let aliases = names
+            .chain([parent.clone(), place.clone()])
+            .chain(device.map(|device| device.name.clone()))
+            .unique()
+            .collect_vec();
         let is_ethernet = |device: &RdmaDevice| device.ports.iter().any(|port| port.ethernet);
         Self {
             parent: parent.clone(),
             label: aliases[0].clone(),
+            place,
+            guid: own.and_then(|device| device.node_guid),
             aliases,
             port: device.map(|device| (device.name.clone(), 1 + u8::from(is_second_port))),
             master: device.filter(|_| is_second_port).and_then(|device| device.parent.clone()),
@@ -74,6 +86,12 @@ impl Tunable {
                 .unwrap_or_default(),
             values: BTreeMap::new(),
         }
+    }
+
+    /// Which of its card's two ports it is, as mlxconfig counts them.
+    pub fn port_of_card(&self) -> Option<u8> {
+        let address: PciAddress = self.parent.parse().ok()?;
+        (address.function < 2).then_some(address.function + 1)
     }
 
     pub fn answers_to(&self, name: &str) -> bool {

@@ -264,7 +264,7 @@ fn the_command_line_sets_saves_applies_and_undoes() {
         .exits(0)
         .says("mlxconfig -d 0000:1b:00.0 set RPG_AI_RATE_P1=10");
     assert_eq!(folder.read(&format!("node{FIRST}/rp_ai_rate")), "10\n");
-    folder.on_node("cc save -").says("[mlx5_1]\nrp_ai_rate = 10\n\n[mlx5_2]\nrp_ai_rate = 5");
+    folder.on_node("cc save -").says("[0000:1b:00.0] guid=0x0c42a10300000820  # mlx5_1\nrp_ai_rate = 10\n");
     folder.on_node("dump -o tuned.json.gz").exits(0);
     folder.on_node("cc apply before.conf --yes").exits(0).says("rp_ai_rate: 10 -> 5 on mlx5_0, mlx5_1");
     folder.on_node("cc apply tuned.json.gz --yes").exits(0).says("rp_ai_rate: 5 -> 10 on mlx5_0, mlx5_1");
@@ -398,4 +398,39 @@ fn all_leaves_out_the_functions_that_manage_nvswitches() {
     }
     assert_eq!(folder.on_node("check --json").blamed("warn", "cc."), crate::support::NONE);
     folder.on_node("cc set rp_gd=10 --dev mlx5_7 --yes").exits(0).says("11 -> 10 on mlx5_7");
+}
+
+#[test]
+fn a_saved_profile_follows_the_card() {
+    let folder = Folder::with_node(&demo::healthy().server.files);
+    folder.on_node("cc set rp_gd=10 --dev mlx5_0 --yes").exits(0);
+    folder.on_node("cc save tuned.conf").exits(0);
+    folder.on_node("cc undo --yes").exits(0);
+    let swap = |first: &str, second: &str| {
+        folder.sh(&format!("cd node/sys/class/infiniband; mv {first} x; mv {second} {first}; mv x {second}")).exits(0)
+    };
+    let apply = || folder.on_node("cc apply tuned.conf -n").exits(0).out;
+
+    swap("mlx5_0", "mlx5_1");
+    assert_eq!(apply(), "rp_gd: 11 -> 10 on mlx5_1\n", "the names changed");
+    swap("mlx5_1/node_guid", "mlx5_2/node_guid");
+    assert_eq!(apply(), "rp_gd: 11 -> 10 on mlx5_2\n", "the card moved");
+    folder.sh("sed -i s/0c42/ffff/ node/sys/class/infiniband/*/node_guid").exits(0);
+    assert_eq!(apply(), "rp_gd: 11 -> 10 on mlx5_1\n", "another host, by address");
+}
+
+#[test]
+fn mlxconfigs_names_mean_one_port_of_each_card() {
+    let mut server = demo::healthy().server;
+    server.put(&cc_params("19:00.1".parse().unwrap()), &[("rp_gd", "11")]);
+    let folder = Folder::with_node(&server.files);
+    let printed = folder.on_node("cc set RPG_GD_P2=10 --all -n").exits(0);
+    assert_eq!(printed.out, "rp_gd: 11 -> 10 on 0000:19:00.1\n");
+    folder.write("printed", printed.err.lines().find(|line| line.contains("mlxconfig -d")).unwrap());
+    assert_eq!(folder.on_node("cc apply printed -n").exits(0).out, printed.out);
+
+    folder.write("ports", "RPG_GD_P1 = 11\nrp_gd = 10");
+    assert_eq!(folder.on_node("cc apply ports -n").exits(0).out, printed.out);
+    folder.write("wrong", "[mlx5_3]\nRPG_GD_P2 = 10");
+    folder.on_node("cc apply wrong -n").exits(2).says("line 2: RPG_GD_P2 is for port 2");
 }

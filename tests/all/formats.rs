@@ -77,7 +77,10 @@ fn a_mailed_file_gives_the_clean_files_result() {
             &formats::read_text(text).unwrap().replace("Last login: today", "").replace("Thanks, Sam", ""),
         )
         .unwrap();
-        read.into_iter().map(|setting| (setting.device, setting.name.to_lowercase(), setting.value)).collect::<Vec<_>>()
+        read.settings
+            .into_iter()
+            .map(|setting| (setting.device, setting.name.to_lowercase(), setting.value))
+            .collect::<Vec<_>>()
     };
     let text = fixture("profile.conf");
     let typed = [
