@@ -128,6 +128,14 @@ impl Source {
         }
     }
 
+    /// The machine to read the journal and boot files from, even where changes are off.
+    pub fn local_machine(&self) -> Option<&dyn Machine> {
+        match self {
+            Self::Node(node) => Some(node.machine()),
+            Self::Remote(_) | Self::Files(_) => None,
+        }
+    }
+
     /// The machine to change, or why there is none.
     pub fn machine(&self) -> Result<&dyn Machine, &'static str> {
         match self {

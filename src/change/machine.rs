@@ -1,6 +1,6 @@
 //! The writes that a change needs, and how they are done on disk.
 
-use super::Draft;
+use super::draft::{Draft, clear_abandoned_drafts};
 use crate::collect::{Disk, Files, MOST_LINKS};
 use nix::fcntl::OFlag;
 use nix::sys::stat::{Mode, mkdirat};
@@ -8,6 +8,7 @@ use std::fs::{File, Permissions, TryLockError};
 use std::io::{self, ErrorKind, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::{FileExt, PermissionsExt};
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 const LOCK_PATIENCE: Duration = Duration::from_secs(30);
@@ -29,8 +30,10 @@ pub trait Machine: Files {
     fn lock(&self, path: &str) -> io::Result<Lock>;
     /// Looks without writing anything. False if it cannot tell.
     fn is_locked(&self, path: &str) -> bool;
-    /// False where the files stand in for another machine's.
-    fn runs_commands(&self) -> bool;
+    /// Removes what a kill left in the file's folder.
+    fn clear_drafts_beside(&self, path: &str);
+    /// Says whether it ran: not where the files stand in for another machine's.
+    fn update_grub(&self) -> io::Result<bool>;
 }
 
 fn split(path: &str) -> (&str, &str) {
@@ -121,7 +124,18 @@ impl Machine for Disk {
         matches!(File::from(file).try_lock_shared(), Err(TryLockError::WouldBlock))
     }
 
-    fn runs_commands(&self) -> bool {
-        self.is_this_machine()
+    fn clear_drafts_beside(&self, path: &str) {
+        if let Ok(folder) = self.open_with(split(path).0, OFlag::O_RDONLY | OFlag::O_DIRECTORY) {
+            clear_abandoned_drafts(&folder);
+        }
+    }
+
+    fn update_grub(&self) -> io::Result<bool> {
+        if !self.is_this_machine() {
+            return Ok(false);
+        }
+        // Standard output may be carrying JSON.
+        let status = Command::new("update-grub").stdout(io::stderr()).status()?;
+        if status.success() { Ok(true) } else { Err(io::Error::other(status.to_string())) }
     }
 }

@@ -227,6 +227,9 @@ pub struct GrubArgs {
     /// Also correct ports between GPUs, or between a GPU and a drive
     #[arg(long)]
     pub peers: bool,
+    /// Also the ports that show no sign of a redirect, as after one was cleared by hand
+    #[arg(long)]
+    pub every_port: bool,
     /// The drop-in to write [default: /etc/default/grub.d/config-acs.cfg]
     #[arg(long, value_name = "FILE")]
     pub output: Option<PathBuf>,

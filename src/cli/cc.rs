@@ -5,7 +5,7 @@ use super::args::{CcAction, Consent, Devices};
 use super::confirm;
 use super::context::{Context, report_gap};
 use super::output::{Output, say};
-use crate::backend::{self, Destination, Part, Source, files};
+use crate::backend::{self, Destination, Part, files};
 use crate::change::congestion::{self, ALGORITHM_CAVEAT, Wishes, find_parameter};
 use crate::change::journal::Journal;
 use crate::change::{Kind, Plan, targets};
@@ -178,9 +178,8 @@ fn save(context: &Context, path: &Path, out: &mut Output) -> Result<Exit> {
 }
 
 fn history(context: &Context, out: &mut Output) -> Result<Exit> {
-    let Source::Node(node) = &context.source else { bail!("the journal is on the node itself") };
-    let entries =
-        Journal::load(node.machine())?.entries.into_iter().rev().filter(|entry| entry.kind == Kind::Congestion);
+    let Some(machine) = context.source.local_machine() else { bail!("the journal is on the node itself") };
+    let entries = Journal::load(machine)?.entries.into_iter().rev().filter(|entry| entry.kind == Kind::Congestion);
     let entries = entries
         .map(|entry| (entry.time, entry.finished, Plan { kind: entry.kind, steps: entry.steps, notes: Vec::new() }))
         .collect_vec();

@@ -5,7 +5,6 @@ use super::args::{Consent, UndoChoice};
 use super::context::Context;
 use super::output::{Output, say};
 use super::signals;
-use crate::backend::Source;
 use crate::change::transaction::{Dispute, Transaction, Undo};
 use crate::change::{Kind, Plan, interrupted};
 use crate::report::congestion::plan_lines;
@@ -74,10 +73,10 @@ impl Consent {
 
 /// A new change is planned from the values as they are, which the user may not expect.
 pub fn warn_of_interrupted_changes(context: &Context, early: Option<&Transaction>) {
-    let changes = match (early, &context.source) {
+    let changes = match (early, context.source.local_machine()) {
         (Some(transaction), _) => transaction.interrupted_changes(),
-        (None, Source::Node(node)) => interrupted::while_idle(node.machine()),
-        (None, _) => Vec::new(),
+        (None, Some(machine)) => interrupted::while_idle(machine),
+        (None, None) => Vec::new(),
     };
     for change in changes {
         say!("warning: {change}. The way back: {}", change.undo_command());

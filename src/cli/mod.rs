@@ -9,6 +9,7 @@ mod context;
 mod diff;
 mod discover;
 mod dump;
+mod grub;
 mod links;
 mod node;
 mod output;
@@ -65,7 +66,7 @@ fn run() -> Result<Exit> {
         Some(Command::Host) => node::host(&context()?, &mut out),
         Some(Command::Topo { as_json }) => node::topo(&context()?, as_json || shared.json, &mut out),
         Some(Command::SetpciAcs(args)) => acs::setpci(&context()?, &args, &mut out),
-        Some(Command::WriteGrubAcs(args)) => acs::write_grub(&context()?, &args, &mut out),
+        Some(Command::WriteGrubAcs(args)) => grub::run(&context()?, &args, &mut out),
         Some(Command::Discover(args)) => discover::run(&context()?, &args, &mut out),
         Some(Command::Links(selection)) => links::links(&context()?, &selection, &mut out),
         Some(Command::Counters { selection, interval }) => links::counters(&context()?, &selection, interval, &mut out),

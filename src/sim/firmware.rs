@@ -8,7 +8,7 @@ use crate::model::parameters;
 use std::io;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-/// Sees each write first, and may fail it.
+/// Sees the path of each write, or "update-grub", first, and may fail it.
 type Hook = Box<dyn FnMut(&str) -> io::Result<()> + Send>;
 
 pub struct SimulatedNode {
@@ -104,7 +104,9 @@ impl Machine for SimulatedNode {
         false
     }
 
-    fn runs_commands(&self) -> bool {
-        false
+    fn clear_drafts_beside(&self, _: &str) {}
+
+    fn update_grub(&self) -> io::Result<bool> {
+        self.ask_hook("update-grub").map(|()| false)
     }
 }

@@ -323,46 +323,6 @@ fn setpci_acs_touches_only_the_ports_at_fault_and_can_be_undone() {
 }
 
 #[test]
-fn write_grub_acs_keeps_other_entries_and_removes_only_its_own_file() {
-    const FILE: &str = "node/etc/default/grub.d/config-acs.cfg";
-    let folder = redirecting();
-    folder.write("node/proc/cmdline", "ro pci=config_acs=xx111x1@0000:30:01.0;xx111x1@17:01.0\n");
-    folder.write("node/proc/sys/kernel/osrelease", "6.12.10-amd64\n");
-    folder.on_node("write-grub-acs --yes").exits(0).says("only the first entry");
-    let written = folder.read(FILE);
-    assert!(
-        written.ends_with("pci=config_acs=\\\"x0100x1@0000:17:01.0;x0100x1@0000:4a:00.0;xx111x1@0000:30:01.0\\\"\"\n"),
-        "{written}"
-    );
-    // As after a reboot with the option in effect: nothing is at fault, and the file must stay.
-    folder.sh("rdmascope --root node setpci-acs --yes && rm node/var/lib/rdmascope/journal.json").exits(0);
-    folder.on_node("write-grub-acs --yes").exits(0).says("up to date");
-    folder.on_node("write-grub-acs --remove --yes").exits(0);
-    assert!(!folder.path(FILE).exists());
-
-    let folder = redirecting();
-    folder.write(FILE, "# someone else's\n");
-    folder.on_node("write-grub-acs --remove --yes").exits(2);
-    folder.on_node("write-grub-acs --yes").exits(2).says("--force");
-    assert_eq!(folder.read(FILE), "# someone else's\n");
-    folder.sh("rm -r node/etc/default/grub.d").exits(0);
-    folder.on_node("write-grub-acs --yes").exits(0).says("grubby --update-kernel=ALL");
-    assert!(!folder.path("node/etc/default/grub.d").exists());
-    folder.write("node/proc/cmdline", "x".repeat(2000));
-    folder.on_node("write-grub-acs -n").exits(2).says("2048");
-}
-
-#[test]
-fn removing_a_forced_drop_in_brings_back_the_one_it_replaced() {
-    const FILE: &str = "node/etc/default/grub.d/config-acs.cfg";
-    let folder = redirecting();
-    folder.write(FILE, "# someone else's\n");
-    folder.on_node("write-grub-acs --yes --force").exits(0);
-    folder.on_node("write-grub-acs --remove --yes").exits(0);
-    assert_eq!(folder.sh("cat node/etc/default/grub.d/*").out, "# someone else's\n");
-}
-
-#[test]
 fn a_forced_undo_keeps_the_old_value_of_a_file_that_it_cannot_read() {
     let folder = Folder::with_node(&demo::healthy().server.files);
     let original = folder.on_node("cc").out;

@@ -9,6 +9,7 @@ mod explorer;
 mod fabric_checks;
 mod field_cases;
 mod formats;
+mod grub;
 mod layers;
 mod local_ports;
 mod rig;
