@@ -20,8 +20,8 @@ fn boot(steps: &[&str], kernel_arguments: &str) -> BTreeMap<String, String> {
     let folder = Folder::new();
     let step =
         |step: &&str| step.split_once(": ").map(|(name, command)| format!("echo '@@{name}'; {command}\n")).unwrap();
-    folder.write("script", steps.iter().map(step).collect::<String>());
-    let printed = folder.sh(&format!("with-vm script '{kernel_arguments}'")).exits(0).out;
+    folder.write("steps.sh", steps.iter().map(step).collect::<String>());
+    let printed = folder.sh(&format!("with-kernel --pcie --roce 1 --append '{kernel_arguments}' --add rdmascope --add lspci --add setpci --add steps.sh sh -c 'sh steps.sh 2>&1; true'")).exits(0).out;
     let parts = printed
         .split("@@")
         .skip(1)
@@ -40,10 +40,10 @@ fn a_real_kernel_agrees_with_us() {
         "ours: rdmascope pci --json",
         "lspci: lspci -nnDvvv 2>/dev/null",
         "paths: lspci -DPP 2>/dev/null",
-        "rxe: ip link set eth0 up; rdma link add rxe0 type rxe netdev eth0; sleep 1; ls /dev/infiniband; rdmascope discover; echo exit $?",
-        "host: rdmascope host --json",
+        "rxe: ls /dev/infiniband; rdmascope discover; echo exit $?",
+        "host: rdma link add rxe0 type rxe netdev lo; rdmascope host --json; rdma link delete rxe0",
         // With the link layer hidden, the umad device is opened, and the kernel itself must refuse the agent.
-        "agent: echo InfiniBand >/tmp/layer; echo '4: ACTIVE' >/tmp/state; cd /sys/class/infiniband/rxe0/ports/1; mount --bind /tmp/layer link_layer; mount --bind /tmp/state state; rdmascope discover; dmesg | grep -c user_mad; umount link_layer state; cd /",
+        "agent: echo InfiniBand >/tmp/layer; echo '4: ACTIVE' >/tmp/state; cd /sys/class/infiniband/mlx5_0/ports/1; mount --bind /tmp/layer link_layer; mount --bind /tmp/state state; rdmascope discover; dmesg | grep -c user_mad; umount link_layer state; cd /",
         &format!("disguise: {DISGUISE}"),
         &format!("before: {register}"),
         "grub: mkdir -p /etc/default/grub.d; rdmascope write-grub-acs -n 2>/dev/null >/tmp/cfg; . /tmp/cfg; eval echo \"$GRUB_CMDLINE_LINUX\"",
@@ -86,12 +86,12 @@ fn a_real_kernel_agrees_with_us() {
 
     assert!(
         first["rxe"].contains("umad0")
-            && first["rxe"].contains("skipped rxe0/1: RoCE")
+            && first["rxe"].contains("skipped mlx5_0/1: RoCE")
             && first["rxe"].ends_with("exit 0"),
         "{}",
         first["rxe"]
     );
-    let device = &serde_json::from_str::<Value>(&first["host"]).unwrap()["rdma_devices"][0];
+    let device = &serde_json::from_str::<Value>(&first["host"]).unwrap()["rdma_devices"][1];
     assert!(device["kind"] == "software" && device["pci"].is_null(), "{device}");
     assert!(first["agent"].contains("no SMI device") && first["agent"].ends_with("\n0"), "{}", first["agent"]);
     assert_eq!([&first["before"], &first["written"], &first["undone"]], ["001d", "0000", "001d"]);
