@@ -13,7 +13,7 @@ pub fn check(model: &Model, found: &mut Findings) {
     let (graph, traffic) = (&*model.graph, &model.traffic);
     let (mut failing, mut suspect, mut saturated, mut old) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     let readings = traffic.ports.iter().filter_map(|at| Some((*at, traffic.reading(graph, *at)?)));
-    for (at, reading) in readings.filter(|(_, reading)| reading.latest.errors.is_some()) {
+    for (at, reading) in readings.filter(|(_, reading)| reading.latest.has_errors()) {
         let rising = reading
             .errors()
             .zip(&counters::ERRORS)

@@ -165,15 +165,20 @@ pub fn compare(before: &Model, after: &Model) -> Vec<Change> {
     }
     changes.extend(restated(&old, &new));
     for at in after.traffic.ports.iter().copied() {
-        let Some(now) = after.traffic.reading(new.graph, at).filter(|now| now.latest.errors.is_some()) else {
+        let Some(now) = after.traffic.reading(new.graph, at).filter(|now| now.latest.has_errors()) else {
             continue;
         };
         let Some(then) = new.across(at).and_then(|was| before.traffic.reading(old.graph, was)) else { continue };
-        for (then, now) in
-            then.latest.error_counts().zip(now.latest.error_counts()).filter(|(then, now)| now.value > then.value)
-        {
-            let change =
-                link_change(new.graph, at, "fabric.errors", Some(then.value.to_string()), Some(now.value.to_string()));
+        for (then, now) in then.latest.error_counts().zip(now.latest.error_counts()) {
+            let rises = now.movements_since(then).filter(|moved| moved.after > moved.before);
+            let Some(rise) = rises.max_by_key(|moved| moved.after) else { continue };
+            let change = link_change(
+                new.graph,
+                at,
+                "fabric.errors",
+                Some(rise.before.to_string()),
+                Some(rise.after.to_string()),
+            );
             changes.push(Change { what: format!("{}: {}", change.what, now.name), ..change });
         }
     }

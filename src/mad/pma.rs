@@ -89,7 +89,7 @@ struct Reader<'a> {
     agents: Vec<Agent>,
     started: bool,
     adapters: Tally,
-    /// Ports whose errors are read, and whose 64-bit traffic counters are not yet.
+    /// Ports whose PortCounters are read, and whose PortCountersExtended are not yet.
     halves: FxHashMap<(NodeId, u8), PortCounters>,
     sample: &'a mut FabricSample,
 }
@@ -102,9 +102,35 @@ impl Reader<'_> {
         let node = self.fabric.node(agent.at.0);
         for number in node.ports.iter().map(|port| port.number) {
             if if node.is_switch() { number > 0 || node.enhanced_port0 } else { number == agent.at.1 } {
-                queue.push(lane, if agent.wide_errors { Task::Extended(number) } else { Task::Basic(number) });
+                queue.push(lane, Task::Basic(number));
             }
         }
+    }
+
+    fn on_basic(&mut self, lane: Lane, port: u8, read: &Counters, queue: &mut Queue<Task>) {
+        let agent = self.agents[lane as usize];
+        let mut counters = self.blank(agent, port);
+        counters.set_errors(read.errors());
+        counters.traffic = read.traffic.map(|count| count.get().into());
+        counters.narrow_traffic = true;
+        counters.wait = agent.can(ClassPortInfo::XMIT_WAIT).then(|| read.wait.get().into());
+        if agent.has_extended() {
+            self.halves.insert((agent.at.0, port), counters);
+            queue.push_first(lane, Task::Extended(port));
+        } else {
+            self.sample.ports.push(counters);
+        }
+    }
+
+    fn on_extended(&mut self, agent: Agent, port: u8, read: &ExtendedCounters) {
+        let Some(mut counters) = self.halves.remove(&(agent.at.0, port)) else { return };
+        counters.traffic = read.traffic.map(|count| count.get());
+        counters.narrow_traffic = false;
+        counters.casts = agent.can(ClassPortInfo::EXTENDED).then(|| read.casts.map(|count| count.get()).into());
+        if agent.wide_errors {
+            counters.add_wide_errors(read.errors.map(|count| count.get()), read.wait.get());
+        }
+        self.sample.ports.push(counters);
     }
 
     fn blank(&self, agent: Agent, port: u8) -> PortCounters {
@@ -126,7 +152,12 @@ impl Job for Reader<'_> {
             Task::Basic(port) => (PORT_COUNTERS, port),
             Task::Extended(port) => (PORT_COUNTERS_EXTENDED, port),
         };
-        (!agent.silent).then(|| Request::performance(self.fabric.node(agent.at.0).lid(agent.at.1), attribute, port))
+        if agent.silent {
+            // What was read of this port before the node fell silent still counts.
+            self.sample.ports.extend(self.halves.remove(&(agent.at.0, port)));
+            return None;
+        }
+        Some(Request::performance(self.fabric.node(agent.at.0).lid(agent.at.1), attribute, port))
     }
 
     fn finish(&mut self, lane: Lane, task: Task, result: Result<&Mad, Failure>, queue: &mut Queue<Task>) {
@@ -139,32 +170,12 @@ impl Job for Reader<'_> {
         }
         match (task, result) {
             (Task::Abilities, Ok(reply)) => self.on_abilities(lane, reply.view(), queue),
-            (Task::Basic(port), Ok(reply)) => {
-                let read = reply.view::<Counters>();
-                let mut counters = self.blank(agent, port);
-                counters.set_errors(read.errors());
-                (counters.traffic, counters.narrow_traffic) = (read.traffic.map(|count| count.get().into()), true);
-                counters.wait = agent.can(ClassPortInfo::XMIT_WAIT).then(|| read.wait.get().into());
-                if agent.has_extended() {
-                    self.halves.insert((agent.at.0, port), counters);
-                    queue.push_first(lane, Task::Extended(port));
-                } else {
-                    self.sample.ports.push(counters);
-                }
-            }
-            (Task::Extended(port), Ok(reply)) => {
-                let read = reply.view::<ExtendedCounters>();
-                let mut counters = self.halves.remove(&(agent.at.0, port)).unwrap_or_else(|| self.blank(agent, port));
-                (counters.traffic, counters.narrow_traffic) = (read.traffic.map(|count| count.get()), false);
-                counters.casts = agent.can(ClassPortInfo::EXTENDED).then(|| read.casts.map(|count| count.get()).into());
-                if agent.wide_errors {
-                    counters.set_errors(read.errors.map(|count| count.get()));
-                    (counters.wait, counters.wide_errors) = (Some(read.wait.get()), true);
-                }
-                self.sample.ports.push(counters);
-            }
+            (Task::Basic(port), Ok(reply)) => self.on_basic(lane, port, reply.view(), queue),
+            (Task::Extended(port), Ok(reply)) => self.on_extended(agent, port, reply.view()),
             // A switch need not count on its management port.
-            (Task::Basic(0) | Task::Extended(0), Err(Failure::Refused)) => {}
+            (Task::Basic(0) | Task::Extended(0), Err(Failure::Refused)) => {
+                self.sample.ports.extend(self.halves.remove(&(agent.at.0, 0)));
+            }
             (_, Err(failure)) => {
                 if let Task::Extended(port) = task {
                     self.sample.ports.extend(self.halves.remove(&(agent.at.0, port)));

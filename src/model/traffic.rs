@@ -84,64 +84,60 @@ impl Traffic {
     }
 }
 
-/// A counter that fell was cleared, and has counted its present value since.
-fn rise(before: u64, after: u64) -> u64 {
-    after.checked_sub(before).unwrap_or(after)
-}
-
 impl<'a> Reading<'a> {
     pub fn seconds(self) -> Option<f64> {
         self.earlier.map(|(_, seconds)| seconds)
     }
 
-    /// Each counter, with its growth if there is an earlier sample.
+    /// Each counter, with its growth if there is an earlier sample to compare with.
     pub fn counts(self) -> impl Iterator<Item = (Count, Option<u64>)> + 'a {
         let traffic = self.latest.traffic_counts().map(move |count| {
             let before =
                 self.earlier.and_then(|(earlier, _)| earlier.traffic_counts().find(|old| old.name == count.name));
-            (count, before.map(|before| rise(before.value, count.value)))
+            (count, before.and_then(|before| count.rise_since(before)))
         });
         traffic.chain(self.errors())
     }
 
     pub fn errors(self) -> impl Iterator<Item = (Count, Option<u64>)> + 'a {
-        self.latest.error_counts().enumerate().map(move |(index, count)| {
-            let before = self.earlier.map(|(earlier, _)| earlier.errors.as_ref().map_or(0, |errors| errors[index]));
-            (count, before.map(|before| rise(before, count.value)))
-        })
+        let mut earlier_counts = self.earlier.into_iter().flat_map(|(earlier, _)| earlier.error_counts());
+        self.latest
+            .error_counts()
+            .map(move |count| (count, earlier_counts.next().and_then(|old| count.rise_since(old))))
     }
 
-    /// A rate a second if there are two samples, else a total.
-    fn amount(self, value: impl Fn(&PortCounters) -> u64) -> f64 {
+    /// A rate a second if there are two samples, else a total. None if the two cannot be compared.
+    fn amount(self, count_of: impl Fn(&PortCounters) -> Option<Count>) -> Option<f64> {
+        let count = count_of(self.latest)?;
         match self.earlier {
-            Some((earlier, seconds)) => rise(value(earlier), value(self.latest)) as f64 / seconds,
-            None => value(self.latest) as f64,
+            Some((earlier, seconds)) => Some(count.rise_since(count_of(earlier)?)? as f64 / seconds),
+            None => Some(count.value as f64),
         }
     }
 
     /// Bytes sent and received.
-    pub fn bytes(self) -> [f64; 2] {
-        [0, 1].map(|index| self.amount(|counters| counters.traffic[index]) * 4.0)
+    pub fn bytes(self) -> Option<[f64; 2]> {
+        let words = |index: usize| self.amount(|counters| Some(counters.data_counts()[index]));
+        Some([words(0)? * 4.0, words(1)? * 4.0])
     }
 
     pub fn measure(self, measure: Measure) -> f64 {
         match measure {
-            Measure::Busy => self.bytes()[0].max(self.bytes()[1]),
-            Measure::Congested => self.amount(|counters| counters.wait.unwrap_or(0)),
-            Measure::Errors if self.latest.errors.is_none() => 0.0,
-            Measure::Errors => {
-                let sum: f64 = self.errors().map(|(count, grown)| grown.unwrap_or(count.value) as f64).sum();
-                sum / self.seconds().unwrap_or(1.0)
-            }
+            Measure::Busy => self.bytes().map_or(0.0, |[sent, received]| sent.max(received)),
+            Measure::Congested => self.amount(PortCounters::wait_count).unwrap_or(0.0),
+            Measure::Errors if !self.latest.has_errors() => 0.0,
+            Measure::Errors => match self.seconds() {
+                Some(seconds) => self.errors().map(|(_, grown)| grown.unwrap_or(0) as f64).sum::<f64>() / seconds,
+                None => self.latest.error_counts().map(|count| count.value as f64).sum(),
+            },
         }
     }
 
     pub fn is_saturated(self, measure: Measure) -> bool {
-        let stuck = |value: u64, narrow: bool| narrow && value == u64::from(u32::MAX);
         match measure {
-            Measure::Busy => self.latest.traffic[..2].iter().any(|words| stuck(*words, self.latest.narrow_traffic)),
-            Measure::Congested => stuck(self.latest.wait.unwrap_or(0), !self.latest.wide_errors),
-            Measure::Errors => self.latest.errors.is_some() && self.latest.error_counts().any(|count| count.saturated),
+            Measure::Busy => self.latest.data_counts().iter().any(|count| count.saturated),
+            Measure::Congested => self.latest.wait_count().is_some_and(|count| count.saturated),
+            Measure::Errors => self.latest.has_errors() && self.latest.error_counts().any(|count| count.saturated),
         }
     }
 }

@@ -9,6 +9,8 @@ use crate::snapshot::rate::{RateSet, Speed};
 use std::collections::{BTreeMap, BTreeSet};
 
 const UNSUPPORTED: u16 = 0x0c;
+/// It offers 64-bit error counters, and leaves those for symbol errors and link-downs at zero.
+const CONNECTX_7: u16 = 0x1021;
 
 #[derive(Clone, Debug, Default)]
 pub struct Subnet {
@@ -19,6 +21,7 @@ pub struct Subnet {
     pub m_key: Option<u64>,
     /// Symbol errors: how many there were at `started`, and how many more come each second.
     pub symbol_errors: BTreeMap<PortRef, (u64, u64)>,
+    pub link_downs: BTreeMap<PortRef, u64>,
     pub congested: BTreeSet<PortRef>,
     pub started: u64,
 }
@@ -140,21 +143,31 @@ impl Subnet {
             (if self.congested.contains(&from) { 0.98 } else { share * 0.9 } * gbps * 1e9 / 32.0 * (elapsed + 600.0))
                 as u64
         };
+        let (before, each_second) = self.symbol_errors.get(&asked).copied().unwrap_or_default();
+        let symbol_errors = before + (each_second as f64 * elapsed) as u64;
+        let link_downs = self.link_downs.get(&asked).copied().unwrap_or(0);
+        let wait = if self.congested.contains(&asked) { (elapsed * 2e5) as u64 } else { 0 };
         match reply.attribute.get() {
             CLASS_PORT_INFO => {
-                reply.view_mut::<ClassPortInfo>().capabilities =
-                    (ClassPortInfo::EXTENDED_WITHOUT_CASTS | ClassPortInfo::XMIT_WAIT).into();
+                let info = reply.view_mut::<ClassPortInfo>();
+                info.capabilities = (ClassPortInfo::EXTENDED_WITHOUT_CASTS | ClassPortInfo::XMIT_WAIT).into();
+                info.capabilities2_and_time = ClassPortInfo::WIDE_ERRORS.into();
             }
             PORT_COUNTERS => {
                 let counters = reply.view_mut::<Counters>();
-                let (before, each_second) = self.symbol_errors.get(&asked).copied().unwrap_or_default();
-                counters.symbol_errors = ((before as f64 + each_second as f64 * elapsed) as u16).into();
-                counters.wait = if self.congested.contains(&asked) { (elapsed * 2e5) as u32 } else { 0 }.into();
+                counters.symbol_errors = u16::try_from(symbol_errors).unwrap_or(u16::MAX).into();
+                counters.link_downed = u8::try_from(link_downs).unwrap_or(u8::MAX);
+                counters.wait = u32::try_from(wait).unwrap_or(u32::MAX).into();
             }
             PORT_COUNTERS_EXTENDED => {
+                let counters = reply.view_mut::<ExtendedCounters>();
                 let (sent, received) = (words(asked), self.fabric.peer(asked).map_or(0, words));
-                reply.view_mut::<ExtendedCounters>().traffic =
-                    [sent, received, sent / 1024, received / 1024].map(Into::into);
+                counters.traffic = [sent, received, sent / 1024, received / 1024].map(Into::into);
+                counters.wait = wait.into();
+                if self.fabric.node(at.0).device_id != CONNECTX_7 {
+                    counters.errors[0] = symbol_errors.into();
+                    counters.errors[2] = link_downs.into();
+                }
             }
             _ => return None,
         }

@@ -69,38 +69,115 @@ pub struct PortCounters {
     /// The traffic counters have 32 bits, not 64.
     #[serde(skip_serializing_if = "is_default")]
     pub narrow_traffic: bool,
-    /// The error and wait counters have 64 bits.
+    /// `errors` and `wait` have 64 bits.
     #[serde(skip_serializing_if = "is_default")]
     pub wide_errors: bool,
+    /// Beside those, PortCounters was read into the next two. ConnectX-7 counts some errors only there.
+    #[serde(skip_serializing_if = "is_default")]
+    pub both_widths: bool,
+    /// None when all are zero.
+    #[serde(skip_serializing_if = "is_default")]
+    pub narrow_errors: Option<Box<[u64; 12]>>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub narrow_wait: u32,
 }
 
+/// One counter, from PortCounters, PortCountersExtended or both. The two are cleared apart, so they can differ.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Count {
     pub name: &'static str,
+    /// The higher of the two.
     pub value: u64,
     /// Stuck at its maximum, so it no longer counts.
     pub saturated: bool,
+    narrow: Option<u64>,
+    wide: Option<u64>,
+}
+
+/// Two readings of one counter, at one width.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Movement {
+    pub before: u64,
+    pub after: u64,
+}
+
+impl Count {
+    fn new(name: &'static str, narrow: Option<u64>, narrow_maximum: u64, wide: Option<u64>) -> Self {
+        let is_wide_counting = wide.is_some_and(|wide| wide > 0);
+        let saturated = narrow == Some(narrow_maximum) && !is_wide_counting;
+        Self { name, value: narrow.max(wide).unwrap_or(0), saturated, narrow, wide }
+    }
+
+    /// For each width that both samples have.
+    pub fn movements_since(self, earlier: Self) -> impl Iterator<Item = Movement> {
+        let pairs = [earlier.narrow.zip(self.narrow), earlier.wide.zip(self.wide)];
+        pairs.into_iter().flatten().map(|(before, after)| Movement { before, after })
+    }
+
+    /// None if the samples share no width. A counter that fell was cleared, and has counted its present value since.
+    pub fn rise_since(self, earlier: Self) -> Option<u64> {
+        self.movements_since(earlier).map(|Movement { before, after }| after.checked_sub(before).unwrap_or(after)).max()
+    }
+}
+
+fn boxed_unless_zero(errors: [u64; 12]) -> Option<Box<[u64; 12]>> {
+    (errors != [0; 12]).then(|| errors.into())
 }
 
 impl PortCounters {
     pub fn set_errors(&mut self, errors: [u64; 12]) {
-        self.errors = (errors != [0; 12]).then(|| errors.into());
+        self.errors = boxed_unless_zero(errors);
     }
 
+    /// Adds the 64-bit counters to the narrow ones that it holds.
+    pub fn add_wide_errors(&mut self, errors: [u64; 12], wait: u64) {
+        self.narrow_errors = std::mem::replace(&mut self.errors, boxed_unless_zero(errors));
+        self.narrow_wait = self.wait.replace(wait).unwrap_or(0) as u32;
+        self.wide_errors = true;
+        self.both_widths = true;
+    }
+
+    pub fn has_errors(&self) -> bool {
+        self.errors.is_some() || self.narrow_errors.is_some()
+    }
+
+    fn error_count(&self, name: &'static str, value: u64, narrow_too: u64, narrow_maximum: u64) -> Count {
+        if self.wide_errors {
+            Count::new(name, self.both_widths.then_some(narrow_too), narrow_maximum, Some(value))
+        } else {
+            Count::new(name, Some(value), narrow_maximum, None)
+        }
+    }
+
+    /// In the order of [`ERRORS`].
     pub fn error_counts(&self) -> impl Iterator<Item = Count> {
         ERRORS.iter().enumerate().map(|(index, counter)| {
-            let value = self.errors.as_ref().map_or(0, |errors| errors[index]);
-            Count { name: counter.name, value, saturated: !self.wide_errors && value == counter.maximum() }
+            let value = |errors: &Option<Box<[u64; 12]>>| errors.as_ref().map_or(0, |errors| errors[index]);
+            self.error_count(counter.name, value(&self.errors), value(&self.narrow_errors), counter.maximum())
         })
     }
 
+    pub fn wait_count(&self) -> Option<Count> {
+        Some(self.error_count(XMIT_WAIT, self.wait?, self.narrow_wait.into(), u32::MAX.into()))
+    }
+
+    fn traffic_count(&self, name: &'static str, value: u64) -> Count {
+        if self.narrow_traffic {
+            Count::new(name, Some(value), u32::MAX.into(), None)
+        } else {
+            Count::new(name, None, u32::MAX.into(), Some(value))
+        }
+    }
+
+    /// Words sent, and words received.
+    pub fn data_counts(&self) -> [Count; 2] {
+        [0, 1].map(|index| self.traffic_count(TRAFFIC[index], self.traffic[index]))
+    }
+
     pub fn traffic_counts(&self) -> impl Iterator<Item = Count> {
-        let count =
-            |name, value, narrow: bool| Count { name, value, saturated: narrow && value == u64::from(u32::MAX) };
         let traffic = TRAFFIC.into_iter().zip(self.traffic);
         let casts = self.casts.iter().flat_map(|casts| CASTS.into_iter().zip(**casts));
-        let wait = self.wait.map(|wait| count(XMIT_WAIT, wait, !self.wide_errors));
-        traffic.chain(casts).map(move |(name, value)| count(name, value, self.narrow_traffic)).chain(wait)
+        traffic.chain(casts).map(|(name, value)| self.traffic_count(name, value)).chain(self.wait_count())
     }
 
     pub fn counts(&self) -> impl Iterator<Item = Count> {
@@ -128,3 +205,37 @@ pub const CNP_IGNORED: &str = "rp_cnp_ignored";
 /// Signs of lost packets. They have 32 bits, and wrap.
 pub const RETRANSMISSIONS: [&str; 3] = ["packet_seq_err", "local_ack_timeout_err", "roce_adp_retrans"];
 pub const OUT_OF_SEQUENCE: &str = "out_of_sequence";
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The symbol-error counter of a port that gave these.
+    fn symbol_errors(narrow: Option<u64>, wide: Option<u64>) -> Count {
+        let first = |value| std::array::from_fn(|index| if index == 0 { value } else { 0 });
+        let mut port = PortCounters::default();
+        port.set_errors(first(narrow.unwrap_or(0)));
+        if let Some(wide) = wide {
+            port.add_wide_errors(first(wide), 0);
+            port.both_widths = narrow.is_some();
+        }
+        port.error_counts().next().unwrap()
+    }
+
+    #[test]
+    fn a_counter_is_saturated_only_while_no_wider_one_counts() {
+        assert!(symbol_errors(Some(65535), None).saturated);
+        assert!(symbol_errors(Some(65535), Some(0)).saturated);
+        assert!(!symbol_errors(Some(65535), Some(70000)).saturated);
+        assert!(!symbol_errors(None, Some(65535)).saturated);
+    }
+
+    #[test]
+    fn a_rise_is_taken_between_readings_of_one_width() {
+        let rise = |before: Count, after: Count| after.rise_since(before);
+        assert_eq!(rise(symbol_errors(Some(5), Some(0)), symbol_errors(Some(9), Some(0))), Some(4));
+        assert_eq!(rise(symbol_errors(Some(65535), Some(70000)), symbol_errors(Some(65535), Some(70003))), Some(3));
+        assert_eq!(rise(symbol_errors(Some(0), None), symbol_errors(Some(0), Some(500))), Some(0));
+        assert_eq!(rise(symbol_errors(None, Some(500)), symbol_errors(Some(7), None)), None);
+    }
+}

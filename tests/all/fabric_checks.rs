@@ -120,6 +120,7 @@ fn rising_errors_fail_and_old_or_saturated_ones_are_not_called_quiet() {
             let mut sample = (*first).clone();
             sample.time += seconds * 1000;
             sample.ports[0].set_errors(std::array::from_fn(|index| if index == 0 { count } else { 0 }));
+            sample.ports[0].add_wide_errors([0; 12], 0);
             samples.push(Arc::new(sample));
         }
         findings(&analyse(snapshot), Status::Note).join("; ").replace(" 0x0c42a10300000010/1", "")
@@ -156,4 +157,21 @@ fn the_planes_of_one_nic_may_share_a_lid_and_two_ports_may_not() {
     };
     assert_eq!(with_second_port(0), NONE);
     assert_eq!(with_second_port(1), ["FAIL fabric.duplicate-lid"]);
+}
+
+#[test]
+fn errors_that_connectx_7_keeps_out_of_its_wide_counters_are_seen() {
+    let mut scene = demo::healthy();
+    let (noisy, flapping) = (demo::adapter(3, 0), demo::adapter(4, 0));
+    let on_switch = scene.subnet.fabric.peer(demo::adapter(5, 0)).unwrap();
+    scene.subnet.symbol_errors.extend([(noisy, (70_000, 0)), (on_switch, (70_000, 0))]);
+    scene.subnet.link_downs.insert(flapping, 3);
+    let analysis = analyse(snapshot_of(scene));
+    let messages: Vec<_> = analysis.verdict.all().filter(|finding| finding.status < Status::Ok).collect();
+    let about = |id: &str| messages.iter().find(|finding| finding.rule.id == id).unwrap();
+    assert_eq!(about("fabric.saturated").message, "gpu-003 mlx5_0 to leaf-01 port 3: saturated counters: symbol_error");
+    assert_eq!(
+        about("fabric.errors").evidence,
+        ["leaf-01 port 5 to gpu-005 mlx5_0: symbol_error 70000", "gpu-004 mlx5_0 to leaf-01 port 4: link_downed 3"]
+    );
 }

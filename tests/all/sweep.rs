@@ -248,9 +248,8 @@ fn counters_and_routes_go_through_the_same_scheduler() {
     let (mut session, mut sample) = (Session::new(&mut wire, Settings::default(), &progress), FabricSample::default());
     pma::read(&mut session, &fabric, &pma::reachable_agents(&fabric, HOME), &mut sample).unwrap();
     assert_eq!((sample.ports.len(), &sample.silent[..]), (31 + 10 * 65, &[fabric.node(5).guid][..]));
-    let with_errors: Vec<_> =
-        sample.ports.iter().filter_map(|port| Some((port.node, port.errors.as_ref()?[0]))).collect();
-    assert_eq!(with_errors, [(fabric.node(9).guid, 41)]);
+    let with_errors: Vec<_> = sample.ports.iter().filter(|port| port.has_errors()).map(|port| port.node).collect();
+    assert_eq!(with_errors, [fabric.node(9).guid]);
     let trace = route::trace(&mut session, &fabric, HOME, PortRef(1, 1), PortRef(12, 1)).unwrap();
     assert_eq!(
         (trace.end, trace.exits.len(), fabric.peer(trace.exits[3])),

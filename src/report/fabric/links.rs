@@ -85,16 +85,16 @@ impl CounterTable {
         self.analysis.model.traffic.reading(self.analysis.graph(), self.ports[row])
     }
 
-    fn amount(&self, row: usize, measure: Measure, show: impl Fn(Reading, bool) -> String) -> Cell {
+    fn amount(&self, row: usize, measure: Measure, show: impl Fn(Reading, bool) -> Option<String>) -> Cell {
         match self.reading(row) {
             Some(reading) if reading.is_saturated(measure) => Cell::toned("saturated", Tone::Unknown),
-            reading => Cell::maybe(reading.map(|reading| show(reading, reading.seconds().is_some()))),
+            reading => Cell::maybe(reading.and_then(|reading| show(reading, reading.seconds().is_some()))),
         }
     }
 
     fn errors(&self, row: usize) -> Cell {
         let counts =
-            self.reading(row).filter(|reading| reading.latest.errors.is_some()).into_iter().flat_map(Reading::errors);
+            self.reading(row).filter(|reading| reading.latest.has_errors()).into_iter().flat_map(Reading::errors);
         let shown = counts.filter(|(count, _)| count.value > 0).map(|(count, grown)| match grown {
             _ if count.saturated => format!("{}={} (saturated)", count.name, count.value),
             Some(grown @ 1..) => format!("{}={} (+{grown})", count.name, count.value),
@@ -110,14 +110,14 @@ impl Table for CounterTable {
         Column::new("PORT", Fit::Number, 0, |t, row| t.ports[row].1.to_string().into()),
         Column::new("PEER", Fit::Words, 1, |t, row| t.analysis.peer_cell(t.ports[row])),
         Column::new("SENT", Fit::Number, 0, |t, row| {
-            t.amount(row, Measure::Busy, |reading, is_rate| units::data(reading.bytes()[0], is_rate))
+            t.amount(row, Measure::Busy, |reading, is_rate| Some(units::data(reading.bytes()?[0], is_rate)))
         }),
         Column::new("RECEIVED", Fit::Number, 0, |t, row| {
-            t.amount(row, Measure::Busy, |reading, is_rate| units::data(reading.bytes()[1], is_rate))
+            t.amount(row, Measure::Busy, |reading, is_rate| Some(units::data(reading.bytes()?[1], is_rate)))
         }),
         Column::new("WAIT", Fit::Number, 0, |t, row| {
             t.amount(row, Measure::Congested, |reading, is_rate| {
-                units::events(reading.measure(Measure::Congested), is_rate)
+                Some(units::events(reading.measure(Measure::Congested), is_rate))
             })
         }),
         Column::new("ERRORS", Fit::Words, 0, Self::errors),
@@ -133,7 +133,7 @@ impl Table for CounterTable {
 
     /// Any error counts here, old ones too.
     fn status(&self, row: usize) -> Option<Status> {
-        let reading = self.reading(row).filter(|reading| reading.latest.errors.is_some())?;
+        let reading = self.reading(row).filter(|reading| reading.latest.has_errors())?;
         Some(if reading.errors().any(|(_, grown)| grown > Some(0)) { Status::Fail } else { Status::Warn })
     }
 

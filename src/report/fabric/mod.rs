@@ -173,7 +173,7 @@ impl Analysis {
             details.field("Enabled up to", port.enabled.and_then(|set| set.best()));
             details.field("Supports", port.supported.and_then(|set| set.best()));
             let Some(reading) = self.model.traffic.reading(graph, end) else { continue };
-            for (label, bytes) in ["Sent", "Received"].into_iter().zip(reading.bytes()) {
+            for (label, bytes) in ["Sent", "Received"].into_iter().zip(reading.bytes().into_iter().flatten()) {
                 details.field(label, Some(units::data(bytes, reading.seconds().is_some())));
             }
             for (count, grown) in reading.counts().filter(|(count, _)| {
