@@ -1,6 +1,7 @@
 //! Where snapshots come from, and the threads that keep the explorer's up to date.
 
 pub mod files;
+mod local_ports;
 mod node;
 mod protocol;
 mod remote;

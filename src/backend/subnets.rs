@@ -1,21 +1,23 @@
-//! Chooses the local ports to work from, and runs the MAD jobs on them.
+//! Runs the MAD jobs on each subnet, from the best local port on it.
 
-use crate::collect::{Disk, Files, RUN_AS_ROOT, umad};
+use super::local_ports::{self, Candidate, LocalPort};
+use crate::collect::keys::{self, Membership};
+use crate::collect::{Disk, Files, umad};
+use crate::mad::keys::Keys;
 use crate::mad::route::{self, Trace};
 use crate::mad::umad::{Agent, Umad};
-use crate::mad::{Progress, Session, Settings, Transport, pma, sweep};
+use crate::mad::{Egress, Progress, Session, Settings, Transport, pma, sweep};
+use crate::model::graph::node_name;
 use crate::model::nvswitch::NvswitchManagers;
 use crate::sim::subnet::Subnet;
 use crate::sim::wire::{Faults, Wire};
 use crate::snapshot::counters::FabricSample;
-use crate::snapshot::fabric::{Fabric, Origin, PortRef, Skipped};
-use crate::snapshot::pci::has_vf_ids;
-use crate::snapshot::rdma::{RdmaDevice, RdmaPort};
-use crate::snapshot::{Coverage, Gap, Guid, Section, Text, counted, now, shell_word};
-use anyhow::{Result, bail};
+use crate::snapshot::fabric::{Fabric, Origin, PortRef, PortState, Skipped};
+use crate::snapshot::rdma::RdmaDevice;
+use crate::snapshot::{Coverage, Gap, Section, Text, counted, now};
+use anyhow::{Result, anyhow};
 use itertools::Itertools;
 use nix::fcntl::OFlag;
-use nix::libc::{EACCES, EINVAL, EPERM, EPROTONOSUPPORT};
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -35,12 +37,10 @@ pub enum Network {
     Simulated(Arc<Subnet>),
 }
 
-/// A local port. On a planarized NIC, SMPs leave by another device than the one that carries data.
-#[derive(Clone)]
-struct Door {
-    data: (Text, u8),
-    management: (Text, u8),
-    node_guid: Option<Guid>,
+/// A local port, and its place in the last sweep.
+struct Attachment {
+    port: LocalPort,
+    at: PortRef,
 }
 
 pub struct Subnets {
@@ -48,87 +48,92 @@ pub struct Subnets {
     network: Network,
     pub options: SweepOptions,
     device_nodes: BTreeMap<(Text, u8), String>,
+    keys: Arc<Keys>,
     fabric: Arc<Fabric>,
-    /// The ports that the last sweep went out by.
-    doors: Vec<(Door, PortRef)>,
+    attachments: Vec<Attachment>,
 }
 
-/// The port of another device that has the same GUID and the opposite role.
-fn counterpart<'a>(
-    devices: &'a [RdmaDevice],
-    device: &RdmaDevice,
-    port: &RdmaPort,
-) -> Option<(&'a RdmaDevice, &'a RdmaPort)> {
-    let others = devices.iter().filter(|other| other.name != device.name && !other.is_virtual());
-    let mut ports = others.flat_map(|other| other.ports.iter().map(move |port| (other, port)));
-    ports.find(|(_, other)| {
-        port.guid.is_some()
-            && other.guid == port.guid
-            && other.is_data_only() != port.is_data_only()
-            && !other.is_down()
-    })
+/// What a sweep of every subnet has found so far.
+#[derive(Default)]
+struct Survey {
+    fabric: Fabric,
+    attachments: Vec<Attachment>,
+    first_gap: Option<Gap>,
+}
+
+impl Survey {
+    fn skip(&mut self, candidate: Candidate, reason: impl Into<Text>) {
+        let device = candidate.device.name.clone();
+        self.fabric.skipped.push(Skipped { device, port: candidate.port.number, reason: reason.into() });
+    }
+
+    /// Where a whole sweep from another port has met this one.
+    fn place_of(&self, port: &LocalPort) -> Option<PortRef> {
+        let (id, _) = self.fabric.each_node().find(|(_, node)| Some(node.guid) == port.node_guid)?;
+        let at = PortRef(id, port.data.number);
+        (self.fabric.peer(at).is_some() && !self.fabric.is_limited()).then_some(at)
+    }
+}
+
+/// A cancelled job ends the whole fetch. Any other failure is a gap.
+enum JobError {
+    Cancelled(io::Error),
+    Failed(Gap),
 }
 
 impl Subnets {
     pub fn new(files: Arc<dyn Files>, network: Network, options: SweepOptions) -> Self {
-        Self { files, network, options, device_nodes: BTreeMap::new(), fabric: Arc::default(), doors: Vec::new() }
+        Self {
+            files,
+            network,
+            options,
+            device_nodes: BTreeMap::new(),
+            keys: Arc::default(),
+            fabric: Arc::default(),
+            attachments: Vec::new(),
+        }
     }
 
-    fn open(&self, door: &Door, agent: Agent) -> io::Result<Box<dyn Transport>> {
-        let local = if agent == Agent::Subnet { &door.management } else { &door.data };
-        let path = self.device_nodes.get(local).ok_or(ErrorKind::NotFound)?;
-        Ok(match &self.network {
+    fn open(&self, port: &LocalPort, agent: Agent) -> io::Result<Box<dyn Transport>> {
+        let local = if agent == Agent::Subnet { &port.management } else { &port.data };
+        let path = self.device_nodes.get(&(local.device.clone(), local.number)).ok_or(ErrorKind::NotFound)?;
+        match &self.network {
             Network::Umad(disk) => {
-                Box::new(Umad::register(disk.open_with(path, OFlag::O_RDWR | OFlag::O_NONBLOCK)?, agent)?)
+                Ok(Box::new(Umad::register(disk.open_with(path, OFlag::O_RDWR | OFlag::O_NONBLOCK)?, agent)?))
             }
             Network::Simulated(subnet) => {
-                let (id, _) = subnet
-                    .fabric
-                    .each_node()
-                    .find(|(_, node)| Some(node.guid) == door.node_guid)
-                    .ok_or(ErrorKind::NotFound)?;
-                Box::new(Wire::new(subnet.clone(), PortRef(id, local.1), Faults::default()))
+                let own_node = subnet.fabric.each_node().find(|(_, node)| Some(node.guid) == port.node_guid);
+                let (id, _) = own_node.ok_or(ErrorKind::NotFound)?;
+                Ok(Box::new(Wire::new(subnet.clone(), PortRef(id, local.number), Faults::default())))
             }
-        })
+        }
     }
 
     fn run<T>(
         &self,
-        door: &Door,
+        port: &LocalPort,
         agent: Agent,
         progress: &Progress,
         job: impl FnOnce(&mut Session) -> io::Result<T>,
-    ) -> io::Result<T> {
+    ) -> Result<T, JobError> {
+        if self.device_nodes.is_empty() {
+            let gap = Gap::new("ib_umad is not loaded, so no MADs can be sent", "Load it: modprobe ib_umad");
+            return Err(JobError::Failed(gap));
+        }
         let mut settings = self.options.settings;
-        settings.m_key = settings.m_key.or_else(|| umad::configured_m_key(&*self.files));
-        if agent == Agent::Performance {
+        let needs_active = agent != Agent::Subnet;
+        if needs_active {
             // These travel on a data lane, which has flow control.
             settings.ceiling *= 2;
         }
-        job(&mut Session::new(&mut *self.open(door, agent)?, settings, progress))
-    }
-
-    fn explain(&self, door: &Door, error: &io::Error) -> Gap {
-        let name = &door.data.0;
-        match error.raw_os_error() {
-            _ if self.device_nodes.is_empty() => {
-                Gap::new("ib_umad is not loaded, so no MADs can be sent", "Load it: modprobe ib_umad")
-            }
-            Some(EACCES) => Gap::new("only root can open the umad devices", RUN_AS_ROOT),
-            Some(EPERM) => Gap::new(
-                format!("the umad device of {name} is closed to this container or namespace"),
-                "Run it on the host",
-            ),
-            Some(EPROTONOSUPPORT) => Gap::new(
-                format!("{name} is a planarized NIC with no SMI device"),
-                format!("Add one: rdma dev add smi0 type SMI parent {}", shell_word(name)),
-            ),
-            Some(EINVAL) => Gap::new(format!("{name} refuses SMPs, as a virtual function does"), "Run it on the host"),
-            _ if error.kind() == ErrorKind::NotFound => {
-                Gap::new(format!("{name} has no umad device under /dev/infiniband"), "In a container, pass it in")
-            }
-            _ => Gap::new(format!("{name}: {error}"), ""),
-        }
+        let egress = Egress { number: port.management.number, guid: port.port_guid.unwrap_or_default(), needs_active };
+        let outcome = self.open(port, agent).and_then(|mut transport| {
+            job(&mut Session::new(&mut *transport, settings, progress).leaving_by(egress).with_keys(self.keys.clone()))
+        });
+        outcome.map_err(|error| match error.kind() {
+            ErrorKind::Interrupted => JobError::Cancelled(error),
+            _ => JobError::Failed(port.explain(&error)),
+        })
     }
 
     /// Sweeps each distinct subnet once.
@@ -139,143 +144,176 @@ impl Subnets {
         hops: Option<u8>,
         progress: &Progress,
     ) -> Result<Section<Fabric>> {
-        let SweepOptions { device: chosen, port: chosen_port, .. } = self.options.clone();
-        let ports = devices.iter().flat_map(|device| device.ports.iter().map(move |port| (device, port)));
-        let is_chosen = |(device, port): &(&RdmaDevice, &RdmaPort)| {
-            chosen.as_deref().is_none_or(|name| name == device.name.as_str())
-                && chosen_port.is_none_or(|number| number == port.number)
-        };
-        let ports = ports.filter(is_chosen).collect_vec();
-        if ports.is_empty() && (chosen.is_some() || chosen_port.is_some()) {
-            bail!(
-                "no local port fits -C and -P. The devices are: {}",
-                devices.iter().take(16).map(|device| &device.name).join(", ")
-            );
+        let candidates = local_ports::candidates(devices, &self.options)?;
+        if candidates.iter().any(|candidate| !candidate.port.ethernet) {
+            self.device_nodes = umad::device_nodes(&*self.files);
+            let given_key = self.options.settings.m_key;
+            self.keys = Arc::new(given_key.map_or_else(|| keys::m_keys(&*self.files), Keys::one_for_all));
         }
-        self.device_nodes = if ports.iter().all(|(_, port)| port.ethernet) {
-            BTreeMap::new()
-        } else {
-            umad::device_nodes(&*self.files)
-        };
-        let (mut fabric, mut doors, mut gaps) = (Fabric::default(), Vec::<(Door, PortRef)>::new(), Vec::new());
-        for &(device, port) in &ports {
-            let partner =
-                (!device.is_virtual() && !port.ethernet).then(|| counterpart(devices, device, port)).flatten();
-            let reached = device
-                .node_guid
-                .and_then(|guid| fabric.each_node().find(|(_, node)| node.guid == guid))
-                .map(|(id, _)| PortRef(id, port.number));
-            let reached = reached.filter(|at| fabric.peer(*at).is_some() && !fabric.is_limited());
-            let reason = if port.ethernet {
-                "RoCE: Ethernet has no subnet to sweep".into()
-            } else if chosen.is_none() && (device.is_virtual() || has_vf_ids(device.vendor_id, device.device_id)) {
-                "a virtual function cannot send SMPs".into()
-            } else if chosen.is_none() && nvswitch_managers.has_device(device) {
-                "it manages the NVSwitches".into()
-            } else if port.is_down() {
-                "the port is down".into()
-            } else if let Some((data, _)) = partner.filter(|_| !port.is_data_only() && chosen.is_none()) {
-                format!("a plane of {}, of which only the first is swept", data.name)
-            } else if let Some(at) = reached {
-                fabric.origins.push(Origin { device: Some(device.name.clone()), at });
-                "its subnet is swept already".into()
-            } else {
-                let own = (device.name.clone(), port.number);
-                let other = partner.map_or(own.clone(), |(device, port)| (device.name.clone(), port.number));
-                let (data, management) = if port.is_data_only() { (own, other) } else { (other, own) };
-                let door = Door { data, management, node_guid: device.node_guid };
-                let gap = match self.run(&door, Agent::Subnet, progress, |session| sweep::sweep(session, hops)) {
-                    Ok(mut found) if !found.origins.is_empty() => {
-                        found.origins[0].device = Some(door.data.0.clone());
-                        fabric.merge(found);
-                        doors.extend(fabric.origins.last().map(|origin| (door, origin.at)));
-                        continue;
-                    }
-                    Ok(_) => Gap::new(
-                        format!("{} itself does not answer SMPs", device.name),
-                        "If the subnet has an M_Key, give it with -y",
-                    ),
-                    Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error.into()),
-                    Err(error) => self.explain(&door, &error),
-                };
-                gaps.push(gap.clone());
-                gap.reason.to_string()
-            };
-            fabric.skipped.push(Skipped { device: device.name.clone(), port: port.number, reason: reason.into() });
+        let mut survey = Survey::default();
+        for &candidate in &candidates {
+            match candidate.qualify(devices, nvswitch_managers, self.options.device.is_some()) {
+                Ok(port) => self.sweep_from(candidate, port, hops, progress, &mut survey)?,
+                Err(reason) => survey.skip(candidate, reason),
+            }
         }
-        let coverage = match gaps.into_iter().next() {
-            gap if !doors.is_empty() => Coverage::partial_if(gap),
+        let coverage = match survey.first_gap {
+            gap if !survey.attachments.is_empty() => Coverage::partial_if(gap),
             Some(gap) => Coverage::Unavailable(gap),
-            None if ports.is_empty() => Coverage::NotApplicable(Gap::new(
-                "this host has no RDMA device",
-                "If it has an adapter, load the driver: modprobe mlx5_ib",
-            )),
-            None if ports.iter().all(|(device, port)| port.ethernet || device.is_virtual())
-                && ports.iter().any(|(_, port)| port.ethernet) =>
-            {
-                Coverage::NotApplicable(Gap::new(
-                    "every RDMA port here is RoCE, and Ethernet has no subnet to sweep",
-                    "",
-                ))
-            }
-            None if ports.iter().all(|(device, port)| port.is_down() || device.is_virtual())
-                && ports.iter().any(|(_, port)| port.is_down()) =>
-            {
-                Coverage::Unavailable(Gap::new("every local port is down", "Check the cables"))
-            }
-            None => Coverage::NotApplicable(Gap::new("no InfiniBand port here is up and can send SMPs", "")),
+            None => local_ports::why_none_is_usable(&candidates),
         };
-        let section = Section::read_now(coverage, fabric);
-        (self.fabric, self.doors) = (section.data.clone(), doors);
+        let section = Section::read_now(coverage, survey.fabric);
+        self.fabric = section.data.clone();
+        self.attachments = survey.attachments;
         Ok(section)
     }
 
-    pub fn read_counters(&self, progress: &Progress) -> Result<Section<Vec<Arc<FabricSample>>>> {
-        let mut sample = FabricSample { time: now(), ..FabricSample::default() };
-        let (mut asked, mut gap) = (FxHashSet::default(), None);
-        for (door, origin) in &self.doors {
-            let mut agents = pma::reachable_agents(&self.fabric, *origin);
-            agents.retain(|at| asked.insert(*at));
-            match self.run(door, Agent::Performance, progress, |session| {
-                pma::read(session, &self.fabric, &agents, &mut sample)
-            }) {
-                Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error.into()),
-                outcome => gap = gap.or(outcome.err().map(|error| self.explain(door, &error))),
-            }
+    fn sweep_from(
+        &self,
+        candidate: Candidate,
+        port: LocalPort,
+        hops: Option<u8>,
+        progress: &Progress,
+        survey: &mut Survey,
+    ) -> Result<()> {
+        if let Some(at) = survey.place_of(&port) {
+            survey.fabric.origins.push(Origin { device: Some(port.data.device.clone()), at });
+            survey.attachments.push(Attachment { port, at });
+            survey.skip(candidate, "its subnet is swept already");
+            return Ok(());
         }
-        if self.doors.is_empty() {
+        let gap = match self.run(&port, Agent::Subnet, progress, |session| sweep::sweep(session, hops)) {
+            Ok(found) if found.origins.is_empty() => port.explain_silence(),
+            Ok(mut found) => {
+                found.origins[0].device = Some(port.data.device.clone());
+                survey.fabric.merge(found);
+                survey
+                    .attachments
+                    .extend(survey.fabric.origins.last().map(|origin| Attachment { port, at: origin.at }));
+                return Ok(());
+            }
+            Err(JobError::Failed(gap)) => gap,
+            Err(JobError::Cancelled(error)) => return Err(error.into()),
+        };
+        survey.skip(candidate, gap.reason.clone());
+        survey.first_gap.get_or_insert(gap);
+        Ok(())
+    }
+
+    pub fn read_counters(&self, progress: &Progress) -> Result<Section<Vec<Arc<FabricSample>>>> {
+        if self.attachments.is_empty() {
             return Ok(Section::empty(Coverage::NotApplicable(Gap::new("no subnet was swept", ""))));
-        } else if asked.is_empty() {
-            return Ok(Section::empty(Coverage::Unavailable(Gap::new(
-                "counters need Active links and LIDs, and there are none",
-                "Start a subnet manager",
-            ))));
+        }
+        let mut sample = FabricSample { time: now(), ..FabricSample::default() };
+        let mut read = FxHashSet::default();
+        let mut first_gap = None;
+        for (membership, attachment) in self.attachments_by_membership() {
+            // A better port has been on this subnet already.
+            if read.contains(&attachment.at) {
+                continue;
+            }
+            let mut agents = pma::reachable_agents(&self.fabric, attachment.at);
+            agents.retain(|at| !read.contains(at));
+            if agents.is_empty() {
+                continue;
+            }
+            let gap = match self.read_agents(&attachment.port, membership, &agents, progress) {
+                Ok(mut part) => {
+                    let gap = self.explain_silent_nodes(&mut part, &attachment.port, membership);
+                    sample.absorb(part);
+                    read.extend(agents);
+                    gap
+                }
+                Err(JobError::Failed(gap)) => Some(gap),
+                Err(JobError::Cancelled(error)) => return Err(error.into()),
+            };
+            first_gap = first_gap.or(gap);
+        }
+        if sample.ports.is_empty() {
+            return Ok(Section::empty(Coverage::Unavailable(first_gap.unwrap_or_else(|| self.explain_no_routes()))));
         }
         sample.ports.sort_unstable_by_key(|counters| (counters.node, counters.port));
         sample.ports.shrink_to_fit();
-        sample.silent = sample.silent.into_iter().sorted().dedup().collect();
-        let silence = (!sample.silent.is_empty()).then(|| {
-            let first = self.fabric.nodes.iter().filter(|node| sample.silent.binary_search(&node.guid).is_ok()).take(8);
-            let names = first.map(|node| crate::model::graph::node_name(node, &Default::default())).join(", ");
-            Gap::new(
-                format!("{} gave no counters: {names}", counted(sample.silent.len(), "node")),
-                "Check that the subnet manager has routed to them",
-            )
-        });
-        Ok(match gap.or(silence) {
-            Some(gap) if sample.ports.is_empty() => Section::empty(Coverage::Unavailable(gap)),
-            gap => Section::read_now(Coverage::partial_if(gap), vec![Arc::new(sample)]),
+        Ok(Section::read_now(Coverage::partial_if(first_gap), vec![Arc::new(sample)]))
+    }
+
+    /// Full members of the default partition first.
+    fn attachments_by_membership(&self) -> impl Iterator<Item = (Membership, &Attachment)> {
+        let membership = |port: &LocalPort| keys::membership(&*self.files, &port.data.device, port.data.number);
+        let with_membership = self.attachments.iter().map(|attachment| (membership(&attachment.port), attachment));
+        with_membership.sorted_by_key(|(membership, _)| *membership)
+    }
+
+    fn read_agents(
+        &self,
+        port: &LocalPort,
+        membership: Membership,
+        agents: &[PortRef],
+        progress: &Progress,
+    ) -> Result<FabricSample, JobError> {
+        // With any other P_Key, each switch would count a violation and send a trap.
+        let (Membership::Full { index } | Membership::Limited { index }) = membership else {
+            return Err(JobError::Failed(Gap::new(
+                format!("{} is not in the default partition, through which counters are read", port.data.device),
+                "Run it on a host that is, such as the subnet manager's",
+            )));
+        };
+        self.run(port, Agent::Performance { pkey_index: index }, progress, |session| {
+            let mut sample = FabricSample::default();
+            pma::read(session, &self.fabric, agents, &mut sample).map(|()| sample)
         })
     }
 
-    pub fn trace(&self, from: PortRef, to: PortRef) -> Result<Option<Trace>> {
-        let fabric = &self.fabric;
-        let reaches = |(_, origin): &&(Door, PortRef)| {
-            [from, to].iter().all(|end| pma::reachable_agents(fabric, *origin).contains(end))
+    fn explain_silent_nodes(&self, sample: &mut FabricSample, port: &LocalPort, membership: Membership) -> Option<Gap> {
+        sample.silent.sort_unstable();
+        sample.silent.dedup();
+        if sample.silent.is_empty() {
+            return None;
+        }
+        let silent = self.fabric.nodes.iter().filter(|node| sample.silent.binary_search(&node.guid).is_ok());
+        let names = silent.take(8).map(|node| node_name(node, &Default::default())).join(", ");
+        let remedy = match membership {
+            Membership::Limited { .. } => format!(
+                "{} is a limited member of the default partition, which other limited members do not answer. Run it on a full member, such as the subnet manager's host",
+                port.data.device
+            ),
+            _ => "Check that they are up, and that the subnet manager has routed to them".into(),
         };
-        let Some((door, origin)) = self.doors.iter().find(reaches) else { return Ok(None) };
-        Ok(Some(self.run(door, Agent::Subnet, &Progress::default(), |session| {
-            route::trace(session, fabric, *origin, from, to)
-        })?))
+        Some(Gap::new(format!("{} gave no counters: {names}", counted(sample.silent.len(), "node")), remedy))
+    }
+
+    fn explain_no_routes(&self) -> Gap {
+        let mut ports = self.fabric.nodes.iter().flat_map(|node| &node.ports);
+        if !ports.any(|port| port.sm_lid != 0 || (port.number > 0 && port.state == Some(PortState::Active))) {
+            return Gap::new("counters need Active links and LIDs, and there are none", "Start a subnet manager");
+        }
+        let names = self.attachments.iter().map(|attachment| &attachment.port.data.device).join(", ");
+        Gap::new(
+            format!("counters need a local port with an Active link, and there is none among {names}"),
+            "For the cause, run rdmascope check --hops all",
+        )
+    }
+
+    pub fn trace(&self, from: PortRef, to: PortRef) -> Result<Option<Trace>> {
+        // The tables are read by directed route, so our own link need not be Active. The way between the two must be.
+        let is_known = |at: PortRef| self.fabric.port(at).is_some();
+        if !is_known(from) || !is_known(to) {
+            return Ok(None);
+        }
+        let routed = pma::reachable_agents(&self.fabric, from);
+        let is_on_that_subnet = |attachment: &&Attachment| {
+            let neighbour = self.fabric.peer(attachment.at).map(|peer| PortRef(peer.0, 0));
+            routed.contains(&attachment.at) || neighbour.is_some_and(|switch| routed.contains(&switch))
+        };
+        let Some(Attachment { port, at }) = self.attachments.iter().find(is_on_that_subnet) else { return Ok(None) };
+        if !routed.contains(&from) || !routed.contains(&to) {
+            return Ok(None);
+        }
+        let job = |session: &mut Session| route::trace(session, &self.fabric, *at, from, to);
+        match self.run(port, Agent::Subnet, &Progress::default(), job) {
+            Ok(trace) => Ok(Some(trace)),
+            Err(JobError::Failed(gap)) => Err(anyhow!("{gap}")),
+            Err(JobError::Cancelled(error)) => Err(error.into()),
+        }
     }
 }

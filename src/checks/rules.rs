@@ -186,7 +186,7 @@ rules! {
     KEY_PROTECTED "fabric.key-protected"
         "Neighbours with Active links ignore our requests."
         "The sweep stopped early, since each refused request raises a trap."
-        "Give the subnet's M_Key with -y, or as m_key in /etc/infiniband-diags/ibdiag.conf."
+        "Give the subnet's M_Key with -y, or as m_key in /etc/infiniband-diags/ibdiag.conf. If each port has its own, leave out -y and run on the subnet manager's host, or copy its guid2mkey and neighbors to /var/cache/opensm."
         "";
     BELOW_PEERS "fabric.below-peers"
         "A link is slower than most links between the same kinds of device. This is inferred; a large group is a note."

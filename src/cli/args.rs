@@ -1,7 +1,7 @@
 //! The arguments, checked once.
 
 use crate::backend::SweepOptions;
-use crate::collect::umad::parse_key;
+use crate::collect::keys::parse_key;
 use crate::mad::Settings;
 use anyhow::{Result, bail};
 use clap::{Arg, ArgAction, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum, value_parser};
@@ -88,7 +88,7 @@ pub struct Shared {
     /// Times to send a request again
     #[arg(short, long, global = true, value_name = "N", default_value_t = 3, help_heading = SWEEP)]
     retries: u8,
-    /// The subnet's M_Key [default: m_key in ibdiag.conf]
+    /// The subnet's M_Key [default: each port's from OpenSM's guid2mkey, else m_key in ibdiag.conf]
     #[arg(short = 'y', long, alias = "m_key", global = true, value_name = "KEY", help_heading = SWEEP)]
     m_key: Option<String>,
     #[arg(skip)]

@@ -4,6 +4,7 @@ use super::Exit;
 use super::args::DiscoverArgs;
 use super::context::{Context, report_gap};
 use super::output::{Output, say};
+use crate::checks::rules::KEY_PROTECTED;
 use crate::formats::{ASK_FOR_FABRIC, dot, ibnetdiscover, port_list};
 use crate::model::NameMap;
 use crate::model::graph::{Graph, node_name};
@@ -79,7 +80,7 @@ pub fn report_sweep(snapshot: &Snapshot, names: &NameMap) -> Exit {
     };
     let name = |id| format!("{} ({})", node_name(fabric.node(id), names), fabric.node(id).guid);
     if fabric.key_protected {
-        warn("the subnet looks protected by an M_Key, so the sweep stopped early. Give the key with -y, or as m_key in ibdiag.conf".into());
+        warn(format!("the subnet looks protected by an M_Key, so the sweep stopped early. {}", KEY_PROTECTED.fix));
     } else {
         fabric.unreached().for_each(|(at, cause)| {
             warn(format!("{} port {} is up, but its neighbour was not reached: {}", name(at.0), at.1, cause.explain()))

@@ -5,6 +5,7 @@ pub mod congestion;
 mod disk;
 mod files;
 pub mod host;
+pub mod keys;
 mod memory;
 pub mod pci;
 mod pci_ids;

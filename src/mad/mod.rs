@@ -3,15 +3,17 @@
 
 pub mod attributes;
 mod driver;
+pub mod keys;
 mod pacing;
 pub mod pma;
+mod queue;
 pub mod route;
 mod scheduler;
 pub mod sweep;
 pub mod umad;
 pub mod wire;
 
-pub use driver::{Progress, Received, Session, Transport};
+pub use driver::{Egress, Progress, Received, Session, Transport};
 
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
@@ -25,6 +27,7 @@ pub struct Settings {
     pub ceiling: usize,
     pub timeout: Duration,
     pub retries: u8,
+    /// One for the whole subnet, in place of those in files.
     pub m_key: Option<u64>,
     /// A sweep leaves each switch only by the ports that its table gives for these LIDs.
     pub toward: Option<[u16; 2]>,

@@ -2,7 +2,8 @@
 
 use super::Session;
 use super::attributes::*;
-use super::scheduler::{Failure, Job, Lane, Queue};
+use super::queue::{Lane, Queue};
+use super::scheduler::{Failure, Job};
 use super::wire::{Mad, Request};
 use crate::snapshot::counters::{FabricSample, PortCounters};
 use crate::snapshot::fabric::{Fabric, NodeId, PortRef, PortState};

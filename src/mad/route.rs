@@ -2,7 +2,9 @@
 
 use super::Session;
 use super::attributes::FORWARDING_TABLE;
-use super::scheduler::{Failure, Job, Lane, Queue};
+use super::keys::Keys;
+use super::queue::{Lane, Queue};
+use super::scheduler::{Failure, Job};
 use super::wire::{Mad, Request, Route};
 use crate::snapshot::fabric::{Fabric, NodeId, PortRef};
 use serde::{Deserialize, Serialize};
@@ -14,8 +16,8 @@ const LIDS_PER_BLOCK: u16 = 64;
 const NO_ROUTE: u8 = 255;
 
 /// Asks a switch for the block of its forwarding table that holds `lid`.
-pub(super) fn ask_table(route: &Route, lid: u16) -> Request {
-    Request::directed(route, FORWARDING_TABLE, (lid / LIDS_PER_BLOCK).into())
+pub(super) fn ask_table(route: &Route, m_key: u64, lid: u16) -> Request {
+    Request::directed(route, m_key, FORWARDING_TABLE, (lid / LIDS_PER_BLOCK).into())
 }
 
 /// The port by which that block sends `lid` on, if it does.
@@ -66,8 +68,15 @@ pub struct Trace {
 /// Follows the tables from `from` to `to`, reading one block of each switch on the way.
 pub fn trace(session: &mut Session, fabric: &Fabric, origin: PortRef, from: PortRef, to: PortRef) -> io::Result<Trace> {
     let routes = cheapest_routes(fabric, origin, |_, _| 1);
-    let mut tracer =
-        Tracer { fabric, routes, to, next: None, trace: Trace { exits: Vec::new(), end: TraceEnd::Arrived } };
+    let keys = session.keys.clone();
+    let mut tracer = Tracer {
+        fabric,
+        keys: &keys,
+        routes,
+        to,
+        next: None,
+        trace: Trace { exits: Vec::new(), end: TraceEnd::Arrived },
+    };
     match fabric.node(from.0).is_switch() || from == to {
         true => tracer.reach(from),
         false => tracer.leave(from),
@@ -78,6 +87,7 @@ pub fn trace(session: &mut Session, fabric: &Fabric, origin: PortRef, from: Port
 
 struct Tracer<'a> {
     fabric: &'a Fabric,
+    keys: &'a Keys,
     routes: Vec<Option<Route>>,
     to: PortRef,
     next: Option<NodeId>,
@@ -115,7 +125,8 @@ impl Job for Tracer<'_> {
     type Task = ();
 
     fn request(&mut self, id: Lane, (): ()) -> Option<Request> {
-        Some(ask_table(self.routes[id as usize].as_ref()?, self.lid()))
+        let key = self.keys.of(self.fabric.node(id).port_guid(0));
+        Some(ask_table(self.routes[id as usize].as_ref()?, key, self.lid()))
     }
 
     fn finish(&mut self, id: Lane, (): (), result: Result<&Mad, Failure>, _: &mut Queue<()>) {

@@ -29,7 +29,9 @@ struct Header {
     qpn: U32,
     qkey: U32,
     lid: U16,
-    rest: [u8; 34],
+    route: [u8; 26],
+    pkey_index: u16,
+    reserved: [u8; 6],
 }
 
 #[derive(Default)]
@@ -62,13 +64,17 @@ nix::ioctl_readwrite!(register_agent2, 0x1b, 4, Registration2);
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Agent {
     Subnet,
-    Performance,
+    /// With the index of the P_Key that its requests carry.
+    Performance {
+        pkey_index: u16,
+    },
 }
 
 pub struct Umad {
     fd: RawFd,
-    agent: u32,
-    qpn: u8,
+    subnet_agent: Option<u32>,
+    performance_agent: Option<u32>,
+    pkey_index: u16,
     header_size: usize,
     opened: Instant,
 }
@@ -76,22 +82,41 @@ pub struct Umad {
 impl Umad {
     /// `device` must have been opened with libc's `open`, for reading and writing, without blocking.
     pub fn register(device: OwnedFd, agent: Agent) -> io::Result<Self> {
-        let (qpn, class) = if agent == Agent::Subnet { (0, DIRECTED_SMP) } else { (1, PERFORMANCE) };
-        let fd = device.into_raw_fd();
-        let mut umad = Self { fd, agent: 0, qpn, header_size: size_of::<Header>(), opened: Instant::now() };
+        let mut umad = Self {
+            fd: device.into_raw_fd(),
+            subnet_agent: None,
+            performance_agent: None,
+            pkey_index: 0,
+            header_size: size_of::<Header>(),
+            opened: Instant::now(),
+        };
+        match agent {
+            Agent::Subnet => umad.subnet_agent = Some(umad.register_class(DIRECTED_SMP)?),
+            Agent::Performance { pkey_index } => {
+                umad.pkey_index = pkey_index;
+                umad.performance_agent = Some(umad.register_class(PERFORMANCE)?);
+                // To ask how the local port is. A planarized NIC's data device refuses it.
+                umad.subnet_agent = umad.register_class(DIRECTED_SMP).ok();
+            }
+        }
+        Ok(umad)
+    }
+
+    fn register_class(&mut self, class: u8) -> io::Result<u32> {
+        let qpn = queue_pair_of(class);
         // An empty method mask claims no incoming requests, so a subnet manager on this port is not disturbed.
         let mut new = Registration2 { qpn: qpn.into(), class, class_version: 1, ..Registration2::default() };
         let mut old = Registration { qpn, class, class_version: 1, ..Registration::default() };
         // SAFETY: each ioctl gets the structure that its number names.
-        match unsafe { register_agent2(fd, &mut new) } {
-            Ok(_) => umad.agent = new.agent,
+        match unsafe { register_agent2(self.fd, &mut new) } {
+            Ok(_) => Ok(new.agent),
             Err(nix::Error::EINVAL | nix::Error::ENOTTY) => {
-                unsafe { register_agent(fd, &mut old) }?;
-                (umad.agent, umad.header_size) = (old.agent, OLD_HEADER);
+                unsafe { register_agent(self.fd, &mut old) }?;
+                self.header_size = OLD_HEADER;
+                Ok(old.agent)
             }
-            Err(error) => return Err(error.into()),
+            Err(error) => Err(error.into()),
         }
-        Ok(umad)
     }
 
     fn read(&mut self) -> io::Result<Option<Received>> {
@@ -114,6 +139,10 @@ impl Umad {
     }
 }
 
+fn queue_pair_of(class: u8) -> u8 {
+    if class == DIRECTED_SMP { 0 } else { 1 }
+}
+
 /// Sorts the last failure. The shim fails without setting errno when it has nothing.
 fn nothing_yet() -> io::Result<()> {
     let error = io::Error::last_os_error();
@@ -127,10 +156,13 @@ impl Transport for Umad {
 
     fn send(&mut self, request: &Request, timeout: Duration) -> io::Result<()> {
         let mut header = Header::new_zeroed();
-        header.agent = self.agent;
+        let qpn = u32::from(queue_pair_of(request.mad.class));
+        let agent = if qpn == 0 { self.subnet_agent } else { self.performance_agent };
+        header.agent = agent.ok_or(io::ErrorKind::Unsupported)?;
+        header.pkey_index = self.pkey_index;
         header.timeout_ms = (timeout.as_millis() as u32).max(1);
-        header.qpn = u32::from(self.qpn).into();
-        header.qkey = (u32::from(self.qpn) * GSI_QKEY).into();
+        header.qpn = qpn.into();
+        header.qkey = (qpn * GSI_QKEY).into();
         header.lid = request.lid.into();
         let mut record = [0u8; RECORD];
         record[..size_of::<Header>()].copy_from_slice(header.as_bytes());

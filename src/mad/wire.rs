@@ -70,9 +70,10 @@ impl Request {
         Self { lid, mad }
     }
 
-    pub fn directed(route: &Route, attribute: u16, modifier: u32) -> Self {
+    pub fn directed(route: &Route, m_key: u64, attribute: u16, modifier: u32) -> Self {
         let mut request = Self::get(DIRECTED_SMP, PERMISSIVE_LID, attribute);
         let mad = &mut request.mad;
+        mad.m_key = m_key.into();
         mad.modifier = modifier.into();
         (mad.source_lid, mad.destination_lid) = (PERMISSIVE_LID.into(), PERMISSIVE_LID.into());
         mad.hop_count = route.hops() as u8;

@@ -2,7 +2,7 @@
 
 use super::traffic::Traffic;
 use crate::change::{Lock, Machine};
-use crate::collect::umad::parse_key;
+use crate::collect::keys::parse_key;
 use crate::collect::{Files, Handle, Memory};
 use crate::model::parameters;
 use std::io;

@@ -19,6 +19,8 @@ pub struct Subnet {
     pub silent: BTreeSet<NodeId>,
     /// Nodes drop SMPs that lack it.
     pub m_key: Option<u64>,
+    /// Each port's key is then that one, XOR its port GUID.
+    pub has_key_per_port: bool,
     /// Symbol errors: how many there were at `started`, and how many more come each second.
     pub symbol_errors: BTreeMap<PortRef, (u64, u64)>,
     pub link_downs: BTreeMap<PortRef, u64>,
@@ -34,6 +36,9 @@ impl Subnet {
     /// The port at which a request from `origin` arrives.
     pub fn destination(&self, origin: PortRef, request: &Request) -> Option<PortRef> {
         if request.mad.class != DIRECTED_SMP {
+            if self.fabric.port(origin)?.state != Some(PortState::Active) {
+                return None;
+            }
             let holder = |id: NodeId| {
                 let port = self.fabric.nodes.get(id as usize)?.ports.iter().find(|port| port.lid == request.lid)?;
                 Some(PortRef(id, port.number))
@@ -47,12 +52,17 @@ impl Subnet {
         })
     }
 
+    pub fn key_of(&self, at: PortRef) -> Option<u64> {
+        let own_part = if self.has_key_per_port { self.fabric.node(at.0).port_guid(at.1).0 } else { 0 };
+        Some(self.m_key? ^ own_part)
+    }
+
     pub fn answer(&self, origin: PortRef, request: &Request) -> Option<Mad> {
         assert_eq!(request.mad.method, GET, "looking must change nothing");
         let at = self.destination(origin, request).filter(|at| !self.silent.contains(&at.0))?;
         let mut reply = request.mad.clone();
         let is_smp = reply.class == DIRECTED_SMP;
-        if is_smp && at != origin && self.m_key.is_some_and(|key| key != reply.m_key.get()) {
+        if is_smp && at != origin && self.key_of(at).is_some_and(|key| key != reply.m_key.get()) {
             return None;
         }
         let served = if is_smp { self.serve_smp(at, &mut reply) } else { self.serve_counters(at, &mut reply) };
@@ -84,7 +94,7 @@ impl Subnet {
             PORT_INFO => {
                 let asked = PortRef(at.0, modifier as u8);
                 // The key is there, as on a real node, so that tests can show it never reaches a dump.
-                reply.data[..8].copy_from_slice(&self.m_key.unwrap_or(0).to_be_bytes());
+                reply.data[..8].copy_from_slice(&self.key_of(at).unwrap_or(0).to_be_bytes());
                 self.describe_port(asked, self.fabric.port(asked)?, reply.view_mut());
             }
             MELLANOX_PORT_INFO => {

@@ -1,15 +1,20 @@
 //! A transport to a simulated subnet, in virtual time, with loss, delay and damage on request.
+//!
+//! As the kernel does, it hands over a reply only while a request with that id is waiting for one.
 
 use super::subnet::Subnet;
 use super::topology::unplug;
 use crate::mad::attributes::NODE_INFO;
-use crate::mad::wire::{DIRECTED_SMP, Request};
+use crate::mad::wire::{DIRECTED_SMP, Mad, Request};
 use crate::mad::{Received, Transport};
 use crate::snapshot::fabric::{NodeId, PortRef};
 use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
+
+/// How many requests can wait at a slow node.
+const NODE_BUFFER: u32 = 8;
 
 /// Each chance is per request.
 #[derive(Clone, Debug, Default)]
@@ -18,11 +23,14 @@ pub struct Faults {
     pub loss: f64,
     /// Lost with no timeout record either, as after a failed send.
     pub vanishing: f64,
+    /// Answered just after the timeout.
     pub late: f64,
     pub repeated: f64,
     pub malformed: f64,
     /// Replies are delayed by up to this much, which reorders them.
     pub jitter: Duration,
+    /// These nodes take this long over each request, one at a time.
+    pub slow: BTreeMap<NodeId, Duration>,
     /// Requests sent while this many are on their way are lost.
     pub capacity: Option<usize>,
     /// After this many requests, the cable at this port is pulled.
@@ -37,10 +45,13 @@ pub struct Tally {
     pub peak_per_node: usize,
 }
 
-struct Outstanding {
+/// A request that is waiting for its reply.
+struct Pending {
+    tid: u32,
     charged_to: Option<NodeId>,
-    until: Duration,
-    lost: bool,
+    expires: Duration,
+    is_lost: bool,
+    has_timeout_record: bool,
 }
 
 pub struct Wire {
@@ -49,32 +60,30 @@ pub struct Wire {
     faults: Faults,
     rng: fastrand::Rng,
     clock: Duration,
-    arrivals: BTreeMap<(Duration, u64), Received>,
-    outstanding: Vec<Outstanding>,
+    /// By when they arrive.
+    replies: BTreeMap<(Duration, u64), Mad>,
+    pending: Vec<Pending>,
+    busy_until: BTreeMap<NodeId, Duration>,
     pub tally: Tally,
 }
 
 impl Wire {
     pub fn new(subnet: Arc<Subnet>, origin: PortRef, faults: Faults) -> Self {
-        let (rng, tally) = (fastrand::Rng::with_seed(faults.seed), Tally::default());
         Self {
             subnet,
             origin,
+            rng: fastrand::Rng::with_seed(faults.seed),
             faults,
-            rng,
             clock: Duration::ZERO,
-            arrivals: BTreeMap::new(),
-            outstanding: Vec::new(),
-            tally,
+            replies: BTreeMap::new(),
+            pending: Vec::new(),
+            busy_until: BTreeMap::new(),
+            tally: Tally::default(),
         }
     }
 
     fn happens(&mut self, chance: f64) -> bool {
         self.rng.f64() < chance
-    }
-
-    fn deliver(&mut self, at: Duration, received: Received) {
-        self.arrivals.insert((at, self.rng.u64(..)), received);
     }
 
     /// A probe counts against the node that it leaves from.
@@ -85,6 +94,54 @@ impl Wire {
         }
         self.subnet.destination(self.origin, &request).map(|at| at.0)
     }
+
+    fn is_over_capacity(&mut self) -> bool {
+        let on_their_way = self.pending.iter().filter(|request| !request.is_lost).count();
+        let is_over = self.faults.capacity.is_some_and(|capacity| on_their_way >= capacity);
+        self.tally.over_capacity += u64::from(is_over);
+        is_over
+    }
+
+    /// None if the node has no room for the request.
+    fn time_of_reply(&mut self, request: &Request, timeout: Duration) -> Option<Duration> {
+        let round_trip = Duration::from_micros(100 + 10 * u64::from(request.mad.hop_count));
+        let node = self.subnet.destination(self.origin, request).map(|at| at.0);
+        if let Some((node, service)) = node.and_then(|node| Some((node, *self.faults.slow.get(&node)?))) {
+            let busy_until = self.busy_until.entry(node).or_default();
+            if *busy_until > self.clock + service * NODE_BUFFER {
+                return None;
+            }
+            *busy_until = self.clock.max(*busy_until) + service;
+            return Some(*busy_until + round_trip);
+        }
+        let delay = if self.happens(self.faults.late) { timeout } else { self.faults.jitter.mul_f64(self.rng.f64()) };
+        Some(self.clock + delay + round_trip)
+    }
+
+    fn deliver(&mut self, mut reply: Mad, time: Duration) {
+        if self.happens(self.faults.malformed) {
+            if self.rng.bool() && reply.attribute == NODE_INFO {
+                reply.data[2] = 0;
+            } else {
+                reply.attribute = 0x7777.into();
+            }
+        }
+        if self.happens(self.faults.repeated) {
+            self.replies.insert((time + Duration::from_micros(100), self.rng.u64(..)), reply.clone());
+        }
+        self.replies.insert((time, self.rng.u64(..)), reply);
+    }
+
+    fn count_peaks(&mut self, charged_to: Option<NodeId>) {
+        let at_node = self.pending.iter().filter(|other| charged_to.is_some() && other.charged_to == charged_to);
+        self.tally.peak_per_node = self.tally.peak_per_node.max(at_node.count());
+        self.tally.peak = self.tally.peak.max(self.pending.len());
+    }
+
+    fn stop_waiting_for(&mut self, tid: u32) -> Option<Pending> {
+        let index = self.pending.iter().position(|request| request.tid == tid)?;
+        Some(self.pending.remove(index))
+    }
 }
 
 impl Transport for Wire {
@@ -93,51 +150,51 @@ impl Transport for Wire {
     }
 
     fn send(&mut self, request: &Request, timeout: Duration) -> io::Result<()> {
+        let tid = request.mad.tid.get();
+        assert!(self.pending.iter().all(|other| other.tid != tid), "the kernel refuses an id that is in use");
         self.tally.sent += 1;
         if let Some((_, at)) = self.faults.unplug.take_if(|(after, _)| self.tally.sent > *after) {
             unplug(&mut Arc::make_mut(&mut self.subnet).fabric, at);
         }
-        self.outstanding.retain(|request| request.until > self.clock);
-        let on_their_way = self.outstanding.iter().filter(|request| !request.lost).count();
-        let is_over = self.faults.capacity.is_some_and(|capacity| on_their_way >= capacity);
-        self.tally.over_capacity += u64::from(is_over);
-        let round_trip = Duration::from_micros(100 + 10 * u64::from(request.mad.hop_count));
-        let (answered, expired) =
-            (self.clock + round_trip + self.faults.jitter.mul_f64(self.rng.f64()), self.clock + timeout);
-        let timed_out = Received::TimedOut { tid: request.mad.tid.get() };
-        let reply = self.subnet.answer(self.origin, request).filter(|_| !is_over && !self.happens(self.faults.loss));
-        let until = match reply {
-            _ if self.happens(self.faults.vanishing) => expired,
-            Some(mut reply) if !self.happens(self.faults.late) => {
-                if self.happens(self.faults.malformed) {
-                    match self.rng.bool() && reply.attribute == NODE_INFO {
-                        true => reply.data[2] = 0,
-                        false => reply.attribute = 0x7777.into(),
-                    }
-                }
-                if self.happens(self.faults.repeated) {
-                    self.deliver(answered + round_trip, Received::Reply(reply.clone()));
-                }
-                self.deliver(answered, Received::Reply(reply));
-                answered
-            }
-            reply => {
-                self.deliver(expired, timed_out);
-                reply.into_iter().for_each(|late| self.deliver(expired + round_trip, Received::Reply(late)));
-                expired
-            }
-        };
+        let vanishes = self.happens(self.faults.vanishing);
+        let is_dropped = self.is_over_capacity() || vanishes || self.happens(self.faults.loss);
+        let reply = self.subnet.answer(self.origin, request).filter(|_| !is_dropped);
         let charged_to = self.charged_to(request);
-        self.outstanding.push(Outstanding { charged_to, until, lost: until == expired });
-        let at_node = self.outstanding.iter().filter(|other| charged_to.is_some() && other.charged_to == charged_to);
-        self.tally.peak_per_node = self.tally.peak_per_node.max(at_node.count());
-        self.tally.peak = self.tally.peak.max(self.outstanding.len());
+        let expires = self.clock + timeout;
+        self.pending.push(Pending {
+            tid,
+            charged_to,
+            expires,
+            is_lost: reply.is_none(),
+            has_timeout_record: !vanishes,
+        });
+        self.count_peaks(charged_to);
+        if let Some(reply) = reply
+            && let Some(time) = self.time_of_reply(request, timeout)
+        {
+            self.deliver(reply, time);
+        }
         Ok(())
     }
 
     fn receive(&mut self, wait: Duration) -> io::Result<Option<Received>> {
-        let due = self.arrivals.first_entry().filter(|first| first.key().0 <= self.clock + wait);
-        self.clock = due.as_ref().map_or(self.clock + wait, |first| first.key().0.max(self.clock));
-        Ok(due.map(|first| first.remove()))
+        let end = self.clock + wait;
+        loop {
+            let expiry = self.pending.iter().map(|request| (request.expires, request.tid)).min();
+            let next_expiry = expiry.map_or(end, |(time, _)| time.min(end));
+            if let Some(first) = self.replies.first_entry().filter(|first| first.key().0 <= next_expiry) {
+                let ((time, _), reply) = first.remove_entry();
+                self.clock = self.clock.max(time);
+                if self.stop_waiting_for(reply.tid.get()).is_some() {
+                    return Ok(Some(Received::Reply(reply)));
+                }
+                continue;
+            }
+            self.clock = self.clock.max(next_expiry);
+            let Some((_, tid)) = expiry.filter(|(time, _)| *time <= end) else { return Ok(None) };
+            if self.stop_waiting_for(tid).is_some_and(|request| request.has_timeout_record) {
+                return Ok(Some(Received::TimedOut { tid }));
+            }
+        }
     }
 }

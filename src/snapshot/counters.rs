@@ -52,6 +52,18 @@ pub struct FabricSample {
     pub silent: Vec<Guid>,
 }
 
+impl FabricSample {
+    /// Adds what was read on another subnet.
+    pub fn absorb(&mut self, mut other: Self) {
+        // The usual single subnet is then not copied.
+        if self.ports.is_empty() {
+            std::mem::swap(&mut self.ports, &mut other.ports);
+        }
+        self.ports.append(&mut other.ports);
+        self.silent.append(&mut other.silent);
+    }
+}
+
 /// The rarely used parts are boxed: a large subnet has 270,000 of these in each sample.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

@@ -229,6 +229,11 @@ impl Node {
         self.port(if self.is_switch() { 0 } else { number })
     }
 
+    /// Zero if it is not known.
+    pub fn port_guid(&self, number: u8) -> Guid {
+        self.addressed_port(number).map_or(Guid(0), |port| port.guid)
+    }
+
     pub fn lid(&self, number: u8) -> u16 {
         self.addressed_port(number).map_or(0, |port| port.lid)
     }

@@ -1,10 +1,12 @@
 //! Which local ports are swept from, and what their counters say.
 
-use crate::support::{NONE, analyse, problems, snapshot_of};
+use crate::support::{EVERYTHING, NONE, analyse, problems, snapshot_of, source_of};
 use rdmascope::model::activity::growth;
 use rdmascope::sim::demo::{self, Scene};
 use rdmascope::sim::server::Server;
+use rdmascope::sim::topology::edit_link;
 use rdmascope::snapshot::Snapshot;
+use rdmascope::snapshot::fabric::{PortRef, PortState};
 use rdmascope::snapshot::vpd::Vpd;
 use std::sync::Arc;
 
@@ -142,4 +144,39 @@ fn a_vpd_read_that_hangs_is_abandoned_and_reported() {
     VpdCache::default().attach(&files, &mut pci, std::time::Duration::from_secs(2));
     assert_eq!(pci.functions.iter().filter(|function| function.vpd.is_some()).count(), 9);
     assert!(pci.coverage.shortfall().unwrap().reason.contains("0000:19:00.0 did not answer"));
+}
+
+#[test]
+fn each_ports_own_m_key_comes_from_the_subnet_managers_files() {
+    let Scene { mut server, mut subnet } = demo::healthy();
+    subnet.m_key = Some(0x5ec2_e700_5ec2_e700);
+    subnet.has_key_per_port = true;
+    let (mut keys, mut neighbours) = (String::new(), String::new());
+    for (at, port) in subnet.fabric.external_ports() {
+        let named = |at: PortRef| format!("{}:{}", subnet.fabric.node(at.0).port_guid(at.1), at.1);
+        keys += &format!("{} {:#x}\n\n", subnet.fabric.node(at.0).port_guid(at.1), subnet.key_of(at).unwrap());
+        neighbours += &port.peer.map_or(String::new(), |peer| format!("{} {}\n\n", named(at), named(peer)));
+    }
+    server.files.put("/var/cache/opensm/guid2mkey", keys);
+    server.files.put("/var/cache/opensm/neighbors", neighbours);
+    let source = source_of(Scene { server, subnet });
+    let snapshot = source.collect(&EVERYTHING, &Default::default()).unwrap();
+    assert_eq!((snapshot.fabric.nodes.len(), problems(&analyse(snapshot.clone()))), (536, vec![]));
+    assert!(source.trace(PortRef(0, 1), PortRef(1, 0)).unwrap().is_some());
+    assert!(!serde_json::to_string(&snapshot).unwrap().contains("5ec2e"));
+}
+
+#[test]
+fn counters_are_read_through_an_active_port_and_the_manager_is_not_blamed_for_ours() {
+    let with_ports_in_init = |count: u32| {
+        let mut scene = demo::healthy();
+        for rail in 0..count {
+            scene.server.put(&format!("/sys/class/infiniband/mlx5_{rail}/ports/1"), &[("state", "2: INIT")]);
+            edit_link(&mut scene.subnet.fabric, demo::adapter(17, rail), |port| port.state = Some(PortState::Init));
+        }
+        snapshot_of(scene).counters
+    };
+    assert_eq!(with_ports_in_init(1)[0].ports.len(), 511 + 24 * 65);
+    let reason = with_ports_in_init(8).coverage.shortfall().unwrap().to_string();
+    assert!(reason.contains("local port") && !reason.contains("manager"), "{reason}");
 }

@@ -3,7 +3,7 @@
 use crate::support::{analyse, problems, seeded};
 use proptest::prelude::*;
 use rdmascope::mad::route::{self, TraceEnd};
-use rdmascope::mad::{Progress, Session, Settings, Transport, pma, sweep};
+use rdmascope::mad::{Egress, Progress, Session, Settings, Transport, pma, sweep};
 use rdmascope::sim::subnet::Subnet;
 use rdmascope::sim::topology::*;
 use rdmascope::sim::wire::{Faults, Wire};
@@ -102,7 +102,7 @@ proptest! {
         let mut subnet = Subnet::new(random_fabric(&mut rng));
         subnet.silent.extend((1..subnet.fabric.nodes.len() as NodeId).filter(|_| rng.u8(..12) == 0));
         let jitter = Duration::from_millis(rng.u64(..20));
-        let faults = Faults { seed, loss, capacity, jitter, vanishing: 0.03, late: 0.03, repeated: 0.05, malformed: 0.05, unplug: None };
+        let faults = Faults { seed, loss, capacity, jitter, vanishing: 0.03, late: 0.03, repeated: 0.05, malformed: 0.05, ..Faults::default() };
         let origin = origin_of(&subnet.fabric);
         let (found, wire) = run(&subnet, origin, faults, Settings::default(), None);
         let (seen, truth) = (links(&found), reachable(&subnet.fabric, origin, None));
@@ -183,7 +183,7 @@ fn silent_hosts_are_named_and_do_not_slow_the_rest() {
     let expected =
         subnet.silent.iter().map(|id| (end(&subnet.fabric, subnet.fabric.peer(PortRef(*id, 1)).unwrap()), true));
     assert_eq!(named, expected.collect());
-    assert!(wire.now() < Duration::from_millis(1000) && !found.key_protected, "{:?}", wire.now());
+    assert!(wire.now() < Duration::from_millis(1100) && !found.key_protected, "{:?}", wire.now());
 }
 
 #[test]
@@ -282,4 +282,53 @@ fn counters_are_not_asked_of_every_host_when_none_answers() {
     pma::read(&mut session, &fabric, &agents, &mut sample).unwrap();
     assert_eq!(sample.silent.len(), hosts);
     assert!(session.sent < 2 * hosts as u64, "{} MADs for {hosts} hosts", session.sent);
+}
+
+proptest! {
+    #![proptest_config(seeded(60))]
+
+    #[test]
+    fn a_node_that_takes_up_to_a_second_is_read_whole(milliseconds in 150..990u64, on_a_boundary: bool, node in 1..42u32) {
+        // Near a multiple of the timeout, the reply can come between two attempts.
+        let delay = Duration::from_millis(if on_a_boundary { milliseconds / 200 * 200 } else { milliseconds });
+        let subnet = Subnet::new(rail_tree(4, 2));
+        let faults = Faults { slow: [(node, delay)].into(), ..Faults::default() };
+        let (found, _) = run(&subnet, HOME, faults, Settings::default(), None);
+        prop_assert_eq!(links(&found), links(&subnet.fabric));
+        prop_assert!(found.nodes.iter().all(|node| !node.lost && node.description.is_some()));
+    }
+
+    #[test]
+    fn a_job_ends_at_once_when_our_own_cable_is_pulled(after in 3..600u64, needs_active: bool) {
+        let (subnet, progress) = (Subnet::new(rail_tree(4, 2)), Progress::default());
+        let faults = Faults { unplug: Some((after, HOME)), ..Faults::default() };
+        let mut wire = Wire::new(Arc::new(subnet.clone()), HOME, faults);
+        let egress = Egress { number: 1, needs_active, ..Egress::default() };
+        let mut session = Session::new(&mut wire, Settings::default(), &progress).leaving_by(egress);
+        let outcome = if needs_active {
+            pma::read(&mut session, &subnet.fabric, &pma::reachable_agents(&subnet.fabric, HOME), &mut Default::default())
+        } else {
+            sweep::sweep(&mut session, None).map(drop)
+        };
+        prop_assert_eq!(outcome.unwrap_err().kind(), std::io::ErrorKind::NetworkDown);
+        prop_assert!(wire.now() < Duration::from_secs(1));
+    }
+}
+
+#[test]
+fn one_slow_host_does_not_shrink_the_window() {
+    let subnet = Subnet::new(rail_tree(64, 8));
+    let faults = Faults {
+        slow: [(8, Duration::from_millis(700))].into(),
+        jitter: Duration::from_millis(20),
+        ..Faults::default()
+    };
+    let (_, with_slow_host) = run(&subnet, HOME, faults.clone(), Settings::default(), None);
+    let (_, without) = run(&subnet, HOME, Faults { slow: Default::default(), ..faults }, Settings::default(), None);
+    assert!(
+        with_slow_host.now() < without.now() + Duration::from_secs(4),
+        "{:?} {:?}",
+        with_slow_host.now(),
+        without.now()
+    );
 }

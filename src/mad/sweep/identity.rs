@@ -3,7 +3,7 @@
 use super::{Sweep, Task};
 use crate::mad::PER_NODE;
 use crate::mad::attributes::NodeInfo;
-use crate::mad::scheduler::Queue;
+use crate::mad::queue::Queue;
 use crate::snapshot::Guid;
 use crate::snapshot::fabric::{NodeId, NodeKind, PortRef, Unreached};
 use rustc_hash::{FxHashMap, FxHashSet};

@@ -4,7 +4,9 @@ mod identity;
 mod recovery;
 
 use super::attributes::*;
-use super::scheduler::{Failure, Job, Lane, Queue};
+use super::keys::{Keys, NamedPort};
+use super::queue::{Lane, Queue};
+use super::scheduler::{Failure, Job};
 use super::wire::{Mad, Request, Route};
 use super::{Session, route};
 use crate::snapshot::fabric::*;
@@ -13,22 +15,22 @@ use crate::snapshot::{Guid, Text};
 use identity::Identities;
 use recovery::{KeyEvidence, Trouble};
 use std::io;
+use std::sync::Arc;
 
 /// A contradiction is a moved cable or a duplicate GUID. Sweeping again tells which.
 const PASSES: usize = 3;
 
 /// Sweeps from the session's port, as far as `hops`. The fabric is empty if the local port does not answer.
 pub fn sweep(session: &mut Session, hops: Option<u8>) -> io::Result<Fabric> {
-    let toward = session.settings.toward;
     // A guided sweep is a limited one, whatever its length.
-    let hops = hops.or(toward.map(|_| u8::MAX));
-    let mut sweep = Sweep::new(hops, toward, Identities::default());
+    let hops = hops.or(session.settings.toward.map(|_| u8::MAX));
+    let mut sweep = Sweep::new(session, hops, Identities::default());
     for pass in 1..=PASSES {
         session.run(&mut sweep)?;
         if pass == PASSES || !sweep.identities.has_new_suspects() {
             break;
         }
-        sweep = Sweep::new(hops, toward, sweep.identities.for_next_pass());
+        sweep = Sweep::new(session, hops, sweep.identities.for_next_pass());
     }
     Ok(Fabric { mads: session.sent, ..sweep.into_fabric() })
 }
@@ -54,8 +56,9 @@ enum Task {
 #[derive(Default)]
 struct Visit {
     route: Route,
+    /// The port of the node that the route first led to.
+    arrival_port: u8,
     speed_fields: SpeedFields,
-
     port0_read: bool,
     trouble: Option<Box<Trouble>>,
 }
@@ -64,15 +67,25 @@ struct Sweep {
     fabric: Fabric,
     visits: Vec<Visit>,
     identities: Identities,
+    keys: Arc<Keys>,
+    local_guid: Guid,
     key_evidence: KeyEvidence,
     toward: Option<[u16; 2]>,
     started: bool,
 }
 
 impl Sweep {
-    fn new(hops: Option<u8>, toward: Option<[u16; 2]>, identities: Identities) -> Self {
-        let fabric = Fabric { hops, swept: true, ..Fabric::default() };
-        Self { fabric, visits: Vec::new(), identities, key_evidence: KeyEvidence::default(), toward, started: false }
+    fn new(session: &Session, hops: Option<u8>, identities: Identities) -> Self {
+        Self {
+            fabric: Fabric { hops, swept: true, ..Fabric::default() },
+            visits: Vec::new(),
+            identities,
+            keys: session.keys.clone(),
+            local_guid: session.egress.guid,
+            key_evidence: KeyEvidence::default(),
+            toward: session.settings.toward,
+            started: false,
+        }
     }
 
     fn visit(&mut self, id: NodeId) -> &mut Visit {
@@ -101,7 +114,7 @@ impl Sweep {
             ..Node::default()
         });
         self.identities.add(Guid(info.node_guid.get()), id);
-        self.visits.push(Visit { route, ..Visit::default() });
+        self.visits.push(Visit { route, arrival_port: info.arrival_port, ..Visit::default() });
         if kind == NodeKind::Switch {
             self.fabric.port_mut(PortRef(id, 0)).guid = Guid(info.port_guid.get());
             queue.push(id, Task::Port(0));
@@ -248,32 +261,35 @@ impl Job for Sweep {
 
     fn request(&mut self, id: Lane, task: Task) -> Option<Request> {
         if task == Task::Start {
-            return Some(Request::directed(&Route::default(), NODE_INFO, 0));
+            return Some(Request::directed(&Route::default(), self.keys.of(self.local_guid), NODE_INFO, 0));
         }
         let is_probe = matches!(task, Task::Probe(_) | Task::Confirm(_));
         if (is_probe && self.fabric.key_protected) || self.park_if_unreachable(id, task) {
             return None;
         }
+        let key_of_port = |number| self.keys.of(self.fabric.node(id).port_guid(number));
+        let node_key = || key_of_port(self.visits[id as usize].arrival_port);
         let ask_port = |number, attribute, modifier| {
-            self.route_to(PortRef(id, number)).map(|route| Request::directed(&route, attribute, modifier))
+            Some(Request::directed(&self.route_to(PortRef(id, number))?, key_of_port(number), attribute, modifier))
         };
         match task {
             Task::Start => None,
-            Task::Description => Some(Request::directed(self.route(id), NODE_DESCRIPTION, 0)),
-            Task::Switch => Some(Request::directed(self.route(id), SWITCH_INFO, 0)),
+            Task::Description => Some(Request::directed(self.route(id), node_key(), NODE_DESCRIPTION, 0)),
+            Task::Switch => Some(Request::directed(self.route(id), node_key(), SWITCH_INFO, 0)),
             Task::Port(number) | Task::Recheck(number) => {
                 ask_port(number, PORT_INFO, self.port_info_modifier(PortRef(id, number)))
             }
             Task::Fdr10(number) => ask_port(number, MELLANOX_PORT_INFO, number.into()),
             Task::Manager(number) => ask_port(number, SM_INFO, 0),
-            Task::Table(lid) => Some(route::ask_table(self.route(id), lid)),
+            Task::Table(lid) => Some(route::ask_table(self.route(id), node_key(), lid)),
             Task::Probe(number) if self.fabric.peer(PortRef(id, number)).is_some() => None,
             Task::Probe(number) | Task::Confirm(number) => {
                 let onward = self.route(id).through(number);
                 if onward.is_none() && task == Task::Probe(number) {
                     self.fabric.port_mut(PortRef(id, number)).unreached = Some(Unreached::TooFar);
                 }
-                Some(Request::directed(&onward?, NODE_INFO, 0))
+                let key = self.keys.behind(NamedPort { guid: self.fabric.node(id).port_guid(number), number });
+                Some(Request::directed(&onward?, key, NODE_INFO, 0))
             }
         }
     }

@@ -2,8 +2,9 @@
 
 use super::{Sweep, Task};
 use crate::mad::attributes::{PortInfo, SpeedFields};
+use crate::mad::queue::Queue;
 use crate::mad::route::cheapest_routes;
-use crate::mad::scheduler::{Failure, Queue};
+use crate::mad::scheduler::Failure;
 use crate::mad::wire::Route;
 use crate::snapshot::fabric::{NodeId, NodeKind, PortRef, PortState, Unreached};
 use rustc_hash::FxHashMap;

@@ -1,0 +1,36 @@
+//! Which M_Key each SMP carries. Nothing here can be printed or stored.
+
+use crate::snapshot::Guid;
+use rustc_hash::FxHashMap;
+
+/// A port as the subnet manager names it: its port GUID, which on a switch is port 0's, and its number.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct NamedPort {
+    pub guid: Guid,
+    pub number: u8,
+}
+
+#[derive(Clone, Default)]
+pub struct Keys {
+    /// For a port that has no key of its own here.
+    pub usual: u64,
+    /// By port GUID.
+    pub by_port: FxHashMap<Guid, u64>,
+    /// The port GUID that the subnet manager last saw behind each port.
+    pub neighbours: FxHashMap<NamedPort, Guid>,
+}
+
+impl Keys {
+    pub fn one_for_all(key: u64) -> Self {
+        Self { usual: key, ..Self::default() }
+    }
+
+    pub fn of(&self, port: Guid) -> u64 {
+        self.by_port.get(&port).copied().unwrap_or(self.usual)
+    }
+
+    /// A protected node does not say who it is without its key, so a probe must know beforehand.
+    pub fn behind(&self, exit: NamedPort) -> u64 {
+        self.neighbours.get(&exit).map_or(self.usual, |neighbour| self.of(*neighbour))
+    }
+}
