@@ -1,8 +1,9 @@
 //! Opens the user's files.
 
 use crate::formats::{self, ReadError};
-use crate::snapshot::Snapshot;
+use crate::snapshot::{Section, Snapshot};
 use anyhow::{Context, Result, bail};
+use rustc_hash::FxHashSet;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -28,37 +29,46 @@ pub fn open(path: &Path) -> Result<Snapshot> {
     with_input(path, |input| formats::read(input))
 }
 
-/// Combines files that hold different parts of one picture.
+/// Combines files that hold different parts of one picture. Their order makes no difference to what is found.
 pub fn open_all(paths: &[PathBuf]) -> Result<Snapshot> {
     let mut all = Snapshot::default();
     for path in paths {
         let mut next = open(path)?;
         if all.fabric.coverage.has_data() && next.fabric.coverage.has_data() {
-            let switches: rustc_hash::FxHashSet<_> =
-                all.fabric.nodes.iter().filter(|node| node.is_switch()).map(|node| node.guid).collect();
-            if !next.fabric.nodes.iter().any(|node| switches.contains(&node.guid)) {
-                let other = std::mem::take(&mut next.fabric);
-                if other.coverage.shortfall().is_some() {
-                    all.fabric.coverage = other.coverage;
-                }
-                Arc::make_mut(&mut all.fabric.data).merge(Arc::unwrap_or_clone(other.data));
-            } else if all.fabric.is_limited() {
-                // A topology file completes a dump that stopped at its first hop.
-                (all.fabric, all.counters) = Default::default();
-            }
+            reconcile_subnets(&mut all, &mut next);
         }
-        let overlap = all
-            .sections()
-            .into_iter()
-            .zip(next.sections())
-            .find(|(ours, theirs)| ours.1.has_data() && theirs.1.has_data());
-        if let Some(((name, ..), _)) = overlap {
-            bail!(
-                "{} holds the {name} too. Files given together must hold different parts; to compare them, use rdmascope diff",
-                path.display()
-            );
+        for ((name, ours, _), (_, theirs, _)) in all.sections().into_iter().zip(next.sections()) {
+            if ours.has_data() && theirs.has_data() {
+                bail!(
+                    "{} holds the {name} too. Files given together must hold different parts; to compare them, use rdmascope diff",
+                    path.display()
+                );
+            }
         }
         all.fill_from(next);
     }
     Ok(all)
+}
+
+/// Leaves a subnet in only one of the two, unless they are two whole views of the same.
+fn reconcile_subnets(all: &mut Snapshot, next: &mut Snapshot) {
+    let switches: FxHashSet<_> =
+        all.fabric.nodes.iter().filter(|node| node.is_switch()).map(|node| node.guid).collect();
+    if !next.fabric.nodes.iter().any(|node| switches.contains(&node.guid)) {
+        let other = std::mem::take(&mut next.fabric);
+        if other.coverage.shortfall().is_some() {
+            all.fabric.coverage = other.coverage;
+        }
+        all.fabric.time = all.fabric.time.or(other.time);
+        Arc::make_mut(&mut all.fabric.data).merge(Arc::unwrap_or_clone(other.data));
+        return;
+    }
+    // A topology file completes a dump that stopped at its first hop.
+    let limited = match (all.fabric.is_limited(), next.fabric.is_limited()) {
+        (true, false) => all,
+        (false, true) => next,
+        _ => return,
+    };
+    limited.fabric = Section::default();
+    limited.counters = Section::default();
 }

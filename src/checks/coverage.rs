@@ -57,7 +57,8 @@ pub fn check(model: &Model, fabric: &[Finding], found: &mut Findings) {
         (&FABRIC_UNREAD, snapshot.fabric.is_absent(), "subnet, so it was", ASK_FOR_FABRIC),
         (
             &FABRIC_UNREAD,
-            !snapshot.fabric.is_absent() && !snapshot.fabric.swept,
+            !snapshot.fabric.is_absent()
+                && (!snapshot.fabric.swept || snapshot.fabric.nodes.iter().any(|node| node.listed)),
             "enabled rates, subnet managers or counters, so those were",
             ASK_FOR_ALL,
         ),

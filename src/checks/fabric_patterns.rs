@@ -15,9 +15,6 @@ use std::collections::{BTreeMap, BTreeSet};
 const FEW: usize = 4;
 
 pub fn check(graph: &Graph, is_whole: bool, found: &mut Findings) {
-    if graph.fabric.is_limited() {
-        return;
-    }
     check_rates(graph, found);
     if is_whole {
         check_uplinks(graph, found);
@@ -25,7 +22,7 @@ pub fn check(graph: &Graph, is_whole: bool, found: &mut Findings) {
     check_rails(graph, found);
     let is_unnamed =
         |id: &NodeId| graph[*id].name.ends_with("Mellanox Technologies") || graph[*id].name.starts_with("0x");
-    let unnamed = graph.hosts.iter().copied().filter(is_unnamed).count();
+    let unnamed = graph.hosts.iter().copied().filter(|id| is_on_whole_subnet(graph, *id)).filter(is_unnamed).count();
     if unnamed > 0 {
         let finding = found.add(
             &NAMES,
@@ -36,12 +33,19 @@ pub fn check(graph: &Graph, is_whole: bool, found: &mut Findings) {
     }
 }
 
+/// The part of a subnet within a hop limit shows no pattern.
+fn is_on_whole_subnet(graph: &Graph, id: NodeId) -> bool {
+    let node = graph.fabric.node(id);
+    node.ports.iter().take(1).all(|port| !graph.is_limited_at(PortRef(id, port.number)))
+}
+
 fn check_rates(graph: &Graph, found: &mut Findings) {
     let fabric = &graph.fabric;
     let kind = |id: NodeId| (fabric.node(id).kind, fabric.node(id).device_id);
     let mut alike: BTreeMap<_, BTreeMap<Rate, Vec<PortRef>>> = BTreeMap::new();
     let mut any_degraded = false;
-    for (link, port) in graph.links.iter().filter_map(|link| Some((*link, fabric.port(*link)?))) {
+    let links = graph.links.iter().filter(|link| !graph.is_limited_at(**link));
+    for (link, port) in links.filter_map(|link| Some((*link, fabric.port(*link)?))) {
         let is_degraded = rate_and_best(fabric, link).is_some_and(|(rate, best)| rate.falls_short_of(best));
         any_degraded |= is_degraded;
         if let Some((rate, peer)) = port.rate.zip(port.peer).filter(|_| !is_degraded) {
@@ -73,7 +77,10 @@ fn check_uplinks(graph: &Graph, found: &mut Findings) {
     let is_fully_seen = |id: &NodeId| {
         let node = fabric.node(*id);
         // A silent port may be an uplink.
-        !node.lost && !node.frontier && node.ports.iter().all(|port| port.unreached.is_none())
+        is_on_whole_subnet(graph, *id)
+            && !node.lost
+            && !node.frontier
+            && node.ports.iter().all(|port| port.unreached.is_none())
     };
     let leaves = graph.switches().filter(|id| graph[*id].tier == 1 && graph[*id].uplinks > 0).filter(is_fully_seen);
     let groups = leaves.into_group_map_by(|id| (graph.subnet(PortRef(*id, 0)), fabric.node(*id).device_id));
@@ -107,7 +114,7 @@ fn check_rails(graph: &Graph, found: &mut Findings) {
         name.ends_with(|c: char| c.is_ascii_digit()).then_some(name)
     };
     let mut rails = Vec::new();
-    for leaf in graph.switches().filter(|id| graph[*id].hosts >= 6) {
+    for leaf in graph.switches().filter(|id| graph[*id].hosts >= 6 && is_on_whole_subnet(graph, *id)) {
         let hosts = fabric.node(leaf).peers().filter(|(_, peer)| graph.is_host(peer.0));
         let hosts = hosts.filter_map(|(number, peer)| Some((PortRef(leaf, number), adapter(peer.0)?))).collect_vec();
         let usual = most_common(hosts.iter().map(|(_, name)| *name))

@@ -4,7 +4,7 @@ use super::NameMap;
 use crate::snapshot::fabric::{Fabric, Node, NodeId, NodeKind, PortRef};
 use crate::snapshot::{Guid, Text, natural_key};
 use itertools::Itertools;
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
 const SHARP_DEVICE: u16 = 0xcf09;
@@ -37,6 +37,8 @@ pub struct Graph {
     pub fabric: Arc<Fabric>,
     facts: Vec<NodeFacts>,
     by_guid: Vec<(Guid, NodeId)>,
+    /// The subnets of which a hop limit left a part unvisited.
+    limited_subnets: BTreeSet<usize>,
     /// Node ids in order of name.
     pub by_name: Vec<NodeId>,
     /// The switches, by tier and then by name.
@@ -87,6 +89,7 @@ impl Graph {
             fabric,
             facts,
             by_guid,
+            limited_subnets: BTreeSet::new(),
             by_tier: Vec::new(),
             hosts: Vec::new(),
             links: Vec::new(),
@@ -96,6 +99,7 @@ impl Graph {
         }
         graph.find_tiers();
         graph.find_subnets();
+        graph.find_limited_subnets();
         graph.by_tier = graph.switches().sorted_by_key(|id| graph[*id].tier).collect();
         graph.hosts = graph.by_name.iter().copied().filter(|id| graph.is_host(*id)).collect();
         let ends =
@@ -149,6 +153,19 @@ impl Graph {
                 }
             }
         }
+    }
+
+    fn find_limited_subnets(&mut self) {
+        if self.fabric.hops.is_none() {
+            return;
+        }
+        let at_limit = self.fabric.addressed_ports().filter(|(at, _)| self.fabric.node(at.0).frontier);
+        self.limited_subnets = at_limit.map(|(at, _)| self.subnet(at)).collect();
+    }
+
+    /// Whether a hop limit left part of this port's subnet unvisited.
+    pub fn is_limited_at(&self, at: PortRef) -> bool {
+        !self.limited_subnets.is_empty() && self.limited_subnets.contains(&self.subnet(at))
     }
 
     /// A number shared by the ports of one subnet. Adapters do not forward, so each of their ports may be on another.

@@ -87,6 +87,9 @@ pub struct Node {
     /// Its other ports were not looked at: it lies at the hop limit, or a file only mentions it.
     #[serde(skip_serializing_if = "is_default")]
     pub frontier: bool,
+    /// It comes from another tool's listing, in a graph whose other nodes were swept.
+    #[serde(skip_serializing_if = "is_default")]
+    pub listed: bool,
     /// By number. A switch's LID and GUID are on its port 0.
     #[serde(deserialize_with = "without_spare_room")]
     pub ports: Vec<Port>,
@@ -282,6 +285,31 @@ impl Fabric {
         self.each_node().flat_map(|(id, node)| node.external_ports().map(move |port| (PortRef(id, port.number), port)))
     }
 
+    /// The ports that hold a LID and a GUID: an adapter's own, and a switch's port 0.
+    pub fn addressed_ports(&self) -> impl Iterator<Item = (PortRef, &Port)> {
+        self.each_node().flat_map(|(id, node)| {
+            let count = if node.is_switch() { 1 } else { usize::MAX };
+            node.ports.iter().take(count).map(move |port| (PortRef(id, port.number), port))
+        })
+    }
+
+    /// The state of the end that is further from Active.
+    pub fn link_state(&self, at: PortRef) -> Option<PortState> {
+        let ends = [Some(at), self.peer(at)].into_iter().flatten();
+        ends.filter_map(|end| self.port(end)?.state).min()
+    }
+
+    /// Whether its ports were asked about subnet managers.
+    pub fn was_swept(&self, id: NodeId) -> bool {
+        self.swept && !self.node(id).listed
+    }
+
+    fn mark_as_listed(&mut self) {
+        for node in &mut self.nodes {
+            node.listed = true;
+        }
+    }
+
     pub fn connect(&mut self, a: PortRef, b: PortRef) {
         for (near, far) in [(a, b), (b, a)] {
             let port = self.port_mut(near);
@@ -309,11 +337,16 @@ impl Fabric {
     }
 
     /// Adds what was seen from another port. A node is shared if its GUID is, unless its cables contradict that.
-    pub fn merge(&mut self, other: Fabric) {
+    pub fn merge(&mut self, mut other: Fabric) {
         if self.nodes.is_empty() {
             let (skipped, mads) = (std::mem::take(&mut self.skipped), self.mads + other.mads);
             *self = Fabric { skipped, mads, ..other };
             return;
+        }
+        match (self.swept, other.swept) {
+            (true, false) => other.mark_as_listed(),
+            (false, true) => self.mark_as_listed(),
+            _ => {}
         }
         let mut known: FxHashMap<Guid, NodeId> = self.each_node().map(|(id, node)| (node.guid, id)).collect();
         let far_end = |fabric: &Fabric, peer: PortRef| (fabric.node(peer.0).guid, peer.1);
@@ -332,6 +365,7 @@ impl Fabric {
             let ours = self.node_mut(ids[id as usize]);
             ours.frontier &= node.frontier;
             ours.lost &= node.lost;
+            ours.listed &= node.listed;
             for port in &node.ports {
                 let slot = ours.port_mut(port.number);
                 if slot.peer.is_none() {
@@ -350,6 +384,9 @@ impl Fabric {
                 self.managers.push(Manager { at: moved(manager.at), ..manager });
             }
         }
+        self.skipped.append(&mut other.skipped);
+        self.swept |= other.swept;
+        self.hops = self.hops.into_iter().chain(other.hops).min();
         self.key_protected |= other.key_protected;
         self.port_guids_only |= other.port_guids_only;
         self.mads += other.mads;

@@ -388,3 +388,20 @@ fn no_fix_is_planned_from_a_file_that_hides_acs() {
     folder.sh("sed 's/^/gpu01: /' whole | rdmascope -F - check").exits(100);
     folder.sh("tar cf - whole | rdmascope -F - check").exits(2).says("Unpack it");
 }
+
+#[test]
+fn the_order_of_files_makes_no_difference() {
+    let folder = Folder::new();
+    folder.write("other.topo", fixture("subnet.ibnetdiscover").replace("c42a1", "d42a1").replace("b8cef6", "c8cef6"));
+    folder.sh(
+        "rdmascope --demo dump -o whole; rdmascope --demo dump --hops 1 -o near; rdmascope --demo discover >own.topo",
+    );
+    for (first, second) in [("whole", "other.topo"), ("near", "other.topo"), ("near", "own.topo")] {
+        let [forward, backward] = [[first, second], [second, first]].map(|[a, b]| {
+            let ran = folder.sh(&format!("rdmascope -F {a} -F {b} check --json")).exits(100);
+            assert_eq!(ran.blamed("fail", "fabric.no-sm"), NONE, "{a} {b}");
+            ["fail", "warn", "unknown", "note", "ok"].map(|status| ran.blamed(status, ""))
+        });
+        assert_eq!(forward, backward, "{first} {second}");
+    }
+}
