@@ -4,14 +4,14 @@ use super::finding::{CROWD, Findings, Status, Subject};
 use super::rules::*;
 use crate::model::graph::Graph;
 use crate::snapshot::counted;
-use crate::snapshot::fabric::{Fabric, ManagerState, Port, PortRef, PortState, Unreached};
+use crate::snapshot::fabric::{Fabric, Port, PortRef, PortState, Unreached};
 use crate::snapshot::rate::Rate;
 use itertools::Itertools;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub fn check(graph: &Graph, found: &mut Findings) {
     check_rates(graph, found);
-    let unmanaged = check_managers(graph, found);
+    let unmanaged = super::fabric_managers::check(graph, found);
     check_guids(graph, found);
     check_lids(graph, &unmanaged, found);
     check_unreached(graph, found);
@@ -52,126 +52,18 @@ fn check_rates(graph: &Graph, found: &mut Findings) {
     found.passed(&DEGRADED, judged, "link");
 }
 
-#[derive(Default)]
-struct SubnetState {
-    waiting: Vec<PortRef>,
-    active: usize,
-    has_lids: bool,
-    has_gaps: bool,
-    /// A switch names the LID of its subnet manager.
-    was_managed: bool,
-    first: Option<PortRef>,
-}
-
-/// Returns the subnets that have no subnet manager.
-fn check_managers(graph: &Graph, found: &mut Findings) -> BTreeSet<usize> {
-    let fabric = &graph.fabric;
-    let mut subnets: BTreeMap<usize, SubnetState> = BTreeMap::new();
-    for (link, [near, far]) in graph.links.iter().filter_map(|link| Some((*link, ends(fabric, *link)?))) {
-        let subnet = subnets.entry(graph.subnet(link)).or_default();
-        subnet.first.get_or_insert(link);
-        subnet.has_lids |= fabric.node(link.0).lid(link.1) != 0 || far.lid != 0;
-        let mut nodes = [link.0].into_iter().chain(fabric.peer(link).map(|peer| peer.0)).map(|id| fabric.node(id));
-        subnet.was_managed |= nodes.any(|node| node.port(0).is_some_and(|port| port.sm_lid != 0));
-        match [near.state, far.state].into_iter().flatten().min() {
-            Some(state) if state.is_waiting() => subnet.waiting.push(link),
-            state => subnet.active += usize::from(state == Some(PortState::Active)),
-        }
-    }
-    let lost = fabric
-        .each_node()
-        .filter(|(_, node)| node.lost)
-        .filter_map(|(id, node)| Some(PortRef(id, node.peers().next()?.0)));
-    for gap in fabric.unreached().map(|(at, _)| at).chain(lost) {
-        subnets.entry(graph.subnet(gap)).or_default().has_gaps = true;
-    }
-    let (mut unmanaged, mut managed, mut active) = (BTreeSet::new(), 0, 0);
-    let (mut starts, mut waiting_links) = (Vec::new(), 0);
-    for (number, subnet) in &subnets {
-        let managers = fabric.managers.iter().filter(|manager| graph.subnet(manager.at) == *number).collect_vec();
-        let masters = managers.iter().filter(|manager| manager.state == Some(ManagerState::Master)).collect_vec();
-        let is_silent = managers.iter().any(|manager| manager.state.is_none());
-        let was_searched = fabric.swept && !fabric.is_limited() && subnet.first.is_some();
-        // Within a hop limit, one waiting link may be all that is seen of a subnet that works.
-        let may_work_elsewhere = fabric.is_limited() && subnet.was_managed;
-        let never_configured = subnet.active == 0
-            && subnet.first.is_some()
-            && (!subnet.waiting.is_empty() || !subnet.has_lids)
-            && !may_work_elsewhere;
-        if masters.len() > 1 {
-            let finding =
-                found.add(&SEVERAL_SMS, Status::Fail, format!("{} subnet managers are master at once", masters.len()));
-            finding
-                .blame(masters.iter().map(|manager| Subject::port(graph, manager.at)))
-                .brief("one of several masters");
-            finding.evidence(
-                masters.iter().map(|manager| format!("{}, priority {}", graph.describe(manager.at), manager.priority)),
-            );
-        } else if masters.len() == 1 {
-            managed += 1;
-        } else if never_configured || (was_searched && !subnet.has_gaps && !is_silent) {
-            unmanaged.insert(*number);
-            let origin = fabric.origins.iter().map(|origin| origin.at).find(|at| graph.subnet(*at) == *number);
-            starts.extend(origin.or(subnet.first));
-            waiting_links += subnet.waiting.len();
-            continue;
-        } else if was_searched && !fabric.key_protected {
-            let message = "No master subnet manager answered; it may be on a node that was not reached";
-            found.add(&NO_SM, Status::Unknown, message).advise("Check that it is running:").command("sminfo");
-        }
-        active += subnet.active;
-        found.add_links(
-            graph,
-            (&STUCK, Status::Fail),
-            &subnet.waiting,
-            CROWD,
-            "up, but stuck in Init",
-            "stuck in Init",
-        );
-    }
-    if !unmanaged.is_empty() {
-        let effect = if waiting_links > 0 {
-            format!(", which leaves {} in Init", counted(waiting_links, "link"))
-        } else {
-            String::new()
-        };
-        let finding = found.add(&NO_SM, Status::Fail, format!("No master subnet manager{effect}"));
-        finding
-            .blame(starts.iter().map(|at| Subject::port(graph, *at)))
-            .brief("no subnet manager")
-            .command("systemctl start opensm");
-        let others =
-            fabric.managers.iter().filter(|manager| unmanaged.contains(&graph.subnet(manager.at))).collect_vec();
-        finding.evidence(others.iter().map(|manager| match manager.state {
-            Some(state) => format!("The one on {} is {state:?}.", graph.describe(manager.at)),
-            None => format!("The one on {} does not answer.", graph.describe(manager.at)),
-        }));
-    }
-    found.passed(&NO_SM, managed, "subnet");
-    found.passed(&STUCK, active, "link");
-    unmanaged
-}
-
 /// Where a node is, by its first cable.
 fn whereabouts(graph: &Graph, at: PortRef) -> String {
     let cable = graph.fabric.peer(at).or_else(|| graph.fabric.node(at.0).peers().next().map(|(_, peer)| peer));
     format!("{}{}", graph.describe(at), cable.map_or(String::new(), |peer| format!(", on {}", graph.describe(peer))))
 }
 
-fn addressed_ports(fabric: &Fabric) -> impl Iterator<Item = (PortRef, &Port)> {
-    fabric.each_node().flat_map(|(id, node)| {
-        node.ports
-            .iter()
-            .take(if node.is_switch() { 1 } else { usize::MAX })
-            .map(move |port| (PortRef(id, port.number), port))
-    })
-}
-
 fn check_guids(graph: &Graph, found: &mut Findings) {
     let fabric = &graph.fabric;
     let nodes = fabric.each_node().map(|(id, node)| (node.guid, PortRef(id, 0))).sorted_unstable().collect_vec();
     let is_twin = |at: PortRef| graph.with_guid(fabric.node(at.0).guid).nth(1).is_some();
-    let ports = addressed_ports(fabric)
+    let ports = fabric
+        .addressed_ports()
         .filter(|(at, _)| !is_twin(*at))
         .map(|(at, port)| (port.guid, at))
         .sorted_unstable()
@@ -195,7 +87,8 @@ fn check_guids(graph: &Graph, found: &mut Findings) {
             finding.brief("duplicate GUID").evidence(group.iter().map(|(_, at)| whereabouts(graph, *at)));
         }
     }
-    found.passed(&DUPLICATE_GUID, if fabric.swept && !fabric.is_limited() { fabric.nodes.len() } else { 0 }, "node");
+    let swept_nodes = fabric.each_node().filter(|(id, _)| fabric.was_swept(*id)).count();
+    found.passed(&DUPLICATE_GUID, if fabric.is_limited() { 0 } else { swept_nodes }, "node");
 }
 
 fn check_lids(graph: &Graph, unmanaged: &BTreeSet<usize>, found: &mut Findings) {
@@ -207,7 +100,8 @@ fn check_lids(graph: &Graph, unmanaged: &BTreeSet<usize>, found: &mut Findings) 
                 || port.state.is_none_or(|state| state == PortState::Active)
                 || unmanaged.contains(&graph.subnet(*at)))
     };
-    let holders = addressed_ports(fabric)
+    let holders = fabric
+        .addressed_ports()
         .filter(is_assigned)
         .map(|(at, port)| (graph.subnet(at), u32::from(port.lid), 1 << (port.lmc & 7), at));
     let holders: Vec<(usize, u32, u32, PortRef)> = holders.sorted_unstable().collect();
@@ -261,5 +155,5 @@ fn check_unreached(graph: &Graph, found: &mut Findings) {
         let finding = found.add(&UNREACHED, Status::Unknown, format!("{name}: stopped answering during the sweep"));
         finding.blame(group.iter().map(|at| Subject::Node(fabric.node(at.0).guid))).brief("stopped answering");
     }
-    found.passed(&UNREACHED, if fabric.swept { graph.links.len() } else { 0 }, "link");
+    found.passed(&UNREACHED, graph.links.iter().filter(|link| fabric.was_swept(link.0)).count(), "link");
 }

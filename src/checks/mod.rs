@@ -7,6 +7,7 @@ mod coverage;
 mod drivers;
 mod fabric_counters;
 mod fabric_faults;
+mod fabric_managers;
 mod fabric_patterns;
 mod finding;
 mod gpudirect;

@@ -159,7 +159,7 @@ rules! {
         "Check that the subnet manager runs, and look for this port in its log. If the link only just came up, check again."
         "Links that are up are Active";
     NO_SM "fabric.no-sm"
-        "The subnet has no master subnet manager."
+        "The subnet has no master subnet manager, or the one that its ports name has stopped or hung."
         "Links that come up stay in Init, and routes are not repaired."
         "Start a subnet manager: OpenSM on a host, or the one in a managed switch."
         "A master subnet manager is running";

@@ -3,7 +3,7 @@
 use crate::mad::attributes::*;
 use crate::mad::route::cheapest_routes;
 use crate::mad::wire::{DIRECTED_SMP, GET, GET_RESPONSE, Mad, RETURNING, Request};
-use crate::snapshot::fabric::{Fabric, NodeId, PhysicalState, Port, PortRef, PortState};
+use crate::snapshot::fabric::{Fabric, Manager, NodeId, PhysicalState, Port, PortRef, PortState};
 use crate::snapshot::now;
 use crate::snapshot::rate::{RateSet, Speed};
 use std::collections::{BTreeMap, BTreeSet};
@@ -63,6 +63,10 @@ impl Subnet {
         let mut reply = request.mad.clone();
         let is_smp = reply.class == DIRECTED_SMP;
         if is_smp && at != origin && self.key_of(at).is_some_and(|key| key != reply.m_key.get()) {
+            return None;
+        }
+        let is_hung = |manager: &Manager| manager.at.0 == at.0 && manager.state.is_none();
+        if is_smp && reply.attribute == SM_INFO && self.fabric.managers.iter().any(is_hung) {
             return None;
         }
         let served = if is_smp { self.serve_smp(at, &mut reply) } else { self.serve_counters(at, &mut reply) };

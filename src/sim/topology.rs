@@ -69,6 +69,10 @@ pub fn edit_link(fabric: &mut Fabric, at: PortRef, edit: impl Fn(&mut Port)) {
 
 pub fn add_master(fabric: &mut Fabric, at: PortRef) {
     fabric.managers.push(Manager { at, state: Some(ManagerState::Master), priority: 15 });
+    let lid = fabric.node(at.0).lid(at.1);
+    for port in fabric.nodes.iter_mut().flat_map(|node| &mut node.ports).filter(|port| port.lid != 0) {
+        port.sm_lid = lid;
+    }
 }
 
 /// A two-level tree in which each server's eight adapters go to eight different leaves. The adapters come first.

@@ -81,7 +81,8 @@ fn a_missing_subnet_manager_is_one_finding() {
 #[test]
 fn an_unseen_subnet_manager_behind_a_gap_is_unknown() {
     let Scene { server, mut subnet } = demo::healthy();
-    subnet.fabric.managers[0].at = adapter(2, 2);
+    subnet.fabric.managers.clear();
+    add_master(&mut subnet.fabric, adapter(2, 2));
     subnet.silent.insert(adapter(2, 2).0);
     assert_eq!(ids(snapshot_of(Scene { server, subnet })), ["UNKNOWN fabric.no-sm", "UNKNOWN fabric.unreached"]);
 }
@@ -174,4 +175,27 @@ fn errors_that_connectx_7_keeps_out_of_its_wide_counters_are_seen() {
         about("fabric.errors").evidence,
         ["leaf-01 port 5 to gpu-005 mlx5_0: symbol_error 70000", "gpu-004 mlx5_0 to leaf-01 port 4: link_downed 3"]
     );
+}
+
+#[test]
+fn a_master_that_has_died_or_hung_fails_wherever_the_sweep_sees_its_port() {
+    let own_port = adapter(17, 0);
+    let own_leaf = PortRef(demo::healthy().subnet.fabric.peer(own_port).unwrap().0, 0);
+    let at_one_hop = |seat: PortRef, edit: fn(&mut Fabric)| {
+        let mut scene = demo::healthy();
+        scene.subnet.fabric.managers.clear();
+        add_master(&mut scene.subnet.fabric, seat);
+        edit(&mut scene.subnet.fabric);
+        ids(source_of(scene).collect(&[Part::Fabric { hops: Some(1) }], &Default::default()).unwrap())
+    };
+    for seat in [own_port, own_leaf] {
+        assert_eq!(at_one_hop(seat, |_| ()), NONE);
+        assert_eq!(at_one_hop(seat, |fabric| fabric.managers.clear()), ["FAIL fabric.no-sm"]);
+        assert_eq!(at_one_hop(seat, |fabric| fabric.managers[0].state = None), ["FAIL fabric.no-sm"]);
+    }
+    let standby_took_over = |fabric: &mut Fabric| {
+        fabric.managers[0].state = None;
+        add_master(fabric, adapter(2, 2));
+    };
+    assert_eq!(at_one_hop(own_port, standby_took_over), NONE);
 }

@@ -60,6 +60,7 @@ struct Visit {
     arrival_port: u8,
     speed_fields: SpeedFields,
     port0_read: bool,
+    unanswered_manager_queries: u16,
     trouble: Option<Box<Trouble>>,
 }
 

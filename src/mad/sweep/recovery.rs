@@ -10,6 +10,7 @@ use crate::snapshot::fabric::{NodeId, NodeKind, PortRef, PortState, Unreached};
 use rustc_hash::FxHashMap;
 
 const MOST_ROUTES: usize = 4;
+const MOST_MASTER_QUERIES: u16 = 3;
 
 #[derive(Default)]
 pub struct Trouble {
@@ -57,6 +58,7 @@ impl Sweep {
 
     pub(super) fn on_failure(&mut self, id: NodeId, task: Task, failure: Failure, queue: &mut Queue<Task>) {
         match (task, failure) {
+            (Task::Manager(number), Failure::NoAnswer) => self.ask_master_again(PortRef(id, number), queue),
             (Task::Start | Task::Fdr10(_) | Task::Manager(_) | Task::Table(_) | Task::Confirm(_), _) => {}
             (Task::Probe(number), _) => queue.push_first(id, Task::Recheck(number)),
             (_, Failure::Refused) => {
@@ -75,6 +77,16 @@ impl Sweep {
                 // The probe before a recheck may have failed for the same reason.
                 trouble.parked.push(if let Task::Recheck(number) = task { Task::Port(number) } else { task });
             }
+        }
+    }
+
+    /// A process answers SMInfo, and a busy one takes longer than firmware does. Only the master is worth the wait.
+    fn ask_master_again(&mut self, at: PortRef, queue: &mut Queue<Task>) {
+        let is_named_as_master = self.fabric.port(at).is_some_and(|port| port.lid == port.sm_lid);
+        let visit = self.visit(at.0);
+        visit.unanswered_manager_queries += 1;
+        if is_named_as_master && visit.unanswered_manager_queries < MOST_MASTER_QUERIES {
+            queue.push(at.0, Task::Manager(at.1));
         }
     }
 

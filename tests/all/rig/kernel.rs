@@ -15,21 +15,28 @@ disguise 03:00.0 0x15b3 0x1023 0x020000
 disguise 06:00.0 0x10de 0x3182 0x030200
 "#;
 
-/// What each step printed, by the name before its colon.
-fn boot(steps: &[&str], kernel_arguments: &str) -> BTreeMap<String, String> {
-    let folder = Folder::new();
-    let step =
-        |step: &&str| step.split_once(": ").map(|(name, command)| format!("echo '@@{name}'; {command}\n")).unwrap();
-    folder.write("steps.sh", steps.iter().map(step).collect::<String>());
-    let printed = folder.sh(&format!("with-kernel --pcie --roce 1 --append '{kernel_arguments}' --add rdmascope --add lspci --add setpci --add steps.sh sh -c 'sh steps.sh 2>&1; true'")).exits(0).out;
-    let parts = printed
-        .split("@@")
-        .skip(1)
-        .map(|part| part.split_once('\n').unwrap())
-        .map(|(name, text)| (name.to_owned(), text.trim().to_owned()));
-    let parts: BTreeMap<_, _> = parts.collect();
+/// Boots a guest with `with-kernel`'s options. Gives what each step printed, by the name before its colon.
+pub fn run_steps(folder: &Folder, options: &str, steps: &[&str]) -> BTreeMap<String, String> {
+    let mut script = String::new();
+    for step in steps {
+        let (name, command) = step.split_once(": ").unwrap();
+        script += &format!("echo '@@{name}'; {command}\n");
+    }
+    folder.write("steps.sh", script);
+    let command = format!("with-kernel --add rdmascope --add steps.sh {options} sh -c 'sh steps.sh 2>&1; true'");
+    let printed = folder.sh(&command).exits(0).out;
+    let mut parts = BTreeMap::new();
+    for part in printed.split("@@").skip(1) {
+        let (name, text) = part.split_once('\n').unwrap();
+        parts.insert(name.to_owned(), text.trim().to_owned());
+    }
     assert_eq!(parts.len(), steps.len(), "{printed}");
     parts
+}
+
+fn boot(steps: &[&str], kernel_arguments: &str) -> BTreeMap<String, String> {
+    let options = format!("--pcie --roce 1 --append '{kernel_arguments}' --add lspci --add setpci");
+    run_steps(&Folder::new(), &options, steps)
 }
 
 #[test]
@@ -108,4 +115,35 @@ fn a_real_kernel_agrees_with_us() {
         "{}",
         second["check"]
     );
+}
+
+#[test]
+#[ignore = "needs the packages that scripts/test installs"]
+fn update_grub_is_run_again_after_it_fails_or_is_killed() {
+    let with_update_grub = |body: &str| {
+        format!(
+            "printf '#!/bin/sh\\n{body}' >/bin/update-grub; chmod +x /bin/update-grub
+            rdmascope write-grub-acs --yes >/dev/null; echo exit $? $(ls -A /etc/default/grub.d)"
+        )
+    };
+    let printed = boot(
+        &[
+            &format!("disguise: mkdir -p /etc/default/grub.d /boot/grub; {DISGUISE}"),
+            &format!("fails: {}", with_update_grub("exit 1")),
+            &format!("killed: {}", with_update_grub("kill -KILL $PPID")),
+            &format!("finishes: {}", with_update_grub("echo generating")),
+            &format!("idle: {}", with_update_grub("exit 1")),
+            &format!("ignores: echo linux /vmlinuz ro >/boot/grub/grub.cfg; {}", with_update_grub("true")),
+        ],
+        "",
+    );
+    for (step, says, ending) in [
+        ("fails", "update-grub failed", "exit 2"),
+        ("killed", "This will write", "exit 137 config-acs.cfg config-acs.cfg.unfinished"),
+        ("finishes", "generating", "exit 0 config-acs.cfg"),
+        ("idle", "up to date", "exit 0 config-acs.cfg"),
+        ("ignores", "does not get its option", "exit 2 config-acs.cfg"),
+    ] {
+        assert!(printed[step].contains(says) && printed[step].ends_with(ending), "{step}: {}", printed[step]);
+    }
 }

@@ -5,3 +5,4 @@ mod ibsim;
 mod kernel;
 mod servers;
 mod ssh;
+mod umad;
