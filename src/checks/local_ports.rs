@@ -25,6 +25,7 @@ pub fn check(model: &Model, fabric: &FabricVerdict, found: &mut Findings) {
     let is_manager = |device| model.nvswitch_managers.has_device(device);
     let devices = model.snapshot.rdma.iter().filter(|device| device.kind == DeviceKind::Pf && !is_manager(device));
     let ports = devices.flat_map(|device| device.ports.iter().map(move |port| (device, port))).collect_vec();
+    check_planes(model, found);
     check_down(model, &ports, found);
     // Where the sweep saw the link, it has said more than sysfs can.
     let place = |(device, port): &Local| model.place_in_fabric(device, port);
@@ -52,6 +53,21 @@ pub fn check(model: &Model, fabric: &FabricVerdict, found: &mut Findings) {
     let has_agent_reading =
         |local: &&Local| place(local).is_some_and(|at| model.traffic.reading(&model.graph, at).is_some());
     ports.iter().filter(|local| !has_agent_reading(local)).for_each(|local| check_errors(model, local, found));
+}
+
+/// The planes of a NIC share one cable, so one that is down beside others that are up is not merely uncabled.
+fn check_planes(model: &Model, found: &mut Findings) {
+    for device in model.snapshot.rdma.iter().filter(|device| device.kind == DeviceKind::Smi) {
+        let down = device.ports.iter().filter(|plane| plane.is_down()).map(|plane| plane.number).collect_vec();
+        if !down.is_empty() && down.len() < device.ports.len() {
+            let planes = device.ports.len();
+            let message = format!("{}: of {planes} planes, these are down: {}", device.name, down.iter().join(", "));
+            found
+                .add(&LOCAL_DOWN, Status::Warn, message)
+                .blame([Subject::Device(device.name.clone())])
+                .brief("plane down");
+        }
+    }
 }
 
 fn check_down(model: &Model, ports: &[Local], found: &mut Findings) {

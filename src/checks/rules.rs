@@ -139,7 +139,7 @@ rules! {
         "The host's details or its RDMA devices could not be read."
         "" "" "";
     LOCAL_DOWN "fabric.local-down"
-        "A local port is down. That fails if a GPU's own NIC has no port up, and is otherwise a note."
+        "A local port is down. That fails if a GPU's own NIC has no port up, warns if it is one plane of a NIC, and is otherwise a note."
         "Its GPU falls back on a distant NIC, or on none."
         "Check the cable, and the switch port at its far end."
         "No GPU's NIC is down";

@@ -5,7 +5,7 @@ use super::files::last_name;
 use crate::snapshot::fabric::{PhysicalState, PortState};
 use crate::snapshot::rdma::{DeviceKind, RdmaDevice, RdmaPort};
 use crate::snapshot::{Coverage, Gap, Guid, PciAddress, Section, Text};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::ErrorKind;
 
 pub(super) const CLASS: &str = "/sys/class/infiniband";
@@ -36,13 +36,22 @@ pub fn read(files: &dyn Files, earlier: &[RdmaDevice], in_full: bool) -> Section
     Section::read_now(Coverage::Complete, devices)
 }
 
-/// A planarized NIC's SMI device looks like a second NIC on the same function, with a port for each plane.
-fn mark_smi_devices(devices: &mut [RdmaDevice]) {
+/// A planarized NIC's SMI device looks like a second NIC, with a port for each plane. It shares the real one's PCI
+/// function and GUID, and a source may show only one of those.
+pub fn mark_smi_devices(devices: &mut [RdmaDevice]) {
     let carries_data_only = |device: &RdmaDevice| device.ports.iter().any(RdmaPort::is_data_only);
-    let physical = devices.iter().filter(|device| device.kind == DeviceKind::Pf && carries_data_only(device));
-    let planarized: Vec<Text> = physical.filter_map(|device| device.parent.clone()).collect();
+    let mut parents = BTreeSet::new();
+    let mut guids = BTreeSet::new();
+    for nic in devices.iter().filter(|device| device.kind == DeviceKind::Pf && carries_data_only(device)) {
+        parents.extend(nic.parent.clone());
+        guids.extend(nic.node_guid);
+    }
     for device in devices.iter_mut().filter(|device| !carries_data_only(device)) {
-        if device.parent.as_ref().is_some_and(|parent| planarized.contains(parent)) {
+        let belongs_to_one = match &device.parent {
+            Some(parent) => parents.contains(parent),
+            None => device.node_guid.is_some_and(|guid| guids.contains(&guid)),
+        };
+        if belongs_to_one {
             device.kind = DeviceKind::Smi;
         }
     }

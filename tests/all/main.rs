@@ -11,6 +11,7 @@ mod field_cases;
 mod formats;
 mod grub;
 mod layers;
+mod listings;
 mod local_ports;
 mod rig;
 mod saving;
