@@ -21,10 +21,15 @@ fn ends(fabric: &Fabric, at: PortRef) -> Option<[&Port; 2]> {
     Some([fabric.port(at)?, fabric.port(fabric.peer(at)?)?])
 }
 
-/// A link's rate, and the best that both its ends have enabled.
+/// A link's rate, and the best that both its ends have enabled. iblinkinfo gives only what they support.
 pub fn rate_and_best(fabric: &Fabric, at: PortRef) -> Option<(Rate, Rate)> {
     let [near, far] = ends(fabric, at)?;
-    Some((near.rate.or(far.rate)?, near.enabled?.shared_with(far.enabled?).best()?))
+    let allowed = match near.enabled.zip(far.enabled) {
+        Some((near, far)) => near.shared_with(far),
+        None if near.enabled.or(far.enabled).is_none() => near.supported.or(far.supported)?,
+        None => return None,
+    };
+    Some((near.rate.or(far.rate)?, allowed.best()?))
 }
 
 fn check_rates(graph: &Graph, found: &mut Findings) {

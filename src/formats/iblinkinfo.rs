@@ -4,7 +4,7 @@ use super::cursor::Cursor;
 use super::ibstat::{physical_state, port_state};
 use super::listing::{FarEnd, Key, Listing, Row};
 use crate::snapshot::fabric::{Node, NodeKind, PhysicalState, Port};
-use crate::snapshot::rate::{Rate, Speed};
+use crate::snapshot::rate::{Rate, RateSet, Speed};
 use crate::snapshot::{Guid, Snapshot};
 
 /// Each speed's signalling rate, as printed.
@@ -38,7 +38,7 @@ pub(super) fn read(text: &str) -> Option<Snapshot> {
         };
         listing.flaws.unreadable.extend((!is_read).then_some(number));
     }
-    listing.finish("iblinkinfo", true)
+    listing.finish(text, "iblinkinfo", true)
 }
 
 fn looks_like_port(line: &str) -> bool {
@@ -62,8 +62,45 @@ fn optional_guid(cursor: &mut Cursor) -> Option<Option<Guid>> {
 
 /// Reads `12  3[  ]`.
 fn read_lid_and_port(cursor: &mut Cursor) -> Option<(u16, u8)> {
-    let pair = (cursor.number()?, cursor.number().filter(|port| *port > 0)?);
-    cursor.between("[", "]").map(|_| pair)
+    let lid = cursor.number()?;
+    let port = port_of_label(cursor.take_while(|c| c.is_ascii_alphanumeric() || c == '/')).filter(|port| *port > 0)?;
+    cursor.between("[", "]").map(|_| (lid, port))
+}
+
+/// ibdiagnet prints a port's label where it knows one: `B57D0F0/0/0/1` on an adapter, and on a switch the chip, the
+/// cage, and then which half of what came before.
+fn port_of_label(label: &str) -> Option<u8> {
+    let Some((first, rest)) = label.split_once('/') else { return label.parse().ok() };
+    if first.starts_with(['B', 'b']) {
+        return rest.rsplit('/').next()?.parse().ok();
+    }
+    let mut numbers = rest.split('/').map(|number| number.parse::<u8>().ok());
+    let mut port = numbers.next()??;
+    for half in numbers {
+        let half = half.filter(|half| matches!(half, 1 | 2))?;
+        port = port.checked_sub(1)?.checked_mul(2)?.checked_add(half)?;
+    }
+    Some(port)
+}
+
+fn speed_of_signalling(printed: &str) -> Option<Speed> {
+    SIGNALLING.into_iter().find(|(known, _)| *known == printed).map(|(_, speed)| speed)
+}
+
+/// Reads `(Could be 4X Could be 25.78125 Gbps)`: the best that both ends support, where the link runs below it.
+fn read_best_rate(remark: &str, active: Rate) -> Option<Rate> {
+    let mut best = active;
+    for offer in remark.to_ascii_lowercase().split("could be").skip(1) {
+        let value = Cursor(offer).take_while(|c| c.is_ascii_alphanumeric() || c == '.');
+        if let Some(speed) = speed_of_signalling(value).or(Speed::named(value)) {
+            best.speed = best.speed.max(speed);
+        }
+        // Ports claim 8X and 12X, though their cages hold four lanes.
+        if let Some(lanes @ (2 | 4)) = value.strip_suffix('x').and_then(|lanes| lanes.parse().ok()) {
+            best.lanes = best.lanes.max(lanes);
+        }
+    }
+    (best != active).then_some(best)
 }
 
 /// Reads ` 4X  53.125 Gbps Active/  LinkUp`.
@@ -72,7 +109,7 @@ fn read_state(text: &str) -> Option<Port> {
     let words: Vec<&str> = link.split_whitespace().collect();
     let (state, physical) = (port_state(words.last()?)?, physical_state(physical));
     let rate = || {
-        let speed = SIGNALLING.into_iter().find(|(printed, _)| words.get(1) == Some(printed))?.1;
+        let speed = speed_of_signalling(words.get(1)?)?;
         Rate::new(Cursor(words[0]).number()?, if link.to_uppercase().contains("FDR10") { Speed::Fdr10 } else { speed })
     };
     let rate = rate().filter(|_| physical == Some(PhysicalState::LinkUp));
@@ -105,9 +142,14 @@ fn read_port<'a>(
         let (kind, port_guid) = (if port > 2 { NodeKind::Switch } else { NodeKind::Ca }, far_guid.unwrap_or_default());
         Some(FarEnd { key: key(far_guid, lid, name), port, kind, description: Some(name), lid, port_guid })
     };
+    let supported = state.rate.and_then(|active| read_best_rate(cursor.rest(), active)).map(RateSet::up_to);
     let guid = own_guid.or_else(|| Some(listing.current().filter(|node| node.is_switch())?.guid))?;
-    let row =
-        Row { line, key: key(own_guid, lid, own_name.or(heading)?), port: Port { number, guid, lid, ..state }, far };
+    let row = Row {
+        line,
+        key: key(own_guid, lid, own_name.or(heading)?),
+        port: Port { number, guid, lid, supported, ..state },
+        far,
+    };
     match own_name {
         Some(name) => listing.add_line(Node { guid, description: Some(name.into()), ..Node::default() }, row),
         None => {
@@ -117,4 +159,16 @@ fn read_port<'a>(
         }
     }
     Some(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_label_gives_its_port() {
+        let labels = ["7", "B57D0F0/0/0/2", "1/18", "1/18/1", "1/18/2", "1/2/1/2", "1/0/1", "1/18/3", "1/200/1"];
+        let ports = [Some(7), Some(2), Some(18), Some(35), Some(36), Some(6), None, None, None];
+        assert_eq!(labels.map(port_of_label), ports);
+    }
 }

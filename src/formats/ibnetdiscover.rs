@@ -55,7 +55,7 @@ pub(super) fn read(text: &str) -> Option<Snapshot> {
         .flaws
         .others
         .extend(pending.map(|line| format!("the file is incomplete: the record on line {line} is cut off")));
-    listing.finish("ibnetdiscover", false)
+    listing.finish(text, "ibnetdiscover", false)
 }
 
 fn read_origin(mut cursor: Cursor) -> Option<(Guid, Guid)> {

@@ -1,6 +1,6 @@
 //! Builds a fabric from a listing that gives each cable twice, once from each end.
 
-use super::{ASK_FOR_FABRIC, Flaws};
+use super::{ASK_FOR_FABRIC, Flaws, sweep_errors};
 use crate::snapshot::fabric::{Fabric, Node, NodeId, NodeKind, Origin, Port, PortRef, Unreached};
 use crate::snapshot::{Coverage, Guid, Section, Snapshot, counted};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -81,7 +81,7 @@ impl<'a> Listing<'a> {
         }
     }
 
-    pub fn finish(mut self, format: &str, port_guids_only: bool) -> Option<Snapshot> {
+    pub fn finish(mut self, text: &str, format: &str, port_guids_only: bool) -> Option<Snapshot> {
         if self.records.is_empty() {
             return None;
         }
@@ -183,6 +183,7 @@ impl<'a> Listing<'a> {
                 .origins
                 .extend(at.map(|at| Origin { device: None, at }).filter(|origin| !fabric.origins.contains(origin)));
         }
+        self.flaws.others.extend(sweep_errors::apply(&sweep_errors::read(text), &mut fabric));
         let fabric = Section::undated(Coverage::partial_if(self.flaws.into_gap(ASK_FOR_FABRIC)), fabric);
         Some(Snapshot { imported: vec![format.into()], fabric, ..Snapshot::default() })
     }

@@ -14,6 +14,7 @@ mod pasted;
 pub mod port_list;
 pub mod profile;
 pub mod rdma_topo;
+mod sweep_errors;
 
 use crate::snapshot::{Gap, Snapshot};
 use itertools::Itertools;

@@ -28,7 +28,7 @@ pub(super) fn read(text: &str) -> Option<Snapshot> {
     {
         listing.flaws.others.push(format!("the file is incomplete: it stops at port {} of a switch", last.port));
     }
-    listing.finish("ibnetdiscover -p", true)
+    listing.finish(text, "ibnetdiscover -p", true)
 }
 
 fn read_kind(cursor: &mut Cursor) -> Option<NodeKind> {

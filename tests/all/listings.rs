@@ -1,6 +1,6 @@
 //! What the InfiniBand tools print when things go wrong, and on newer hardware.
 
-use crate::support::{analyse, problems};
+use crate::support::{analyse, fixture, problems};
 use rdmascope::formats;
 use rdmascope::snapshot::rdma::DeviceKind;
 use rdmascope::snapshot::{Coverage, Snapshot};
@@ -75,4 +75,54 @@ fn planes_in_ibstat_are_not_slow_nics() {
     assert_eq!(problems(&analyse(with_planes("Down"))), ["WARN fabric.local-down smi1"]);
     let slow_nic = two_nics() + &ibstat("mlx5_2", 0x30, 200, 0xa751e848, &["Active"]);
     assert_eq!(problems(&analyse(read(&slow_nic))), ["WARN fabric.local-slow mlx5_2"]);
+}
+
+#[test]
+fn an_error_line_names_the_port_that_ibnetdiscover_left_out() {
+    let error = |route: &str, attribute: &str| {
+        format!(
+            "src/query_smp.c:199; umad (DR path slid 0; dlid 0; {route} Attr {attribute}) bad status 110; timed out\n"
+        )
+    };
+    let messages = |text: String| {
+        let analysis = analyse(read(&text));
+        let found = analysis.verdict.all().filter(|finding| finding.status.is_problem());
+        found.map(|finding| finding.message.to_string()).collect::<Vec<_>>().join("\n")
+    };
+    let topology = fixture("subnet.ibnetdiscover").replace("Switch\t4", "Switch\t8");
+    assert!(messages(error("0,1,7", "0x11:0") + &topology).starts_with("leaf0000 port 7: up, but"));
+    assert!(messages(error("0,1", "0x15:7") + &topology).contains("stopped answering"));
+    assert_eq!(messages(error("0,1", "0xff90:7") + &topology), "");
+    assert_eq!(messages(error("0,1,3", "0x11:0") + &topology), "");
+    // These listings do not say where the sweep began.
+    for name in ["subnet.ports", "subnet.iblinkinfo"] {
+        assert!(messages(error("0,1,7", "0x11:0") + &fixture(name)).contains("no answer on 1 route, first on 0,1,7"));
+    }
+}
+
+#[test]
+fn could_be_is_what_both_ends_can_do() {
+    let found = |remark: &str| {
+        let text = fixture("subnet.iblinkinfo").replace("53.125 Gbps", "25.78125 Gbps").replace("4X", "2X");
+        let edit = |line: &str| {
+            let is_on_link = line.contains("\"gpu0000 mlx5_3\"") || line.contains("0x0c42a10300000041");
+            if is_on_link { line.replace("Could be 12X ", remark) } else { line.to_owned() }
+        };
+        let analysis = analyse(read(&text.split_inclusive('\n').map(edit).collect::<String>()));
+        let failures = analysis.verdict.all().filter(|finding| finding.rule.id == "fabric.degraded");
+        failures.map(|finding| finding.message.to_string()).collect::<Vec<_>>().join("\n")
+    };
+    let link = "leaf0001 port 2 to gpu0000 mlx5_3: running at 2xEDR, but both ends can run";
+    assert_eq!(found(" Could be 53.125 Gbps"), format!("{link} 2xHDR"));
+    assert_eq!(found("Could be 4X "), format!("{link} 4xEDR"));
+    assert_eq!(found("Could be 4X Could be 53.125 Gbps"), format!("{link} 4xHDR"));
+    assert_eq!([found(" "), found("Could be 12X ")], ["", ""]);
+}
+
+#[test]
+fn ibdiagnets_labels_stand_for_port_numbers() {
+    let plain = fixture("subnet.iblinkinfo");
+    let labelled = plain.replace(" 4    1[", " 4 B17D0F0/0/0/1[").replace(" 6    3[", " 6  1/2/1[");
+    assert!(labelled.matches("B17D0F0").count() == 2 && labelled.matches("1/2/1").count() == 2);
+    assert!(read(&labelled) == read(&plain));
 }
