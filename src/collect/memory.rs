@@ -17,7 +17,12 @@ pub enum Entry {
 pub struct Memory {
     /// Each folder's entries, by the folder's path. The root's is empty.
     folders: BTreeMap<String, BTreeMap<String, Entry>>,
+    inserted_bytes: usize,
 }
+
+/// About what the maps spend on an entry, and on a folder's first one, beside names and contents.
+const ENTRY_COST: usize = 128;
+const FOLDER_COST: usize = 640;
 
 fn not_found() -> io::Error {
     nix::Error::ENOENT.into()
@@ -28,14 +33,26 @@ impl Memory {
     pub fn insert(&mut self, path: &str, entry: Entry) {
         let mut path = self.resolve(path, false);
         let mut entry = entry;
+        self.inserted_bytes += match &entry {
+            Entry::File(contents) => contents.len(),
+            Entry::Link(target) => target.len(),
+            Entry::Folder => 0,
+        };
         while let Some((folder, name)) = path.rsplit_once('/') {
             let existed = self.folders.contains_key(folder);
             self.folders.entry(folder.to_owned()).or_default().insert(name.to_owned(), entry);
+            self.inserted_bytes += ENTRY_COST + name.len();
             if existed {
                 break;
             }
+            self.inserted_bytes += FOLDER_COST + folder.len();
             (path, entry) = (folder.to_owned(), Entry::Folder);
         }
+    }
+
+    /// About how much memory all that was ever inserted takes.
+    pub fn inserted_bytes(&self) -> usize {
+        self.inserted_bytes
     }
 
     pub fn put(&mut self, path: &str, contents: impl AsRef<[u8]>) {

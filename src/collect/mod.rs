@@ -14,7 +14,7 @@ pub mod umad;
 pub mod vpd;
 
 pub use disk::Disk;
-pub use files::{Files, Handle};
+pub use files::{Files, Handle, last_name};
 pub use memory::{Entry, Memory};
 
 pub const RUN_AS_ROOT: &str = "Run it as root, with sudo";

@@ -1,9 +1,10 @@
 //! A sosreport, or a tar of /sys and /proc. It is read as a stream, and only what the collectors need is kept.
 
 use super::{ReadError, TEXT_LIMIT, decode, read_limited};
-use crate::collect::{self, Entry, Files, Memory, pci::Depth, vpd::VpdCache};
+use crate::collect::{self, Entry, Files, Memory, last_name, pci::Depth, vpd::VpdCache};
 use crate::snapshot::{Coverage, Section, Snapshot};
-use std::io::Read;
+use std::cell::Cell;
+use std::io::{self, Read};
 use std::sync::Arc;
 use std::time::Duration;
 use tar::EntryType;
@@ -11,8 +12,10 @@ use tar::EntryType;
 /// Once decompressed. Most of a sosreport is logs, which are skipped.
 const ARCHIVE_LIMIT: u64 = 16 << 30;
 const FILE_LIMIT: u64 = 1 << 20;
-/// Charged against the limit for each entry kept, so that millions of empty ones count too.
-const ENTRY_COST: u64 = 256;
+/// The most that may lie between two entries' contents. The tar library holds long names and pax headers in memory.
+const HEADER_LIMIT: u64 = 1 << 20;
+/// Linux's PATH_MAX.
+const PATH_LIMIT: usize = 4096;
 
 const WANTED: [&str; 15] = [
     "/sys/bus/pci/devices",
@@ -46,64 +49,126 @@ fn node_path(path: &str) -> Option<String> {
     Some(format!("/sys/class/infiniband/{}", parts[device..].join("/")))
 }
 
+/// A reader that fails past a position, which its owner moves forward.
+struct Fenced<'a, R> {
+    inner: R,
+    position: u64,
+    fence: &'a Cell<u64>,
+}
+
+impl<R: Read> Read for Fenced<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.position > self.fence.get() {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        let room = buffer.len().min(HEADER_LIMIT as usize);
+        let count = self.inner.read(&mut buffer[..room])?;
+        self.position += count as u64;
+        Ok(count)
+    }
+}
+
+fn explain(error: io::Error) -> ReadError {
+    // The tar library tells a cut-off archive in its words alone.
+    let text = error.to_string();
+    if text.contains("EOF") || text.contains("entire block") {
+        ReadError::Truncated
+    } else if error.kind() == io::ErrorKind::FileTooLarge {
+        ReadError::TooLarge("a name or header in the archive", HEADER_LIMIT >> 20)
+    } else {
+        error.into()
+    }
+}
+
 pub fn read(stream: impl Read) -> Result<Snapshot, ReadError> {
-    let mut archive = tar::Archive::new(stream);
-    let (mut files, mut from_commands, mut kept) = (Memory::default(), Snapshot::default(), 0);
-    let cut_off = |error: std::io::Error| match error.to_string() {
-        text if text.contains("EOF") || text.contains("entire block") => ReadError::Truncated,
-        _ => error.into(),
-    };
+    let fence = Cell::new(HEADER_LIMIT);
+    let mut archive = tar::Archive::new(Fenced { inner: stream, position: 0, fence: &fence });
+    let mut extract = Extract::default();
     for entry in archive.entries()? {
-        let mut entry = entry.map_err(cut_off)?;
-        if entry.raw_file_position().saturating_add(entry.size()) > ARCHIVE_LIMIT {
+        let entry = entry.map_err(explain)?;
+        let end = entry.raw_file_position().saturating_add(entry.size());
+        if end > ARCHIVE_LIMIT {
             return Err(ReadError::TooLarge("the archive", ARCHIVE_LIMIT >> 20));
         }
-        let Some(path) = node_path(&String::from_utf8_lossy(&entry.path_bytes())) else { continue };
-        let name = path.rsplit('/').next().unwrap_or_default();
-        let target = entry.link_name_bytes().map(|target| String::from_utf8_lossy(&target).into_owned());
-        if path.starts_with("/sos_commands/")
-            && COMMANDS.iter().any(|command| name.starts_with(command))
-            && !name.contains("-t")
-        {
-            if let Ok(part) = super::parse(&decode(&read_limited(entry, TEXT_LIMIT)?)) {
-                absorb(&mut from_commands, part);
-            }
-            continue;
+        // A sparse file's size counts its holes, which the archive does not hold.
+        let is_sparse = entry.header().entry_type().is_gnu_sparse();
+        let stored_end =
+            if is_sparse { entry.raw_file_position().saturating_add(entry.header().entry_size()?) } else { end };
+        fence.set(stored_end.min(end) + HEADER_LIMIT);
+        extract.take(entry)?;
+        if extract.files.inserted_bytes() as u64 + extract.command_bytes > TEXT_LIMIT {
+            return Err(ReadError::TooLarge("what is kept of the archive", TEXT_LIMIT >> 20));
         }
-        if !WANTED.iter().any(|wanted| path.starts_with(wanted))
-            || UNWANTED.iter().any(|unwanted| path.contains(unwanted))
-        {
-            continue;
-        }
-        let is_bar = name.starts_with("resource") && name != "resource";
-        let kept_entry = match (entry.header().entry_type(), target) {
-            (EntryType::Directory, _) => Entry::Folder,
-            (EntryType::Symlink, Some(target)) => Entry::Link(target),
-            (EntryType::Link, Some(target)) => Entry::Link(node_path(&target).unwrap_or(target)),
-            _ if is_bar => continue,
-            _ => {
-                let mut bytes = Vec::new();
-                entry.by_ref().take(FILE_LIMIT).read_to_end(&mut bytes)?;
-                // tar pads each sysfs text file to the 4096 bytes that it claims to have.
-                let padding = if matches!(name, "config" | "vpd") {
-                    0
-                } else {
-                    bytes.iter().rev().take_while(|byte| **byte == 0).count()
-                };
-                bytes.truncate(bytes.len() - padding);
-                kept += bytes.len() as u64;
-                Entry::File(bytes.into())
-            }
-        };
-        kept += ENTRY_COST + path.len() as u64;
-        if kept > TEXT_LIMIT {
-            return Err(ReadError::TooLarge("its /sys and /proc", TEXT_LIMIT >> 20));
-        }
-        files.insert(&path, kept_entry);
     }
     // A whole archive ends with two empty blocks, of which the loop has read one.
     archive.into_inner().read_exact(&mut [0])?;
-    combine(Arc::new(files), from_commands)
+    combine(Arc::new(extract.files), extract.from_commands)
+}
+
+/// What the collectors will need, and what a sosreport's commands printed.
+#[derive(Default)]
+struct Extract {
+    files: Memory,
+    from_commands: Snapshot,
+    command_bytes: u64,
+}
+
+impl Extract {
+    fn take(&mut self, entry: tar::Entry<impl Read>) -> Result<(), ReadError> {
+        let Some(path) = node_path(&path_text(&entry.path_bytes())?) else { return Ok(()) };
+        if is_command_output(&path) {
+            let output = read_limited(entry, TEXT_LIMIT)?;
+            self.command_bytes += output.len() as u64;
+            // A command that failed leaves its error message in the file.
+            if let Ok(part) = super::parse(&decode(&output)) {
+                absorb(&mut self.from_commands, part);
+            }
+        } else if is_wanted(&path)
+            && let Some(contents) = read_entry(entry, last_name(&path))?
+        {
+            self.files.insert(&path, contents);
+        }
+        Ok(())
+    }
+}
+
+fn path_text(bytes: &[u8]) -> Result<String, ReadError> {
+    if bytes.len() > PATH_LIMIT {
+        return Err(ReadError::TooMany("bytes in a path", PATH_LIMIT));
+    }
+    Ok(String::from_utf8_lossy(bytes).into_owned())
+}
+
+fn is_command_output(path: &str) -> bool {
+    let name = last_name(path);
+    path.starts_with("/sos_commands/")
+        && COMMANDS.iter().any(|command| name.starts_with(command))
+        && !name.contains("-t")
+}
+
+fn is_wanted(path: &str) -> bool {
+    WANTED.iter().any(|wanted| path.starts_with(wanted)) && !UNWANTED.iter().any(|unwanted| path.contains(unwanted))
+}
+
+/// None for a BAR.
+fn read_entry(entry: tar::Entry<impl Read>, name: &str) -> Result<Option<Entry>, ReadError> {
+    let target = entry.link_name_bytes().map(|target| path_text(&target)).transpose()?;
+    Ok(Some(match (entry.header().entry_type(), target) {
+        (EntryType::Directory, _) => Entry::Folder,
+        (EntryType::Symlink, Some(target)) => Entry::Link(target),
+        (EntryType::Link, Some(target)) => Entry::Link(node_path(&target).unwrap_or(target)),
+        _ if name.starts_with("resource") && name != "resource" => return Ok(None),
+        _ => {
+            let mut bytes = Vec::new();
+            entry.take(FILE_LIMIT).read_to_end(&mut bytes)?;
+            // tar pads each sysfs text file to the 4096 bytes that it claims to have.
+            if !matches!(name, "config" | "vpd") {
+                let padding = bytes.iter().rev().take_while(|byte| **byte == 0).count();
+                bytes.truncate(bytes.len() - padding);
+            }
+            Entry::File(bytes.into())
+        }
+    }))
 }
 
 /// A sosreport runs iblinkinfo once for each port.

@@ -1,5 +1,6 @@
 //! The output of `iblinkinfo`, by node or with `--line`.
 
+use super::ReadError;
 use super::cursor::Cursor;
 use super::ibstat::{physical_state, port_state};
 use super::listing::{FarEnd, Key, Listing, Row};
@@ -19,13 +20,14 @@ const SIGNALLING: [(&str, Speed); 8] = [
     ("212.5", Speed::Xdr),
 ];
 
-pub(super) fn read(text: &str) -> Option<Snapshot> {
+pub(super) fn read(text: &str) -> Result<Option<Snapshot>, ReadError> {
     if !text.contains("==(") {
-        return None;
+        return Ok(None);
     }
     let mut listing = Listing::default();
     let mut name = None;
     for (number, line) in super::lines(text) {
+        listing.check_size()?;
         let mut cursor = Cursor(line);
         let kinds = [("Switch:", NodeKind::Switch), ("CA:", NodeKind::Ca), ("Router:", NodeKind::Router)];
         let is_read = if let Some((_, kind)) = kinds.into_iter().find(|(word, _)| cursor.has(word)) {
@@ -38,7 +40,7 @@ pub(super) fn read(text: &str) -> Option<Snapshot> {
         };
         listing.flaws.unreadable.extend((!is_read).then_some(number));
     }
-    listing.finish(text, "iblinkinfo", true)
+    Ok(listing.finish(text, "iblinkinfo", true))
 }
 
 fn looks_like_port(line: &str) -> bool {

@@ -1,5 +1,6 @@
 //! The topology file of `ibnetdiscover`, and ibdiagnet's version of it.
 
+use super::ReadError;
 use super::cursor::Cursor;
 use super::listing::{FarEnd, Key, Listing, Row};
 use crate::model::NameMap;
@@ -22,13 +23,14 @@ const UNREACHED: &str = "The next node's neighbour was not reached on port";
 
 const KINDS: [NodeKind; 3] = [NodeKind::Switch, NodeKind::Ca, NodeKind::Router];
 
-pub(super) fn read(text: &str) -> Option<Snapshot> {
+pub(super) fn read(text: &str) -> Result<Option<Snapshot>, ReadError> {
     let mut listing = Listing::default();
     // The `key=value` lines come before the heading of the node that they describe.
     let mut next = Node::default();
     let mut has_heading = false;
     let mut pending = None;
     for (number, line) in super::lines(text) {
+        listing.check_size()?;
         let mut cursor = Cursor(line);
         let outcome = if cursor.has("[") {
             // A shell's job notice, such as "[1]+ Done", is no port.
@@ -55,7 +57,7 @@ pub(super) fn read(text: &str) -> Option<Snapshot> {
         .flaws
         .others
         .extend(pending.map(|line| format!("the file is incomplete: the record on line {line} is cut off")));
-    listing.finish(text, "ibnetdiscover", false)
+    Ok(listing.finish(text, "ibnetdiscover", false))
 }
 
 fn read_origin(mut cursor: Cursor) -> Option<(Guid, Guid)> {

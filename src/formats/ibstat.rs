@@ -1,7 +1,7 @@
 //! The output of `ibstat`, which is all that a sosreport says of the local ports.
 
-use super::Flaws;
 use super::cursor::Cursor;
+use super::{Flaws, ReadError};
 use crate::collect::rdma::mark_smi_devices;
 use crate::snapshot::fabric::{PhysicalState, PortState};
 use crate::snapshot::rdma::{RdmaDevice, RdmaPort};
@@ -18,11 +18,12 @@ struct Record {
     is_port_closed: bool,
 }
 
-pub fn read(text: &str) -> Option<Snapshot> {
+pub fn read(text: &str) -> Result<Option<Snapshot>, ReadError> {
     let mut records: Vec<Record> = Vec::new();
     let mut flaws = Flaws::default();
     let mut died_at = None;
     for (number, line) in super::lines(text) {
+        super::check_record_count(records.len())?;
         let mut cursor = Cursor(line);
         if cursor.has("CA") && cursor.has("'") {
             match cursor.until("'") {
@@ -36,7 +37,7 @@ pub fn read(text: &str) -> Option<Snapshot> {
         }
     }
     if records.is_empty() && died_at.is_none() {
-        return None;
+        return Ok(None);
     }
     flaws.others.extend(drop_cut_port(&mut records));
     let gap = died_at.map(death_gap).or(flaws.into_gap("ibstat"));
@@ -46,7 +47,8 @@ pub fn read(text: &str) -> Option<Snapshot> {
     };
     let mut devices: Vec<RdmaDevice> = records.into_iter().map(|record| record.device).collect();
     mark_smi_devices(&mut devices);
-    Some(Snapshot { imported: vec!["ibstat".into()], rdma: Section::undated(coverage, devices), ..Snapshot::default() })
+    let rdma = Section::undated(coverage, devices);
+    Ok(Some(Snapshot { imported: vec!["ibstat".into()], rdma, ..Snapshot::default() }))
 }
 
 /// Reads `ibpanic: [4242] main: stat of IB device 'mlx5_2' failed: ...`.

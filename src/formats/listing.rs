@@ -1,6 +1,6 @@
 //! Builds a fabric from a listing that gives each cable twice, once from each end.
 
-use super::{ASK_FOR_FABRIC, Flaws, sweep_errors};
+use super::{ASK_FOR_FABRIC, Flaws, ReadError, sweep_errors};
 use crate::snapshot::fabric::{Fabric, Node, NodeId, NodeKind, Origin, Port, PortRef, Unreached};
 use crate::snapshot::{Coverage, Guid, Section, Snapshot, counted};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -36,6 +36,7 @@ pub struct Listing<'a> {
     latest_with_guid: FxHashMap<Guid, usize>,
     /// The node and port GUID that each sweep started from.
     origins: Vec<(Guid, Guid)>,
+    seen_origins: FxHashSet<(Guid, Guid)>,
     /// Where a sweep from the same port starts over: its line, and how many records come before it.
     second_sweep: Option<(usize, usize)>,
     pub hops: Option<u8>,
@@ -43,18 +44,20 @@ pub struct Listing<'a> {
 }
 
 impl<'a> Listing<'a> {
+    pub fn check_size(&self) -> Result<(), ReadError> {
+        super::check_record_count(self.records.len())
+    }
+
     pub fn start_record(&mut self, node: Node) {
         self.latest_with_guid.insert(node.guid, self.records.len());
         self.records.push((node, Vec::new()));
     }
 
     pub fn add_origin(&mut self, origin: (Guid, Guid), line: usize) {
-        match self.origins.contains(&origin) {
-            true => {
-                self.second_sweep =
-                    self.second_sweep.or(Some((line, self.records.len())).filter(|(_, before)| *before > 0))
-            }
-            false => self.origins.push(origin),
+        if self.seen_origins.insert(origin) {
+            self.origins.push(origin);
+        } else if !self.records.is_empty() {
+            self.second_sweep.get_or_insert((line, self.records.len()));
         }
     }
 
@@ -179,9 +182,7 @@ impl<'a> Listing<'a> {
             let at = id.and_then(|id| {
                 Some(PortRef(id, fabric.node(id).ports.iter().find(|port| port.guid == port_guid)?.number))
             });
-            fabric
-                .origins
-                .extend(at.map(|at| Origin { device: None, at }).filter(|origin| !fabric.origins.contains(origin)));
+            fabric.origins.extend(at.map(|at| Origin { device: None, at }));
         }
         self.flaws.others.extend(sweep_errors::apply(&sweep_errors::read(text), &mut fabric));
         let fabric = Section::undated(Coverage::partial_if(self.flaws.into_gap(ASK_FOR_FABRIC)), fabric);

@@ -24,6 +24,13 @@ use std::io::{self, BufReader, ErrorKind, Read};
 /// The most text or JSON, once decompressed. A dump of the largest possible subnet is under 150 MiB.
 pub const TEXT_LIMIT: u64 = 512 << 20;
 
+/// The most objects in a JSON file. A dump of the largest possible subnet has about a million.
+const MOST_OBJECTS: usize = 1 << 22;
+/// The most devices or nodes that one tool's output may list.
+const MOST_RECORDS: usize = crate::snapshot::limits::MOST_NODES;
+/// Four times what `xz -9` needs.
+const XZ_MEMORY_KIB: u32 = 256 << 10;
+
 pub const ASK_FOR_PCI: &str = "sudo lspci -nnDvvvxxxx";
 pub const ASK_FOR_FABRIC: &str = "sudo ibnetdiscover";
 pub const ASK_FOR_ALL: &str = "sudo rdmascope dump -o node.json.gz";
@@ -46,6 +53,8 @@ pub enum ReadError {
     Damaged(String),
     #[error("{0} is over the limit of {1} MiB")]
     TooLarge(&'static str, u64),
+    #[error("it holds more than the limit of {1} {0}")]
+    TooMany(&'static str, usize),
     #[error(
         "these ACS lines have no addresses, so no one can tell which matter. Ask for the whole output of: {ASK_FOR_PCI}"
     )]
@@ -92,7 +101,9 @@ fn decompress<'a>(input: impl Read + 'a) -> io::Result<(Vec<u8>, Stream<'a>)> {
     peek(match head[..] {
         [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(stream)),
         [b'B', b'Z', b'h', b'1'..=b'9', ..] => Box::new(bzip2::bufread::MultiBzDecoder::new(stream)),
-        [0xfd, b'7', b'z', b'X', b'Z', ..] => Box::new(lzma_rust2::XzReader::new(stream, true)),
+        [0xfd, b'7', b'z', b'X', b'Z', ..] => {
+            Box::new(lzma_rust2::XzReader::new_mem_limit(stream, true, XZ_MEMORY_KIB))
+        }
         _ => Box::new(stream),
     })
 }
@@ -127,6 +138,9 @@ pub fn parse(text: &str) -> Result<Snapshot, ReadError> {
         return Err(ReadError::Empty);
     }
     let from_json = match json_in(text) {
+        Some(json) if memchr::memchr_iter(b'{', json.as_bytes()).count() > MOST_OBJECTS => {
+            Err(ReadError::TooMany("JSON objects", MOST_OBJECTS))
+        }
         Some(json) if json.starts_with('{') => dump::read(json),
         Some(json) => rdma_topo::read(json),
         None => Err(ReadError::Foreign),
@@ -135,9 +149,9 @@ pub fn parse(text: &str) -> Result<Snapshot, ReadError> {
         return from_json;
     }
     let text = &*without_styling(text);
-    let mut snapshot = read_listings(text);
+    let mut snapshot = read_listings(text)?;
     if let Some(bare) = Some(text).filter(|_| snapshot.imported.is_empty()).and_then(without_host_label) {
-        snapshot = read_listings(&bare);
+        snapshot = read_listings(&bare)?;
     }
     match snapshot.imported.is_empty() {
         true if text.contains("ACSCtl") => Err(ReadError::AcsLinesOnly),
@@ -147,11 +161,24 @@ pub fn parse(text: &str) -> Result<Snapshot, ReadError> {
 }
 
 /// A ticket may hold the output of several tools.
-fn read_listings(text: &str) -> Snapshot {
+fn read_listings(text: &str) -> Result<Snapshot, ReadError> {
+    let mut fabric = None;
+    for read in [ibnetdiscover::read, port_list::read, iblinkinfo::read] {
+        fabric = read(text)?;
+        if fabric.is_some() {
+            break;
+        }
+    }
     let mut snapshot = Snapshot::default();
-    let fabric = || ibnetdiscover::read(text).or_else(|| port_list::read(text)).or_else(|| iblinkinfo::read(text));
-    [lspci::read(text), fabric(), ibstat::read(text)].into_iter().flatten().for_each(|part| snapshot.update(part));
-    snapshot
+    for part in [lspci::read(text)?, fabric, ibstat::read(text)?].into_iter().flatten() {
+        snapshot.update(part);
+    }
+    Ok(snapshot)
+}
+
+/// A reader calls this as it goes, so that it stops before its records fill memory.
+fn check_record_count(count: usize) -> Result<(), ReadError> {
+    if count > MOST_RECORDS { Err(ReadError::TooMany("devices or nodes", MOST_RECORDS)) } else { Ok(()) }
 }
 
 /// Drops the `host:` that pdsh and clush put before each line, if one host's is on nearly all of them.

@@ -1,5 +1,6 @@
 //! The output of `ibnetdiscover -p`: a line for each port.
 
+use super::ReadError;
 use super::cursor::Cursor;
 use super::ibnetdiscover::{listed_name, read_rate};
 use super::listing::{FarEnd, Key, Listing, Row};
@@ -10,10 +11,11 @@ use std::io::{self, Write};
 
 const KINDS: [(NodeKind, &str); 3] = [(NodeKind::Switch, "SW"), (NodeKind::Ca, "CA"), (NodeKind::Router, "RT")];
 
-pub(super) fn read(text: &str) -> Option<Snapshot> {
+pub(super) fn read(text: &str) -> Result<Option<Snapshot>, ReadError> {
     let mut listing = Listing::default();
     let mut last_two = [None, None];
     for (number, line) in super::lines(text) {
+        listing.check_size()?;
         let mut cursor = Cursor(line);
         let looks_like_data = read_kind(&mut cursor).is_some() && cursor.number::<u32>().is_some();
         if looks_like_data && read_line(Cursor(line), number, &mut listing).is_none() {
@@ -28,7 +30,7 @@ pub(super) fn read(text: &str) -> Option<Snapshot> {
     {
         listing.flaws.others.push(format!("the file is incomplete: it stops at port {} of a switch", last.port));
     }
-    listing.finish(text, "ibnetdiscover -p", true)
+    Ok(listing.finish(text, "ibnetdiscover -p", true))
 }
 
 fn read_kind(cursor: &mut Cursor) -> Option<NodeKind> {

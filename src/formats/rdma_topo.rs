@@ -1,6 +1,7 @@
 //! The dump of rdma-core's `rdma_topo`.
 
 use super::{ASK_FOR_ALL, ReadError, from_json};
+use crate::snapshot::limits::{self, BlobTally};
 use crate::snapshot::pci::{Function, Holds, Pci};
 use crate::snapshot::{Blob, Coverage, Gap, PciAddress, Section, Snapshot, Text, config, parse_hex};
 use serde::{Deserialize, Serialize};
@@ -17,6 +18,15 @@ struct Item {
     #[serde(skip_serializing_if = "Option::is_none")]
     vpd: Option<Blob>,
     subsystems: Option<BTreeMap<Text, Vec<Text>>>,
+}
+
+#[derive(Deserialize)]
+struct Items(#[serde(deserialize_with = "read_items")] Vec<Item>);
+
+fn read_items<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<Item>, D::Error> {
+    let mut blobs = BlobTally::default();
+    let admit = |item: &Item| blobs.add(Some(&item.config), item.vpd.as_ref());
+    limits::read_list(deserializer, limits::MOST_FUNCTIONS, admit)
 }
 
 pub(super) fn read(json: &str) -> Result<Snapshot, ReadError> {
@@ -44,7 +54,8 @@ pub(super) fn read(json: &str) -> Result<Snapshot, ReadError> {
             ..Function::default()
         })
     };
-    let numbered = (1..).zip(from_json::<Vec<Item>>(json)?);
+    let Items(items) = from_json(json)?;
+    let numbered = (1..).zip(items);
     let functions = numbered.map(|(number, item)| {
         function(item).ok_or_else(|| ReadError::Damaged(format!("item {number} has a bad realpath or modalias")))
     });

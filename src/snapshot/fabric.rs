@@ -1,7 +1,7 @@
 //! InfiniBand nodes, ports and cables. Every subnet that the host reaches is in one graph.
 
 use super::rate::{Rate, RateSet};
-use super::{Guid, Text, is_default};
+use super::{Guid, Text, is_default, limits};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +14,7 @@ pub struct PortRef(pub NodeId, pub u8);
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Fabric {
+    #[serde(deserialize_with = "read_nodes")]
     pub nodes: Vec<Node>,
     pub origins: Vec<Origin>,
     pub skipped: Vec<Skipped>,
@@ -26,6 +27,10 @@ pub struct Fabric {
     /// Some listings give an adapter's port GUID only, which then stands in for its node GUID.
     pub port_guids_only: bool,
     pub mads: u64,
+}
+
+fn read_nodes<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<Node>, D::Error> {
+    limits::read_list(deserializer, limits::MOST_NODES, |_| Ok(()))
 }
 
 /// A local port and its place in the graph.

@@ -8,6 +8,7 @@ pub mod counters;
 pub mod fabric;
 pub mod host;
 mod ids;
+pub mod limits;
 pub mod pci;
 pub mod rate;
 pub mod rdma;

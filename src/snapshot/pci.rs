@@ -1,5 +1,6 @@
 //! PCI functions. Sources know different amounts, so most facts are optional.
 
+use super::limits::{self, BlobTally};
 use super::{Blob, PciAddress, Text, is_default};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -11,8 +12,15 @@ pub const SUBSYSTEMS: [&str; 4] = ["infiniband", "net", "drm", "nvme"];
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Pci {
+    #[serde(deserialize_with = "read_functions")]
     pub functions: Vec<Function>,
     pub holds: Holds,
+}
+
+fn read_functions<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<Function>, D::Error> {
+    let mut blobs = BlobTally::default();
+    let admit = |function: &Function| blobs.add(function.config.as_ref(), function.vpd.as_ref());
+    limits::read_list(deserializer, limits::MOST_FUNCTIONS, admit)
 }
 
 /// What the source records, so that a missing value means "none" and not "not known".

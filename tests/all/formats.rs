@@ -7,7 +7,7 @@ use rdmascope::checks::Status;
 use rdmascope::formats::{self, ReadError, dump, profile};
 use rdmascope::report::{Table, fabric::PortTable, paths::PathTable, pci::PciTable};
 use rdmascope::sim::demo;
-use rdmascope::snapshot::{Coverage, Snapshot};
+use rdmascope::snapshot::{Blob, Coverage, Snapshot};
 use std::collections::BTreeSet;
 use std::io::{Read, Write};
 
@@ -404,4 +404,57 @@ fn the_order_of_files_makes_no_difference() {
         });
         assert_eq!(forward, backward, "{first} {second}");
     }
+}
+
+#[test]
+fn a_small_file_cannot_stand_for_a_huge_snapshot() {
+    let refusal = |text: String| formats::parse(&text).unwrap_err().to_string();
+    let dump = |section: &str, list: &str, item: &str, count: usize| {
+        let data = format!(r#"{{"{list}":[{}]}}"#, vec![item; count].join(","));
+        format!(
+            r#"{{"format":"rdmascope","version":1,"snapshot":{{"{section}":{{"coverage":"complete","data":{data}}}}}}}"#
+        )
+    };
+    let with_blob = |key: &str, size: usize| format!(r#"{{"{key}":"{}"}}"#, Blob(vec![0; size]));
+    assert!(formats::parse(&dump("pci", "functions", &with_blob("config", 4096), 2)).is_ok());
+    assert!(formats::parse(&dump("pci", "functions", &with_blob("vpd", 32 << 10), 64)).is_ok());
+    assert!(refusal(dump("pci", "functions", &with_blob("config", 4097), 2)).contains("4 KiB"));
+    assert!(refusal(dump("pci", "functions", &with_blob("vpd", 32 << 10), 600)).contains("VPD is over"));
+    assert!(refusal(dump("pci", "functions", "{}", 70_000)).contains("limit of 65536"));
+    assert!(refusal(dump("fabric", "nodes", "{}", 270_000)).contains("limit of 262144"));
+    assert!(refusal(dump("fabric", "skipped", "{}", 4_200_000)).contains("JSON objects"));
+    assert!(
+        refusal(format!(r#"[{{"realpath":"","modalias":"","config":"{}"}}]"#, Blob(vec![0; 4097]))).contains("4 KiB")
+    );
+    for line in ["00:00.0 a: b\n", "CA 'a'\n", "Ca 1 \"H-1\"\n"] {
+        assert!(refusal(line.repeat(270_000)).contains("limit of 262144"), "{line}");
+    }
+}
+
+#[test]
+fn a_tars_long_names_are_refused_before_they_fill_memory() {
+    for kind in [tar::EntryType::GNULongName, tar::EntryType::GNULongLink, tar::EntryType::XHeader] {
+        let mut header = tar::Header::new_gnu();
+        header.set_entry_type(kind);
+        header.set_size(1 << 33);
+        header.set_cksum();
+        let mut endless = std::io::repeat(b'a').take(64 << 20);
+        let error = formats::read(header.as_bytes().chain(&mut endless)).unwrap_err();
+        assert!(error.to_string().contains("a name or header") && endless.limit() > 60 << 20, "{error}");
+    }
+    let with_path = |depth: usize| {
+        let mut archive = tar::Builder::new(Vec::new());
+        for (path, size) in [
+            ("var/log/large".to_owned(), 3 << 20),
+            (format!("sys/devices/{}b", "a/".repeat(depth)), 0),
+            ("proc/cmdline".to_owned(), 1),
+        ] {
+            let mut header = tar::Header::new_gnu();
+            header.set_size(size);
+            archive.append_data(&mut header, path, std::io::repeat(b'x').take(size)).unwrap();
+        }
+        formats::read(&archive.into_inner().unwrap()[..])
+    };
+    assert!(with_path(100).is_ok());
+    assert!(matches!(with_path(3000), Err(ReadError::TooMany(..))));
 }

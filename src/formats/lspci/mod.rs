@@ -2,19 +2,20 @@
 
 mod record;
 
-use super::{ASK_FOR_PCI, Flaws};
+use super::{ASK_FOR_PCI, Flaws, ReadError};
 use crate::snapshot::pci::{Function, Holds, Pci, PortType, has_vf_ids};
 use crate::snapshot::{Coverage, PciAddress, Section, Snapshot, config};
 use record::Record;
 use std::collections::BTreeMap;
 
-pub(super) fn read(text: &str) -> Option<Snapshot> {
+pub(super) fn read(text: &str) -> Result<Option<Snapshot>, ReadError> {
     let mut flaws = Flaws::default();
     let mut records: Vec<Record> = Vec::new();
     let mut is_open = false;
     // The last line of each record.
     let mut endings: Vec<&str> = Vec::new();
     for (number, line) in super::lines(text) {
+        super::check_record_count(records.len())?;
         let lower = line.to_ascii_lowercase();
         if let Some(heading) = Record::from_heading(line) {
             is_open = heading.is_some();
@@ -44,7 +45,7 @@ pub(super) fn read(text: &str) -> Option<Snapshot> {
             richest.insert(record.function.address, record);
         }
     }
-    let (&last_address, _) = richest.last_key_value()?;
+    let Some((&last_address, _)) = richest.last_key_value() else { return Ok(None) };
     let mut bridge_of = BTreeMap::new();
     let mut lacks_children = false;
     for (address, record) in &richest {
@@ -97,7 +98,7 @@ pub(super) fn read(text: &str) -> Option<Snapshot> {
         every_class: true,
     };
     let pci = Section::undated(Coverage::partial_if(flaws.into_gap(ASK_FOR_PCI)), Pci { functions, holds });
-    Some(Snapshot { imported: vec!["lspci".into()], pci, ..Snapshot::default() })
+    Ok(Some(Snapshot { imported: vec!["lspci".into()], pci, ..Snapshot::default() }))
 }
 
 /// Whether the last record stops short, by its own evidence or beside an earlier one for the same kind of device.
