@@ -1,21 +1,19 @@
-//! Changes in nodes, cables, rates and counters. Nodes are matched by GUID, never by LID or name.
+//! Changes in nodes, cables, rates and counters.
 
 use super::Change;
+use super::twins::Twins;
 use crate::checks::Subject;
 use crate::model::Model;
 use crate::model::graph::Graph;
-use crate::snapshot::Guid;
 use crate::snapshot::fabric::{NodeId, PortRef};
 use itertools::Itertools;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 /// One snapshot's graph, and the way from it to the other's.
 struct Side<'a> {
     graph: &'a Graph,
     other: &'a Graph,
-    /// The other's adapter ports by port GUID, for listings that give no node GUIDs.
-    by_port_guid: FxHashMap<Guid, PortRef>,
-    twins: Vec<Option<NodeId>>,
+    twins: Twins<'a>,
     /// Whether the other source would have listed every node.
     other_is_whole: bool,
 }
@@ -23,35 +21,14 @@ struct Side<'a> {
 impl<'a> Side<'a> {
     fn new(model: &'a Model, other_model: &'a Model) -> Self {
         let (graph, other) = (&*model.graph, &*other_model.graph);
-        let by_ports = graph.fabric.port_guids_only || other.fabric.port_guids_only;
-        let adapter_ports = other.fabric.external_ports().filter(|(_, port)| by_ports && port.guid.0 != 0);
-        let by_port_guid: FxHashMap<_, _> = adapter_ports.map(|(at, port)| (port.guid, at)).collect();
-        let twin = |(id, node): (NodeId, &crate::snapshot::fabric::Node)| match by_ports && !node.is_switch() {
-            true => node.ports.iter().find_map(|port| by_port_guid.get(&port.guid)).map(|at| at.0),
-            false => {
-                // Nodes that share a GUID are told apart by their cables.
-                let neighbour = |graph: &Graph, id| {
-                    graph.fabric.node(id).peers().next().map(|(_, peer)| Subject::port(graph, peer))
-                };
-                let mut same = other.with_guid(node.guid.nonzero()?).take(64).peekable();
-                let first = *same.peek()?;
-                same.find(|twin| neighbour(other, *twin) == neighbour(graph, id)).or(Some(first))
-            }
-        };
-        let twins = graph.fabric.each_node().map(twin).collect();
+        let twins = Twins::new(&graph.fabric, other);
         let other_is_whole = other_model.snapshot.fabric.coverage.shortfall().is_none();
-        Self { graph, other, by_port_guid, twins, other_is_whole }
-    }
-
-    fn across(&self, at: PortRef) -> Option<PortRef> {
-        let by_guid =
-            self.graph.fabric.port(at).and_then(|port| self.by_port_guid.get(&port.guid)).filter(|_| at.1 > 0);
-        by_guid.copied().or_else(|| Some(PortRef(self.twins[at.0 as usize]?, at.1)))
+        Self { graph, other, twins, other_is_whole }
     }
 
     /// What the other snapshot says is at the end of this port's cable.
     fn view(&self, at: PortRef) -> View {
-        let Some(there) = self.across(at) else { return View::Unseen };
+        let Some(there) = self.twins.port(at) else { return View::Unseen };
         let node = self.other.fabric.node(there.0);
         match node.port(there.1) {
             Some(port) if port.unreached.is_some() => View::Silent,
@@ -72,7 +49,7 @@ impl<'a> Side<'a> {
     fn missing_nodes(&self) -> (Vec<NodeId>, Vec<NodeId>) {
         let fabric = &self.graph.fabric;
         let (mut gone, mut silent, mut seen) = (Vec::new(), Vec::new(), FxHashSet::default());
-        let is_missing = |id: NodeId| self.twins[id as usize].is_none() && fabric.node(id).guid.0 != 0;
+        let is_missing = |id: NodeId| self.twins.node(id).is_none() && fabric.node(id).guid.0 != 0;
         let saw_everything =
             self.other_is_whole && !self.other.fabric.is_limited() && self.other.fabric.unreached().next().is_none();
         for first in self.graph.by_name.iter().copied().filter(|id| is_missing(*id)) {
@@ -154,8 +131,8 @@ pub fn compare(before: &Model, after: &Model) -> Vec<Change> {
     );
     changes.extend(recabled(&old, &new));
     for link in new.graph.links.iter().copied() {
-        let far = new.graph.fabric.peer(link).and_then(|peer| new.across(peer));
-        let Some(was) = new.across(link).filter(|was| far.is_some() && old.graph.fabric.peer(*was) == far) else {
+        let far = new.graph.fabric.peer(link).and_then(|peer| new.twins.port(peer));
+        let Some(was) = new.twins.port(link).filter(|was| far.is_some() && old.graph.fabric.peer(*was) == far) else {
             continue;
         };
         let Some((then, now)) = old.graph.fabric.port(was).zip(new.graph.fabric.port(link)) else { continue };
@@ -168,7 +145,7 @@ pub fn compare(before: &Model, after: &Model) -> Vec<Change> {
         let Some(now) = after.traffic.reading(new.graph, at).filter(|now| now.latest.has_errors()) else {
             continue;
         };
-        let Some(then) = new.across(at).and_then(|was| before.traffic.reading(old.graph, was)) else { continue };
+        let Some(then) = new.twins.port(at).and_then(|was| before.traffic.reading(old.graph, was)) else { continue };
         for (then, now) in then.latest.error_counts().zip(now.latest.error_counts()) {
             let rises = now.movements_since(then).filter(|moved| moved.after > moved.before);
             let Some(rise) = rises.max_by_key(|moved| moved.after) else { continue };
@@ -188,7 +165,7 @@ pub fn compare(before: &Model, after: &Model) -> Vec<Change> {
 /// Links whose state changed, with one change for all that went the same way: a subnet manager moves them all.
 fn restated(old: &Side, new: &Side) -> Vec<Change> {
     let states = |link: &PortRef| {
-        let then = old.graph.fabric.port(new.across(*link)?).filter(|port| port.peer.is_some())?.state?;
+        let then = old.graph.fabric.port(new.twins.port(*link)?).filter(|port| port.peer.is_some())?.state?;
         Some((then, new.graph.fabric.port(*link)?.state?)).filter(|(then, now)| then != now)
     };
     let groups = new.graph.links.iter().filter_map(|link| Some((states(link)?, *link))).into_group_map();
@@ -207,7 +184,8 @@ fn recabled(old: &Side, new: &Side) -> Vec<Change> {
     let only_in = |side: &Side| -> Vec<([PortRef; 2], [PortRef; 2], bool)> {
         let differing = |link: &PortRef| {
             let ends = [*link, side.graph.fabric.peer(*link)?];
-            let (there, views) = ([side.across(ends[0])?, side.across(ends[1])?], ends.map(|end| side.view(end)));
+            let (there, views) =
+                ([side.twins.port(ends[0])?, side.twins.port(ends[1])?], ends.map(|end| side.view(end)));
             let is_elsewhere = views.iter().any(|view| matches!(view, View::Cabled(_) | View::Empty));
             (views[0] != View::Cabled(there[1]) && (is_elsewhere || views.contains(&View::Silent))).then_some((
                 ends,

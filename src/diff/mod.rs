@@ -3,6 +3,7 @@
 mod fabric;
 mod facts;
 pub mod fleet;
+mod twins;
 
 pub use facts::Facts;
 

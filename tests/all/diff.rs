@@ -7,9 +7,9 @@ use rdmascope::formats;
 use rdmascope::sim::demo::{self, Scene, adapter};
 use rdmascope::sim::server::{ACS_CONTROL, cc_params};
 use rdmascope::sim::topology::{cable, edit_link, unplug};
-use rdmascope::snapshot::Snapshot;
-use rdmascope::snapshot::fabric::PortRef;
+use rdmascope::snapshot::fabric::{Fabric, PortRef};
 use rdmascope::snapshot::rate::{Rate, Speed};
+use rdmascope::snapshot::{Coverage, Guid, Section, Snapshot};
 use std::sync::Arc;
 
 fn between(before: Snapshot, after: Snapshot) -> Vec<String> {
@@ -177,4 +177,25 @@ fn a_device_off_the_bus_is_a_change_and_a_rebuilt_driver_is_not() {
     let first = "NVRM version: NVIDIA UNIX Open Kernel Module for x86_64  570.86.15  Release Build  (root@a)  Mon";
     assert_eq!(between(built(first), built(&first.replace("(root@a)  Mon", "(root@b)  Tue"))), NONE);
     assert_eq!(between(built(first), built(&first.replace("570", "575"))), ["host.gpu-driver GPU driver"]);
+}
+
+#[test]
+fn nodes_that_share_a_guid_are_told_apart_by_their_cables() {
+    let mut clones = demo::healthy().subnet.fabric;
+    for node in clones.nodes.iter_mut().filter(|node| !node.is_switch()) {
+        node.guid = Guid(0x10);
+        node.ports[0].guid = Guid(0x11);
+    }
+    for port_guids_only in [false, true] {
+        let snapshot = |fabric: Fabric| Snapshot {
+            fabric: Section::undated(Coverage::Complete, Fabric { port_guids_only, ..fabric }),
+            ..Snapshot::default()
+        };
+        assert!(clones.nodes.len() > 100);
+        assert_eq!(between(snapshot(clones.clone()), snapshot(clones.clone())), NONE);
+        let mut slower = clones.clone();
+        edit_link(&mut slower, adapter(15, 7), |port| port.rate = Rate::new(1, Speed::Sdr));
+        let changes = between(snapshot(clones.clone()), snapshot(slower));
+        assert!(changes.len() == 1 && changes[0].starts_with("fabric.rate") && changes[0].contains("gpu-015 mlx5_7"));
+    }
 }
