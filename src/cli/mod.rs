@@ -9,6 +9,7 @@ mod context;
 mod diff;
 mod discover;
 mod dump;
+mod fleet;
 mod grub;
 mod links;
 mod node;

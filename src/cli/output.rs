@@ -137,14 +137,18 @@ impl Output {
 
     /// Prints `body`'s fields, after the version and before what could not be read.
     pub fn json(&mut self, body: impl Serialize, snapshot: &Snapshot) -> io::Result<()> {
+        self.json_with_gaps(body, &json::gaps(snapshot))
+    }
+
+    pub fn json_with_gaps(&mut self, body: impl Serialize, gaps: &[json::SectionGap]) -> io::Result<()> {
         #[derive(Serialize)]
-        struct Document<B> {
+        struct Document<'a, B> {
             version: u32,
             #[serde(flatten)]
             body: B,
-            gaps: serde_json::Value,
+            gaps: &'a [json::SectionGap],
         }
-        serde_json::to_writer(&mut self.pipe, &Document { version: json::VERSION, body, gaps: json::gaps(snapshot) })?;
+        serde_json::to_writer(&mut self.pipe, &Document { version: json::VERSION, body, gaps })?;
         self.write_all(b"\n")
     }
 

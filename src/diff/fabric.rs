@@ -5,7 +5,7 @@ use super::twins::Twins;
 use crate::checks::Subject;
 use crate::model::Model;
 use crate::model::graph::Graph;
-use crate::snapshot::fabric::{NodeId, PortRef};
+use crate::snapshot::fabric::{NodeId, PortRef, PortState};
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
@@ -165,13 +165,16 @@ pub fn compare(before: &Model, after: &Model) -> Vec<Change> {
 /// Links whose state changed, with one change for all that went the same way: a subnet manager moves them all.
 fn restated(old: &Side, new: &Side) -> Vec<Change> {
     let states = |link: &PortRef| {
-        let then = old.graph.fabric.port(new.twins.port(*link)?).filter(|port| port.peer.is_some())?.state?;
-        Some((then, new.graph.fabric.port(*link)?.state?)).filter(|(then, now)| then != now)
+        let was = new.twins.port(*link).filter(|was| old.graph.fabric.peer(*was).is_some())?;
+        let (then, now) = (old.graph.fabric.link_state(was), new.graph.fabric.link_state(*link));
+        // A topology file records no states. It matches a link that works, and never one that waits.
+        let differs = then.unwrap_or(PortState::Active) != now.unwrap_or(PortState::Active);
+        differs.then_some((then, now))
     };
+    let name = |state: Option<PortState>| Some(state.map_or("cabled".into(), |state| format!("{state:?}")));
     let groups = new.graph.links.iter().filter_map(|link| Some((states(link)?, *link))).into_group_map();
     let change = |((then, now), links): ((_, _), Vec<PortRef>)| {
-        let change =
-            link_change(new.graph, links[0], "fabric.state", Some(format!("{then:?}")), Some(format!("{now:?}")));
+        let change = link_change(new.graph, links[0], "fabric.state", name(then), name(now));
         let subjects = links.iter().flat_map(|link| Subject::link(new.graph, *link)).collect();
         if links.len() == 1 { change } else { Change { subjects, what: format!("{} links", links.len()), ..change } }
     };

@@ -126,6 +126,7 @@ impl Facts {
                 DEVICE,
                 has_every_function
                     && !snapshot.rdma.is_absent()
+                    && snapshot.rdma.coverage.shortfall().is_none()
                     && snapshot.rdma.iter().all(|device| device.pci.is_some() || device.kind != DeviceKind::Pf),
             ),
             (MODULE, snapshot.host.modules.is_some()),
@@ -265,7 +266,8 @@ impl Facts {
             |id| position(model, id),
         );
         let mut about = self.about(place, device.name.to_string(), Some(Subject::Device(device.name.clone())));
-        about.setting(DEVICE, "", Some("present"));
+        // Without its place in the tree, it cannot be looked for in a source that knows devices by place.
+        about.setting(DEVICE, "", id.map(|_| "present"));
         about.setting("rdma.firmware", "firmware", device.firmware.as_ref());
         about.setting("rdma.board", "board", device.board_id.as_ref());
         about.add(Nature::Identity, "rdma.guid", "GUID", device.node_guid);

@@ -5,10 +5,9 @@ mod facts;
 pub mod fleet;
 mod twins;
 
-pub use facts::Facts;
-
 use crate::checks::Subject;
 use crate::model::Model;
+use facts::Facts;
 use serde::Serialize;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

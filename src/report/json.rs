@@ -42,11 +42,24 @@ fn pci_id(id: Option<u16>) -> Option<String> {
 }
 
 /// What should have been readable and was not.
-pub fn gaps(snapshot: &Snapshot) -> Value {
-    let gap = |(section, coverage, _): (&str, &crate::snapshot::Coverage, _)| {
-        coverage.shortfall().map(|gap| json!({"section": section, "reason": gap.reason, "remedy": gap.remedy}))
-    };
-    snapshot.sections().into_iter().filter_map(gap).collect()
+#[derive(Serialize)]
+pub struct SectionGap {
+    /// Where several are compared, which one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    pub section: &'static str,
+    pub reason: Text,
+    pub remedy: Text,
+}
+
+pub fn gaps(snapshot: &Snapshot) -> Vec<SectionGap> {
+    let mut gaps = Vec::new();
+    for (section, coverage, _) in snapshot.sections() {
+        if let Some(gap) = coverage.shortfall() {
+            gaps.push(SectionGap { file: None, section, reason: gap.reason.clone(), remedy: gap.remedy.clone() });
+        }
+    }
+    gaps
 }
 
 pub fn finding(finding: &Finding) -> impl Serialize {

@@ -7,9 +7,10 @@ use rdmascope::formats;
 use rdmascope::sim::demo::{self, Scene, adapter};
 use rdmascope::sim::server::{ACS_CONTROL, cc_params};
 use rdmascope::sim::topology::{cable, edit_link, unplug};
-use rdmascope::snapshot::fabric::{Fabric, PortRef};
+use rdmascope::snapshot::fabric::{Fabric, PortRef, PortState};
 use rdmascope::snapshot::rate::{Rate, Speed};
-use rdmascope::snapshot::{Coverage, Guid, Section, Snapshot};
+use rdmascope::snapshot::{Coverage, Gap, Guid, Section, Snapshot};
+use serde_json::json;
 use std::sync::Arc;
 
 fn between(before: Snapshot, after: Snapshot) -> Vec<String> {
@@ -138,26 +139,32 @@ fn our_own_topology_file_keeps_what_its_sweep_left_out() {
     folder.sh("rdmascope -F all check").says("UNKNOWN\tleaf-04 port 19");
 }
 
+fn host(number: u64, edit: fn(&mut Scene)) -> Snapshot {
+    let parts = [Part::PCI, Part::Host, Part::RDMA, Part::Congestion];
+    let mut snapshot = source_of(edited(edit)).collect(&parts, &Default::default()).unwrap();
+    Arc::make_mut(&mut snapshot.host.data).name = Some(format!("gpu-{number}").into());
+    for guid in Arc::make_mut(&mut snapshot.rdma.data).iter_mut().flat_map(|device| &mut device.node_guid) {
+        guid.0 += number << 32;
+    }
+    snapshot
+}
+
+fn save(folder: &Folder, name: &str, snapshot: &Snapshot) {
+    let mut bytes = Vec::new();
+    formats::dump::write(snapshot, &mut bytes).unwrap();
+    folder.write(name, bytes);
+}
+
+fn narrow_nic(scene: &mut Scene) {
+    scene.server.train(scene.server.nics[0], 5, 8);
+}
+
 #[test]
 fn between_hosts_only_settings_count_and_a_fleet_shows_its_odd_ones() {
-    let host = |number: u64, edit: fn(&mut Scene)| {
-        let mut snapshot = source_of(edited(edit))
-            .collect(&[Part::PCI, Part::Host, Part::RDMA, Part::Congestion], &Default::default())
-            .unwrap();
-        Arc::make_mut(&mut snapshot.host.data).name = Some(format!("gpu-{number}").into());
-        Arc::make_mut(&mut snapshot.rdma.data)
-            .iter_mut()
-            .flat_map(|device| &mut device.node_guid)
-            .for_each(|guid| guid.0 += number << 32);
-        snapshot
-    };
     assert_eq!(between(host(1, |_| ()), host(2, |_| ())), NONE);
     let folder = Folder::new();
     for number in 1..=5 {
-        let odd: fn(&mut Scene) = |scene| scene.server.train(scene.server.nics[0], 5, 8);
-        let mut bytes = Vec::new();
-        formats::dump::write(&host(number, if number == 4 { odd } else { |_| () }), &mut bytes).unwrap();
-        folder.write(&format!("{number}.json"), bytes);
+        save(&folder, &format!("{number}.json"), &host(number, if number == 4 { narrow_nic } else { |_| () }));
     }
     folder.sh("rdmascope diff 1.json 2.json 3.json").exits(0).says("3 hosts in agreement");
     let changes = folder.sh("rdmascope diff *.json --json").exits(1).json()["changes"].clone();
@@ -198,4 +205,56 @@ fn nodes_that_share_a_guid_are_told_apart_by_their_cables() {
         let changes = between(snapshot(clones.clone()), snapshot(slower));
         assert!(changes.len() == 1 && changes[0].starts_with("fabric.rate") && changes[0].contains("gpu-015 mlx5_7"));
     }
+}
+
+#[test]
+fn a_host_that_could_not_be_read_is_not_in_agreement() {
+    let folder = Folder::new();
+    let mut blind = host(3, |_| ());
+    blind.pci = Section::empty(Coverage::Unavailable(Gap::new("/sys/bus/pci is missing", "")));
+    for (name, snapshot) in [("1", host(1, |_| ())), ("2", host(2, |_| ())), ("3", blind)] {
+        save(&folder, name, &snapshot);
+    }
+    folder.sh("rdmascope diff 1 2 3").exits(3).says("2 hosts in agreement: gpu-1, gpu-2\n1 host read only in part");
+    let json = folder.sh("rdmascope diff 1 2 3 lost --json").exits(2).json();
+    assert_eq!(json["groups"], json!([{"hosts": ["gpu-1", "gpu-2"], "files": ["1", "2"], "changes": []}]));
+    let gaps = json["gaps"].as_array().unwrap().iter().map(|gap| [&gap["file"], &gap["section"]]);
+    assert_eq!(gaps.collect::<Vec<_>>(), [["3", "PCI tree"], ["lost", "file"]]);
+    for files in ["3 1", "1 3"] {
+        assert_eq!(folder.sh(&format!("rdmascope diff {files}")).out, "");
+        assert_eq!(folder.sh(&format!("rdmascope diff {files} --json")).exits(3).json()["gaps"][0]["file"], "3");
+    }
+}
+
+#[test]
+fn dumps_of_one_host_count_as_one_host() {
+    let folder = Folder::new();
+    for name in ["a1", "a2", "a3"] {
+        save(&folder, name, &host(1, narrow_nic));
+    }
+    save(&folder, "a4", &host(1, |_| ()));
+    folder.sh("rdmascope diff a1 a2 a3").exits(0).says("1 host (3 dumps) in agreement: gpu-1\n");
+    folder.sh("rdmascope diff a?").exits(1).says("1 host standing out (usual -> here): gpu-1 (a4)\n");
+    for number in [2, 3, 4] {
+        let mut other = host(number, |_| ());
+        save(&folder, &format!("b{number}"), &other);
+        Arc::make_mut(&mut other.host.data).name = Some("localhost".into());
+        save(&folder, &format!("c{number}"), &other);
+    }
+    folder.sh("rdmascope diff a1 a2 a3 b2 b3").exits(1).says("1 host (3 dumps) standing out");
+    folder.sh("rdmascope diff c?").exits(0).says("3 hosts in agreement: c2, c3, c4");
+}
+
+#[test]
+fn links_that_wait_do_not_match_a_topology_file() {
+    let mut topology = Vec::new();
+    let healthy = snapshot_of(demo::healthy());
+    formats::ibnetdiscover::write(&healthy.fabric, None, &Default::default(), &mut topology).unwrap();
+    let topology = formats::read(&topology[..]).unwrap();
+    assert_eq!(between(topology.clone(), healthy), NONE);
+    // Only the adapter's end waits.
+    let stuck = snapshot_of(edited(|scene| scene.subnet.fabric.port_mut(adapter(3, 0)).state = Some(PortState::Init)));
+    let expected = ["fabric.state leaf-01 port 3 to gpu-003 mlx5_0"];
+    assert_eq!(between(topology.clone(), stuck.clone()), expected);
+    assert_eq!(between(stuck, topology), expected);
 }

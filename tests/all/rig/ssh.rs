@@ -73,5 +73,5 @@ fn clustershell_collects_dumps_that_compare() {
         "mkdir dumps; clush -w gpu[1-3] -o '-F ssh_config' --outdir dumps '{PROGRAM} --demo dump --hops 1' >/dev/null"
     );
     sshd.folder.sh(&collect).exits(0);
-    sshd.folder.sh("rdmascope diff dumps/*").exits(0).says("3 hosts in agreement");
+    sshd.folder.sh("rdmascope diff dumps/*").exits(0).says("1 host (3 dumps) in agreement");
 }
