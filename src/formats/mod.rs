@@ -120,7 +120,9 @@ fn decode(bytes: &[u8]) -> Cow<'_, str> {
 
 /// Reads text that may be compressed, or in UTF-16.
 pub fn read_text(input: impl Read) -> Result<String, ReadError> {
-    Ok(without_styling(&decode(&read_limited(decompress(input)?.1, TEXT_LIMIT)?)).into_owned())
+    let (_, stream) = decompress(input)?;
+    let bytes = read_limited(stream, TEXT_LIMIT)?;
+    Ok(with_plain_spaces(&without_terminal_codes(&decode(&bytes))).into_owned())
 }
 
 pub fn read(input: impl Read) -> Result<Snapshot, ReadError> {
@@ -134,6 +136,7 @@ pub fn read(input: impl Read) -> Result<Snapshot, ReadError> {
 }
 
 pub fn parse(text: &str) -> Result<Snapshot, ReadError> {
+    let text = &*without_terminal_codes(text);
     if text.trim().is_empty() {
         return Err(ReadError::Empty);
     }
@@ -148,7 +151,7 @@ pub fn parse(text: &str) -> Result<Snapshot, ReadError> {
     if !matches!(from_json, Err(ReadError::Foreign)) {
         return from_json;
     }
-    let text = &*without_styling(text);
+    let text = &*with_plain_spaces(text);
     let mut snapshot = read_listings(text)?;
     if let Some(bare) = Some(text).filter(|_| snapshot.imported.is_empty()).and_then(without_host_label) {
         snapshot = read_listings(&bare)?;
@@ -190,23 +193,31 @@ fn without_host_label(text: &str) -> Option<String> {
         .then(|| lines(text).map(|(_, line)| line.strip_prefix(label).unwrap_or(line)).join("\n") + "\n")
 }
 
-/// Drops a terminal log's colours, and makes a web page's no-break spaces plain.
-fn without_styling(text: &str) -> Cow<'_, str> {
-    if !text.contains('\x1b') && !text.contains('\u{a0}') {
+/// Drops a terminal log's colours and modes. Line by line, since a code that never ends would swallow the rest.
+fn without_terminal_codes(text: &str) -> Cow<'_, str> {
+    if !text.contains('\x1b') {
         return text.into();
     }
-    let mut pieces = text.split("\x1b[");
-    let first = pieces.next();
-    let after_codes = pieces.map(|piece| {
-        piece.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';').strip_prefix(['m', 'K']).unwrap_or(piece)
-    });
-    first.into_iter().chain(after_codes).collect::<String>().replace('\u{a0}', " ").into()
+    let mut plain = String::with_capacity(text.len());
+    for line in text.split_terminator('\n') {
+        plain.extend(anstream::adapter::strip_str(line));
+        plain.push('\n');
+    }
+    if !text.ends_with('\n') {
+        plain.pop();
+    }
+    plain.into()
+}
+
+/// A web page has no-break spaces where the terminal had plain ones.
+fn with_plain_spaces(text: &str) -> Cow<'_, str> {
+    if text.contains('\u{a0}') { text.replace('\u{a0}', " ").into() } else { text.into() }
 }
 
 /// Where a JSON document starts, past any banner or prompt.
 fn json_in(text: &str) -> Option<&str> {
     let starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).take(500);
-    starts.map(|start| text[start..].trim_start_matches([' ', '\t'])).find(|rest| {
+    starts.map(|start| text[start..].trim_start_matches([' ', '\t', '\r'])).find(|rest| {
         let opens = |outer: char, inner: char| {
             rest.strip_prefix(outer).map(str::trim_start).is_some_and(|rest| rest.is_empty() || rest.starts_with(inner))
         };

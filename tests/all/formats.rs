@@ -458,3 +458,17 @@ fn a_tars_long_names_are_refused_before_they_fill_memory() {
     assert!(with_path(100).is_ok());
     assert!(matches!(with_path(3000), Err(ReadError::TooMany(..))));
 }
+
+#[test]
+fn a_script_log_of_bash_gives_the_plain_files_result() {
+    let mut own = Vec::new();
+    dump::write(&read(fixture("server.lspci")), &mut own).unwrap();
+    let prompt = "\x1b[?2004h\x1b]0;root@gpu01: ~\x07root@gpu01:~# ";
+    for text in texts().into_iter().chain([String::from_utf8(own).unwrap(), "CA 'mlx5_0'\n".into()]) {
+        let typed = format!("Script started on 2027-01-02\n{prompt}thing\r\n\x1b[?2004l\r");
+        let log = format!("{typed}{}{prompt}exit\r\n\x1b[?2004l\rexit\r\n", text.replace('\n', "\r\n"));
+        assert!(read(log) == read(&text), "{}", &text[..10]);
+    }
+    let text = fixture("server.lspci");
+    assert!(read(format!("\x1b]0;a title that never ends\n{text}")) == read(text));
+}
