@@ -4,7 +4,7 @@ use super::finding::{Finding, Findings, Status};
 use super::rules::*;
 use crate::formats::{ASK_FOR_ALL, ASK_FOR_FABRIC, ASK_FOR_PCI};
 use crate::model::Model;
-use crate::snapshot::{Coverage, counted};
+use crate::snapshot::{Coverage, Snapshot, counted};
 
 pub fn check(model: &Model, fabric: &[Finding], found: &mut Findings) {
     let snapshot = &model.snapshot;
@@ -32,6 +32,7 @@ pub fn check(model: &Model, fabric: &[Finding], found: &mut Findings) {
                 .advise(gap.remedy.as_str());
         }
     }
+    check_emptiness(snapshot, found);
     if let Coverage::NotApplicable(gap) = &snapshot.fabric.coverage {
         let finding = found.add(&FABRIC_UNREAD, Status::Note, format!("There is no subnet to check: {}", gap.reason));
         finding.evidence(
@@ -69,5 +70,24 @@ pub fn check(model: &Model, fabric: &[Finding], found: &mut Findings) {
             .add(rule, Status::Note, format!("This file holds no {what} not checked"))
             .advise("Ask its sender for the output of:")
             .command(command);
+    }
+}
+
+/// Silence about a source that holds nothing would read as an all-clear.
+fn check_emptiness(snapshot: &Snapshot, found: &mut Findings) {
+    let is_empty = snapshot.pci.functions.is_empty()
+        && snapshot.rdma.is_empty()
+        && snapshot.congestion.is_empty()
+        && snapshot.fabric.nodes.is_empty();
+    let is_explained = snapshot.sections().iter().any(|(_, coverage, _)| coverage.shortfall().is_some());
+    if is_empty && !is_explained {
+        found
+            .add(
+                &PCIE_UNREAD,
+                Status::Unknown,
+                "Nothing was checked: this source holds no PCI tree, RDMA device or subnet",
+            )
+            .advise("On the node, run:")
+            .command(ASK_FOR_ALL);
     }
 }

@@ -25,7 +25,11 @@ fn check_unbound(model: &Model, own_nics: &[Id], found: &mut Findings) -> Vec<Id
     let mut unbound = [&tree.with_role(Role::Gpu), own_nics].concat();
     let in_use = unbound.iter().copied().filter(|id| is_in_use(*id)).map(model_of).collect_vec();
     unbound.retain(|id| {
-        tree.function(*id).driver.is_none() && !tree[*id].registers.unresponsive && in_use.contains(&model_of(*id))
+        let function = tree.function(*id);
+        function.driver.is_none()
+            && tree.pci.shows_driver_of(function)
+            && !tree[*id].registers.unresponsive
+            && in_use.contains(&model_of(*id))
     });
     for &id in &unbound {
         found

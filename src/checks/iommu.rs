@@ -5,18 +5,20 @@ use super::pcie::name_or_count;
 use super::rules::*;
 use crate::model::layout::{Kind, Mode};
 use crate::model::tree::Id;
-use crate::model::{Model, acs};
+use crate::model::{Model, Role, acs};
 use itertools::Itertools;
 
 pub fn check(model: &Model, found: &mut Findings) {
     if model.snapshot.host.guest || model.tree.ids().is_empty() {
         return;
     }
-    if model.tree.pci.holds.iommu_groups {
+    let pci = &model.tree.pci;
+    let devices = model.tree.having(|role| role.is_nic() || matches!(role, Role::Gpu | Role::DataDirect));
+    if pci.holds.iommu_groups && devices.iter().all(|id| pci.shows_group_of(model.tree.function(*id))) {
         check_groups(model, found);
     } else if model.layout.kind != Kind::General {
         found
-            .add(&IOMMU_GROUP, Status::Note, "This file shows no IOMMU groups, so they were not checked")
+            .add(&IOMMU_GROUP, Status::Note, "This file lacks IOMMU groups, so they were not checked")
             .advise(format!("Ask for: {}", crate::formats::ASK_FOR_ALL));
     }
     check_mode(model, found);
@@ -101,8 +103,10 @@ fn check_mode(model: &Model, found: &mut Findings) {
         finding.because(format!("iommu_group/type is {}, not identity.", domain(first).unwrap_or_default()));
         finding.evidence(model.snapshot.host.command_line.iter().map(|line| format!("Kernel command line: {line}")));
     }
-    let is_known =
-        |id: &&Id| domain(id).is_some() || (tree.pci.holds.iommu_groups && tree.function(**id).iommu_group.is_none());
+    let is_known = |id: &&Id| {
+        domain(id).is_some()
+            || (tree.pci.shows_group_of(tree.function(**id)) && tree.function(**id).iommu_group.is_none())
+    };
     if devices.iter().all(|id| is_known(&id)) {
         found.passed(&IOMMU_MODE, devices.len(), "device");
     }

@@ -53,7 +53,11 @@ pub fn check(model: &Model, found: &mut Findings) {
 
 /// None if the link's rates are not known.
 fn check_link(tree: &Tree, hop: Hop, served: &[Id], found: &mut Findings) -> Option<()> {
-    let (port, current, expected) = (hop.port?, hop.current?, hop.expected?);
+    let Some((port, expected)) = hop.port.zip(hop.expected) else {
+        check_lone_end(tree, hop.device, served, found);
+        return None;
+    };
+    let current = hop.current?;
     let ends = [hop.device, port];
     let name = format!("The link from {} to {}", tree.describe(port), tree.describe(hop.device));
     let mut add = |rule, status, says: String, brief: String| {
@@ -101,6 +105,20 @@ fn check_link(tree: &Tree, hop: Hop, served: &[Id], found: &mut Findings) -> Opt
         );
     }
     Some(())
+}
+
+/// Without the port's registers, a fault cannot be told from a narrow slot.
+fn check_lone_end(tree: &Tree, device: Id, served: &[Id], found: &mut Findings) {
+    let link = tree[device].link;
+    let Some((current, best)) = LinkRate::current(link).zip(LinkRate::maximum(link)) else { return };
+    if served.contains(&device) && current.width < best.width {
+        let message = format!("{} runs at {current}, and can do {best}", tree.describe(device));
+        found
+            .add(&PCIE_WIDTH, Status::Warn, message)
+            .blame_pci(tree, [device])
+            .brief(format!("x{} of x{}", current.width, best.width))
+            .because("The port above it is not shown, so the slot itself may be that narrow.");
+    }
 }
 
 fn check_port_demand(model: &Model, found: &mut Findings) {

@@ -235,12 +235,12 @@ impl Facts {
         about.setting(
             "pcie.driver",
             "driver",
-            tree.pci.holds.drivers.then(|| function.driver.as_deref().unwrap_or("none")),
+            tree.pci.shows_driver_of(function).then(|| function.driver.as_deref().unwrap_or("none")),
         );
         about.setting("pcie.numa", "NUMA node", function.numa_node.filter(|node| *node >= 0));
         about.add(Nature::Identity, "pcie.serial", "serial number", entry.vpd.as_ref().and_then(|vpd| vpd.field("SN")));
         if entry.role() == Role::Gpu || entry.role().is_nic() {
-            let ungrouped = (tree.pci.holds.iommu_groups && function.iommu_group.is_none()).then_some("off");
+            let ungrouped = (tree.pci.shows_group_of(function) && function.iommu_group.is_none()).then_some("off");
             about.setting("iommu.mode", "IOMMU", function.iommu_domain.as_deref().or(ungrouped));
             about.setting(
                 "pcie.bar",

@@ -80,14 +80,20 @@ impl Layout {
     pub fn recognise(tree: &Tree, virtualised: Option<bool>) -> Self {
         let mut layout = Self::default();
         let on_nvidia_root = |gpu: &Id| tree[*gpu].parent.is_some_and(|port| tree[port].role().is_nvidia_root());
+        let may_have_connectx = !tree.with_role(Role::Connectx).is_empty() || !tree.pci.holds.every_function;
         if !tree.with_role(Role::DataDirect).is_empty() {
             layout.find_data_direct(tree);
-        } else if nvidia_gpus(tree).iter().any(on_nvidia_root) && !tree.with_role(Role::Connectx).is_empty() {
+        } else if nvidia_gpus(tree).iter().any(on_nvidia_root) && may_have_connectx {
             (layout.kind, layout.complexes) = (Kind::Numa, numa_complexes(tree));
         } else {
             layout.find_inline(tree, virtualised);
         }
         layout.complexes.sort_by_key(|complex| complex.nics.first().copied());
+        if !tree.pci.holds.every_function {
+            // What seems to be outside a group may be part of one that the source lacks the rest of.
+            layout.misfits.clear();
+            return layout;
+        }
         if !matches!(layout.kind, Kind::General | Kind::Inline(Mode::Mixed | Mode::Unknown)) {
             // The ports of a broken Data Direct group need bits of their own, which cannot be worked out.
             let broken = layout

@@ -68,14 +68,8 @@ impl fmt::Display for LinkRate {
 
 impl Entry {
     fn new(source: usize, function: &Function) -> Self {
-        let decoded = function.config.as_ref().map(|bytes| config::decode(&bytes.0));
-        // Hex from lspci may stop short of what its text decodes.
-        let registers = decoded
-            .clone()
-            .filter(|registers| registers.acs.exists().is_some())
-            .or(function.decoded.clone())
-            .or(decoded);
-        let registers = registers.unwrap_or_default();
+        let from_bytes = function.config.as_ref().map(|bytes| config::decode(&bytes.0));
+        let registers = from_bytes.unwrap_or_default().or(function.decoded.clone().unwrap_or_default());
         // A link can retrain between the two readings, and the worse one is the one to report.
         let lower = |field: fn(Link) -> Option<u8>| [registers.link, function.link].into_iter().filter_map(field).min();
         Self {

@@ -17,6 +17,18 @@ pub struct Pci {
     pub holds: Holds,
 }
 
+impl Pci {
+    /// Whether the source would have named this function's driver.
+    pub fn shows_driver_of(&self, function: &Function) -> bool {
+        function.driver.is_some() || (self.holds.drivers && !function.partial)
+    }
+
+    /// Whether the source would have named this function's IOMMU group.
+    pub fn shows_group_of(&self, function: &Function) -> bool {
+        function.iommu_group.is_some() || (self.holds.iommu_groups && !function.partial)
+    }
+}
+
 fn read_functions<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<Function>, D::Error> {
     let mut blobs = BlobTally::default();
     let admit = |function: &Function| blobs.add(function.config.as_ref(), function.vpd.as_ref());
@@ -74,6 +86,9 @@ pub struct Function {
     /// Left unread, since reading would have woken it or its bridge.
     #[serde(skip_serializing_if = "is_default")]
     pub asleep: bool,
+    /// Its record is cut off, or briefer than the others, so that a missing driver or group proves nothing.
+    #[serde(skip_serializing_if = "is_default")]
+    pub partial: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub physical_function: Option<PciAddress>,
     /// Device names, by subsystem.
@@ -151,6 +166,10 @@ pub enum Fact<T> {
 }
 
 impl<T: Copy> Fact<T> {
+    pub fn or(self, other: Self) -> Self {
+        if matches!(self, Self::Unknown) { other } else { self }
+    }
+
     pub fn get(self) -> Option<T> {
         if let Self::Present(value) = self { Some(value) } else { None }
     }
@@ -203,4 +222,23 @@ pub struct Registers {
     pub uncorrectable_status: u32,
     /// Config space reads all ones.
     pub unresponsive: bool,
+}
+
+impl Registers {
+    /// Takes from `other` what these lack. lspci's hex and its text can each show what the other does not.
+    pub fn or(self, other: Self) -> Self {
+        let is_whole = self.acs.exists().is_some();
+        if is_whole {
+            return self;
+        }
+        let express = if self.link == Link::default() { &other } else { &self };
+        Self {
+            port_type: self.port_type.or(other.port_type),
+            acs: other.acs,
+            ats: self.ats.or(other.ats),
+            uncorrectable_status: self.uncorrectable_status | other.uncorrectable_status,
+            unresponsive: self.unresponsive || other.unresponsive,
+            ..express.clone()
+        }
+    }
 }

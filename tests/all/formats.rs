@@ -2,6 +2,7 @@
 
 use crate::support::{Folder, NONE, analyse, findings, fixture, problems, project, seeded, snapshot_of};
 use flate2::write::GzEncoder;
+use itertools::Itertools;
 use proptest::prelude::*;
 use rdmascope::checks::Status;
 use rdmascope::formats::{self, ReadError, dump, profile};
@@ -471,4 +472,43 @@ fn a_script_log_of_bash_gives_the_plain_files_result() {
     }
     let text = fixture("server.lspci");
     assert!(read(format!("\x1b]0;a title that never ends\n{text}")) == read(text));
+}
+
+#[test]
+fn records_in_a_ticket_end_at_their_fences() {
+    let text = fixture("server.lspci");
+    let gpus = text.split("\n\n").filter(|record| record.contains("3D controller"));
+    let ticket: String = gpus.map(|record| format!("A card:\n```\n$ lspci -vvv -s\n{record}\n```\n\n")).collect();
+    let grepped = "## ACS\n```\n\t\tACSCtl:\tSrcValid+ TransBlk- ReqRedir+ CmpltRedir+ UpstreamFwd+ EgressCtrl- DirectTrans-\n```\n";
+    let pci = read(ticket + grepped).pci;
+    assert_eq!(
+        pci.coverage.shortfall().unwrap().reason.as_str(),
+        "the bridges above 0000:03:00.0 are missing, as after lspci -d or -s"
+    );
+    assert!(pci.functions.iter().all(|gpu| gpu.decoded.as_ref().unwrap().acs.exists() == Some(false) && !gpu.partial));
+}
+
+#[test]
+fn an_older_bug_report_gives_links_from_its_hex_and_parents_from_its_drawing() {
+    let report = |width: u8| {
+        let mut config = [0u8; 256];
+        config[..12].copy_from_slice(&[0xde, 0x10, 0xb4, 0x1d, 6, 0, 0x10, 0, 0xa1, 0, 2, 3]);
+        config[0x34] = 0x78;
+        config[0x78..0x7b].copy_from_slice(&[0x10, 0, 2]);
+        config[0x84..0x86].copy_from_slice(&(3u16 | 16 << 4).to_le_bytes());
+        config[0x8a..0x8c].copy_from_slice(&(3 | u16::from(width) << 4).to_le_bytes());
+        let row = |(index, bytes): (usize, &[u8])| format!("{index:x}0: {:02x}\n", bytes.iter().format(" "));
+        let hex: String = config.chunks(16).enumerate().map(row).collect();
+        let gpu = "01:00.0 3D controller: NVIDIA Corporation Device 1db4\n";
+        read(format!(
+            "{gpu}\tCapabilities: [78] Express Endpoint, MSI 00\n{hex}\n________\n\
+             -[0000:00]-+-00.0\n           \\-02.0-[01]----00.0\n________\n\
+             00:00.0 Host bridge: Intel Corporation\n00:02.0 PCI bridge: Intel Corporation\n{gpu}________\n"
+        ))
+    };
+    let narrow = report(4);
+    assert_eq!(narrow.pci.functions[2].parent, "00:02.0".parse().ok());
+    assert!(!narrow.pci.coverage.shortfall().unwrap().reason.contains("root"));
+    assert_eq!(findings(&analyse(narrow), Status::Warn), ["WARN pcie.width 0000:01:00.0"]);
+    assert_eq!(findings(&analyse(report(16)), Status::Warn), NONE);
 }

@@ -3,6 +3,7 @@
 
 mod changes;
 mod commands;
+mod cuts;
 mod diff;
 mod docs;
 mod explorer;

@@ -1,97 +1,53 @@
 //! The output of `lspci`, at any verbosity and with or without hex. The tree is rebuilt from bus numbers.
 
+mod drawing;
 mod record;
+mod scan;
 
 use super::{ASK_FOR_PCI, Flaws, ReadError};
 use crate::snapshot::pci::{Function, Holds, Pci, PortType, has_vf_ids};
 use crate::snapshot::{Coverage, PciAddress, Section, Snapshot, config};
 use record::Record;
+use scan::Ending;
 use std::collections::BTreeMap;
 
+type Records = BTreeMap<PciAddress, Record>;
+
 pub(super) fn read(text: &str) -> Result<Option<Snapshot>, ReadError> {
-    let mut flaws = Flaws::default();
-    let mut records: Vec<Record> = Vec::new();
-    let mut is_open = false;
-    // The last line of each record.
-    let mut endings: Vec<&str> = Vec::new();
-    for (number, line) in super::lines(text) {
-        super::check_record_count(records.len())?;
-        let lower = line.to_ascii_lowercase();
-        if let Some(heading) = Record::from_heading(line) {
-            is_open = heading.is_some();
-            flaws.unreadable.extend(heading.is_none().then_some(number));
-            endings.extend(is_open.then_some(line));
-            records.extend(heading);
-        } else if line.starts_with("____") {
-            // nvidia-bug-report.sh rules off each command's output.
-            is_open = false;
-        } else if let Some(record) = records.last_mut().filter(|_| is_open) {
-            flaws.unreadable.extend(record.read_line(line, &lower).is_none().then_some(number));
-            endings.last_mut().into_iter().filter(|_| !line.is_empty()).for_each(|ending| *ending = line);
-        }
+    let scan = scan::scan(text)?;
+    let Some(last_read) = scan.records.last().map(|record| record.function.address) else { return Ok(None) };
+    let (mut records, disputed) = richest_records(scan.records);
+    if records.values().any(Record::is_bridge_without_buses) {
+        add_drawn_buses(text, &mut records);
     }
-    let is_cut = ends_early(&records, &endings);
-    if let Some(last) = records.last_mut() {
-        last.is_cut = is_cut;
-    }
-    // A bug report lists the devices several times, at different depths.
-    let mut richest: BTreeMap<PciAddress, Record> = BTreeMap::new();
-    let mut disputed = None;
-    for record in records {
-        if richest.get(&record.function.address).is_some_and(|known| known.contradicts(&record)) {
-            disputed.get_or_insert(record.function.address);
-        }
-        if richest.get(&record.function.address).is_none_or(|known| known.lines <= record.lines) {
-            richest.insert(record.function.address, record);
-        }
-    }
-    let Some((&last_address, _)) = richest.last_key_value() else { return Ok(None) };
-    let mut bridge_of = BTreeMap::new();
-    let mut lacks_children = false;
-    for (address, record) in &richest {
-        // Bridges come before what is behind them, so the innermost has the last word.
-        let buses = record.buses().filter(|(secondary, _)| *secondary > address.bus);
-        bridge_of.extend(
-            buses
-                .into_iter()
-                .flat_map(|(secondary, last)| secondary..=last)
-                .map(|bus| ((address.domain, bus), *address)),
-        );
-        let is_past_end =
-            buses.is_some_and(|(secondary, _)| (address.domain, secondary) > (last_address.domain, last_address.bus));
-        lacks_children |=
-            is_past_end && (record.has_live_link() || record.registers().port_type == Some(PortType::Upstream));
-    }
-    if is_cut || lacks_children {
-        flaws.others.push(format!("the file is incomplete: it is cut off at {last_address}"));
+    let is_cut = scan.ending != Ending::Whole;
+    let lacks_children = lacks_children(&records);
+    let lacks_buses = records.values().any(|record| record.is_bridge_without_buses() && !record.is_cut);
+    let shallowness = shallowness(&records, lacks_buses);
+    let functions = into_functions(records);
+    let orphan = first_orphan(&functions).filter(|_| !lacks_buses);
+
+    let mut flaws = Flaws { unreadable: scan.unreadable, others: Vec::new() };
+    if scan.ending == Ending::Cut || lacks_children {
+        flaws.others.push(format!("the file is incomplete: it is cut off at {last_read}"));
+    } else if scan.ending == Ending::Unclosed {
+        flaws.others.push(format!("the file may be incomplete: lspci ends with a blank line, and none follows {last_read}. If that is the last device, add one"));
     }
     flaws.others.extend(disputed.map(|address| {
         format!("the file lists {address} twice, differently, as if from two nodes or two times. Split it, since only one of them is read")
     }));
-    let is_verbose = richest.values().any(|record| record.lines > 0);
-    let lacks_buses = richest
-        .values()
-        .any(|record| record.function.class.is_some_and(|class| class >> 8 == 0x0604) && record.buses().is_none());
-    if !is_verbose || (lacks_buses && !is_cut) || richest.values().any(Record::is_shallow) {
-        flaws.others.push("lspci ran without root or without -vv, or its lines were wrapped or filtered, so ACS, ATS and links are hidden".into());
-    }
-    let mut functions: Vec<Function> = richest.into_values().map(Record::into_function).collect();
-    for function in &mut functions {
-        function.parent = bridge_of.get(&(function.address.domain, function.address.bus)).copied();
-    }
-    find_virtual_functions(&mut functions);
-    // Only a guest's devices sit on a later bus with no bridge above, and a guest shows its host bridge.
-    let has_host_bridge = functions.iter().any(|function| function.class.is_some_and(|class| class >> 8 == 0x0600));
-    let is_orphan =
-        |f: &&Function| f.parent.is_none() && f.address.bus > 0 && matches!(f.base_class(), Some(0x02 | 0x03 | 0x12));
-    let orphan = functions.iter().find(is_orphan).filter(|_| !has_host_bridge && !lacks_buses);
+    flaws.others.extend(shallowness.map(String::from));
     flaws
         .others
-        .extend(orphan.map(|f| format!("the bridges above {} are missing, as after lspci -d or -s", f.address)));
-    let is_filtered = orphan.is_some();
+        .extend(orphan.map(|address| format!("the bridges above {address} are missing, as after lspci -d or -s")));
+
     let holds = Holds {
-        every_function: !is_cut && !lacks_children && !is_filtered && disputed.is_none() && flaws.unreadable.is_empty(),
-        parents: (!lacks_buses || is_cut) && !is_filtered,
+        every_function: !is_cut
+            && !lacks_children
+            && orphan.is_none()
+            && disputed.is_none()
+            && flaws.unreadable.is_empty(),
+        parents: !lacks_buses && orphan.is_none(),
         iommu_groups: functions.iter().any(|function| function.iommu_group.is_some()),
         drivers: functions.iter().any(|function| function.driver.is_some()),
         device_names: false,
@@ -101,17 +57,87 @@ pub(super) fn read(text: &str) -> Result<Option<Snapshot>, ReadError> {
     Ok(Some(Snapshot { imported: vec!["lspci".into()], pci, ..Snapshot::default() }))
 }
 
-/// Whether the last record stops short, by its own evidence or beside an earlier one for the same kind of device.
-fn ends_early(records: &[Record], endings: &[&str]) -> bool {
-    let Some((last, earlier)) = records.split_last() else { return false };
-    let mut alike = earlier.iter().filter(|other| other.is_like(last)).peekable();
-    let is_shorter = alike.peek().is_some() && alike.all(|other| last.lines < other.lines);
-    let is_bare = last.lines == 0 && earlier.last().is_some_and(|other| other.lines > 0);
-    // lspci follows a detailed record with a blank line. Without it, only an ending seen before is taken for whole.
-    let ends_oddly = last.lines > 0
-        && !last.has_hex()
-        && endings.split_last().is_some_and(|(ending, others)| !others.contains(ending));
-    !last.is_closed && (is_shorter || is_bare || ends_oddly || last.stops_inside())
+/// A bug report lists the devices several times, at different depths. Also gives the first address whose records
+/// contradict each other.
+fn richest_records(all: Vec<Record>) -> (Records, Option<PciAddress>) {
+    let mut richest = Records::new();
+    let mut disputed = None;
+    for record in all {
+        let address = record.function.address;
+        let known = richest.get(&address);
+        if !record.is_cut && known.is_some_and(|known| known.contradicts(&record)) {
+            disputed.get_or_insert(address);
+        }
+        if known.is_none_or(|known| known.lines <= record.lines) {
+            richest.insert(address, record);
+        }
+    }
+    (richest, disputed)
+}
+
+fn add_drawn_buses(text: &str, records: &mut Records) {
+    for (address, buses) in drawing::read(text) {
+        if let Some(record) = records.get_mut(&address) {
+            record.buses.get_or_insert(buses);
+        }
+    }
+}
+
+/// Whether a bridge that must have something behind it leads past the last record.
+fn lacks_children(records: &Records) -> bool {
+    let Some(last) = records.keys().next_back() else { return false };
+    records.iter().any(|(address, record)| {
+        let is_past_end =
+            record.buses().is_some_and(|buses| (address.domain, *buses.start()) > (last.domain, last.bus));
+        is_past_end && (record.has_live_link() || record.registers().port_type == Some(PortType::Upstream))
+    })
+}
+
+/// Why registers are hidden, if some are.
+fn shallowness(records: &Records, lacks_buses: bool) -> Option<&'static str> {
+    let any = |test: fn(&Record) -> bool| records.values().any(test);
+    if any(|record| record.is_shallow() && record.is_denied) {
+        Some("lspci ran without root, so ACS, ATS and links are hidden")
+    } else if any(|record| record.is_shallow() && record.has_header_only()) {
+        Some("lspci ran without root, or with one -x, so ACS, ATS and links are hidden")
+    } else if lacks_buses || any(Record::is_shallow) || any(Record::is_brief_bridge) || !any(|record| record.lines > 0)
+    {
+        Some(
+            "lspci ran without -vv on some or all devices, or its lines were wrapped or filtered, so their ACS, ATS and links may be hidden",
+        )
+    } else {
+        None
+    }
+}
+
+fn into_functions(records: Records) -> Vec<Function> {
+    // Bridges come before what is behind them, so the innermost has the last word.
+    let mut bridge_of = BTreeMap::new();
+    for (address, record) in &records {
+        for bus in record.buses().into_iter().flatten() {
+            bridge_of.insert((address.domain, bus), *address);
+        }
+    }
+    let deepest = records.values().map(Record::depth).max();
+    let mut functions = Vec::new();
+    for (address, record) in records {
+        let partial = record.is_cut || Some(record.depth()) < deepest;
+        let parent = bridge_of.get(&(address.domain, address.bus)).copied();
+        functions.push(Function { parent, partial, ..record.into_function() });
+    }
+    find_virtual_functions(&mut functions);
+    functions
+}
+
+/// Only a guest's devices sit on a later bus with no bridge above, and a guest shows its host bridge.
+fn first_orphan(functions: &[Function]) -> Option<PciAddress> {
+    if functions.iter().any(|function| function.class.is_some_and(|class| class >> 8 == 0x0600)) {
+        return None;
+    }
+    let is_gpu_or_nic = |function: &Function| matches!(function.base_class(), Some(0x02 | 0x03 | 0x12));
+    let is_orphan =
+        |function: &&Function| function.parent.is_none() && function.address.bus > 0 && is_gpu_or_nic(function);
+    functions.iter().find(is_orphan).map(|function| function.address)
 }
 
 /// Without sysfs there is no `physfn`. A VF follows its PF under the same bridge, and shows by its ids or its name.

@@ -5,6 +5,7 @@ use crate::model::acs::BITS;
 use crate::snapshot::pci::{Acs, Fact, Function, PortType, Registers, generation};
 use crate::snapshot::vpd::Vpd;
 use crate::snapshot::{Blob, PciAddress, config, parse_hex};
+use std::ops::RangeInclusive;
 
 /// The classes that matter here, by the names in `pci.ids`.
 const CLASSES: [(&str, u32); 19] = [
@@ -44,24 +45,38 @@ const UNCORRECTABLE: [(u32, &str); 12] = [
     (21, "acsviol"),
 ];
 
+pub enum Heading {
+    None,
+    /// The line starts like a heading.
+    Unreadable,
+    Read(Box<Record>),
+}
+
+/// How much lspci was asked to say.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub enum Depth {
+    Heading,
+    Verbose,
+    VeryVerbose,
+}
+
 #[derive(Default)]
 pub struct Record {
     pub function: Function,
     /// How many lines under the heading held something that is read.
     pub lines: usize,
-    /// It ended with a line that lspci prints last, or with a blank one.
-    pub is_closed: bool,
     pub is_cut: bool,
     decoded: Registers,
     hex: Vec<u8>,
     vpd: Vpd,
-    buses: Option<(u8, u8)>,
+    pub buses: Option<RangeInclusive<u8>>,
+    has_status: bool,
     announces_capabilities: bool,
     capabilities: usize,
     extended_capabilities: usize,
     /// Capabilities whose heading was seen, and whose registers were not yet.
     awaited: Vec<&'static str>,
-    is_denied: bool,
+    pub is_denied: bool,
     link_is_active: Option<bool>,
     reports_link_activity: bool,
 }
@@ -95,11 +110,12 @@ fn speed_and_width(line: &str) -> Option<(Option<u8>, Option<u8>)> {
 }
 
 impl Record {
-    /// None if the line is no heading; Some(None) if it starts like one and cannot be read.
-    pub fn from_heading(line: &str) -> Option<Option<Self>> {
+    pub fn from_heading(line: &str) -> Heading {
         let mut cursor = Cursor(line);
-        let address: PciAddress = cursor.word().parse().ok()?;
-        let Some(class) = cursor.until(": ") else { return (!line.contains(['"', '=', '/'])).then_some(None) };
+        let Ok(address) = cursor.word().parse::<PciAddress>() else { return Heading::None };
+        let Some(class) = cursor.until(": ") else {
+            return if line.contains(['"', '=', '/']) { Heading::None } else { Heading::Unreadable };
+        };
         let (class, mut name) = (class.trim().to_lowercase(), cursor.rest());
         let interface = after(name, "(prog-if").and_then(|mut rest| rest.hex::<u8>()).unwrap_or(0);
         for tail in ["(prog-if", "(rev ", "(PROG-IF", "(REV "] {
@@ -122,22 +138,24 @@ impl Record {
             name: Some(numbered.map_or(name, |(name, _)| name)).filter(|name| id_pair(name).is_none()).map(Into::into),
             ..Function::default()
         };
-        Some(Some(Self { function, ..Self::default() }))
+        Heading::Read(Box::new(Self { function, ..Self::default() }))
     }
 
     /// None if the line looks like data and cannot be read.
     pub fn read_line(&mut self, line: &str, lower: &str) -> Option<()> {
         let (label, rest) = lower.split_once(':').unwrap_or(("", lower));
         let original = || line[label.len() + 1..].trim();
-        self.is_closed = lower.is_empty() || label.starts_with("kernel") || (self.is_closed && label.is_empty());
         let registers = &mut self.decoded;
         match label {
-            "status" => self.announces_capabilities |= flag(rest, "cap") == Some(true),
+            "status" => {
+                self.has_status = true;
+                self.announces_capabilities |= flag(rest, "cap") == Some(true);
+            }
             "numa node" => self.function.numa_node = Some(rest.trim().parse().ok()?),
             "iommu group" => self.function.iommu_group = Some(rest.trim().parse().ok()?),
             "kernel driver in use" => self.function.driver = Some(original().into()),
             "subsystem" => self.function.subsystem_ids = bracketed_suffix(rest).and_then(|(_, ids)| id_pair(ids)),
-            "bus" => self.buses = Some((after(rest, "secondary=")?.hex()?, after(rest, "subordinate=")?.hex()?)),
+            "bus" => self.buses = Some(after(rest, "secondary=")?.hex()?..=after(rest, "subordinate=")?.hex()?),
             "capabilities" => self.read_capability(rest),
             "lnkcap" => (registers.link.max_speed, registers.link.max_width) = speed_and_width(rest)?,
             "lnksta" => (registers.link.speed, registers.link.width) = speed_and_width(rest)?,
@@ -280,10 +298,41 @@ impl Record {
         is_hidden && !self.is_cut && !registers.unresponsive && registers.acs.exists().is_none()
     }
 
-    pub fn buses(&self) -> Option<(u8, u8)> {
-        self.buses.or_else(|| {
-            self.hex.get(..0x1b).filter(|header| header[0x0e] & 0x7f == 1).map(|header| (header[0x19], header[0x1a]))
-        })
+    /// The buses behind a bridge that has been given some.
+    pub fn buses(&self) -> Option<RangeInclusive<u8>> {
+        self.bus_registers().filter(|buses| *buses.start() > self.function.address.bus)
+    }
+
+    fn bus_registers(&self) -> Option<RangeInclusive<u8>> {
+        let header = self.hex.get(..0x1b).filter(|header| header[0x0e] & 0x7f == 1);
+        self.buses.clone().or(header.map(|header| header[0x19]..=header[0x1a]))
+    }
+
+    fn is_bridge(&self) -> bool {
+        self.function.class.is_some_and(|class| class >> 8 == 0x0604)
+    }
+
+    pub fn is_bridge_without_buses(&self) -> bool {
+        self.is_bridge() && self.bus_registers().is_none()
+    }
+
+    pub fn is_brief_bridge(&self) -> bool {
+        self.is_bridge() && self.lines == 0 && !self.is_cut
+    }
+
+    /// Without root, only the header can be read.
+    pub fn has_header_only(&self) -> bool {
+        self.hex.len() == config::HEADER
+    }
+
+    pub fn depth(&self) -> Depth {
+        if self.has_status {
+            Depth::VeryVerbose
+        } else if self.lines > 0 {
+            Depth::Verbose
+        } else {
+            Depth::Heading
+        }
     }
 
     pub fn has_live_link(&self) -> bool {
@@ -315,9 +364,11 @@ impl Record {
     }
 
     pub fn registers(&self) -> Registers {
-        let from_hex = Some(config::decode(&self.hex))
-            .filter(|registers| registers.acs.exists().is_some() || self.capabilities == 0);
-        from_hex.filter(|_| !self.hex.is_empty()).unwrap_or_else(|| self.text_registers())
+        match (self.hex.is_empty(), self.capabilities) {
+            (true, _) => self.text_registers(),
+            (false, 0) => config::decode(&self.hex),
+            (false, _) => config::decode(&self.hex).or(self.text_registers()),
+        }
     }
 
     pub fn into_function(self) -> Function {

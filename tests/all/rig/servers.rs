@@ -157,3 +157,15 @@ fn every_form_of_a_server_gives_the_same_acs_findings() {
         }
     }
 }
+
+#[test]
+#[ignore = "needs the packages that scripts/test installs"]
+fn no_cut_of_any_layouts_listing_invents_a_fault() {
+    for layout in NVIDIA_LAYOUTS.into_iter().chain(["hgx"]) {
+        let (folder, _) = server(layout, None);
+        for depth in ["-vvv", "-nnDvvvxxx"] {
+            let text = folder.sh(&format!("{LSPCI} {depth}")).exits(0).out;
+            crate::cuts::assert_lspci_cuts_prove_nothing(&text, 20);
+        }
+    }
+}
