@@ -7,15 +7,18 @@ mod protocol;
 mod remote;
 mod save;
 mod serve;
+mod ssh;
 mod subnets;
 mod sudo;
+mod sweep_options;
 pub mod worker;
 
 pub use node::Node;
-pub use remote::{Remote, Ssh};
+pub use remote::Remote;
 pub use save::{Destination, save};
 pub use serve::serve;
-pub use subnets::SweepOptions;
+pub use ssh::Ssh;
+pub use sweep_options::{SweepChoices, SweepOptions, TIMEOUTS, WINDOWS};
 
 use crate::change::Machine;
 use crate::collect::pci::Depth;

@@ -1,7 +1,8 @@
 //! A node that can be read now: this machine, a tree that stands in for one, or the demo.
 
 use super::Part;
-use super::subnets::{Network, Subnets, SweepOptions};
+use super::SweepOptions;
+use super::subnets::{Network, Subnets};
 use crate::change::{Machine, interrupted};
 use crate::collect::vpd::VpdCache;
 use crate::collect::{self, Disk, Files};

@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 use std::io::{self, BufRead, Read, Write};
 
 pub const VERSION: u32 = 1;
+/// The most bytes in a greeting or a request.
+pub const SHORT_LINE: u64 = 1 << 20;
 
 /// The first message each way. Every version must keep `protocol` as it is.
 #[derive(Default, Serialize, Deserialize)]
@@ -71,13 +73,8 @@ pub fn send(out: &mut dyn Write, message: &impl Serialize) -> io::Result<()> {
 }
 
 /// None at the end of the stream, which is also how a line past the limit looks.
-pub fn receive(input: &mut impl BufRead) -> Option<Vec<u8>> {
+pub fn receive(input: &mut impl BufRead, limit: u64) -> Option<Vec<u8>> {
     let mut line = Vec::new();
-    input.take(crate::formats::TEXT_LIMIT).read_until(b'\n', &mut line).ok()?;
+    input.take(limit).read_until(b'\n', &mut line).ok()?;
     line.ends_with(b"\n").then_some(line)
-}
-
-/// The protocol version in a greeting of any version.
-pub fn version_in(line: &[u8]) -> Option<u64> {
-    serde_json::from_slice::<serde_json::Value>(line).ok()?["protocol"].as_u64()
 }

@@ -1,12 +1,13 @@
 //! Runs the MAD jobs on each subnet, from the best local port on it.
 
+use super::SweepOptions;
 use super::local_ports::{self, Candidate, LocalPort};
 use crate::collect::keys::{self, Membership};
 use crate::collect::{Disk, Files, umad};
 use crate::mad::keys::Keys;
 use crate::mad::route::{self, Trace};
 use crate::mad::umad::{Agent, Umad};
-use crate::mad::{Egress, Progress, Session, Settings, Transport, pma, sweep};
+use crate::mad::{Egress, Progress, Session, Transport, pma, sweep};
 use crate::model::graph::node_name;
 use crate::model::nvswitch::NvswitchManagers;
 use crate::sim::subnet::Subnet;
@@ -19,18 +20,9 @@ use anyhow::{Result, anyhow};
 use itertools::Itertools;
 use nix::fcntl::OFlag;
 use rustc_hash::FxHashSet;
-use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
-
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct SweepOptions {
-    pub settings: Settings,
-    /// Work from this device, or port, alone.
-    pub device: Option<String>,
-    pub port: Option<u8>,
-}
 
 pub enum Network {
     Umad(Arc<Disk>),

@@ -1,9 +1,9 @@
 //! The arguments, checked once.
 
-use crate::backend::SweepOptions;
+use crate::backend::{SweepChoices, TIMEOUTS, WINDOWS};
 use crate::collect::keys::parse_key;
-use crate::mad::Settings;
 use anyhow::{Result, bail};
+use clap::builder::RangedU64ValueParser;
 use clap::{Arg, ArgAction, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum, value_parser};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -82,17 +82,17 @@ pub struct Shared {
     /// Sweep from this port only
     #[arg(short = 'P', long, alias = "Port", global = true, help_heading = SWEEP)]
     port: Option<u8>,
-    /// Milliseconds to wait for each reply
-    #[arg(short, long, global = true, value_name = "MS", default_value_t = 200, value_parser = value_parser!(u32).range(1..=60_000), help_heading = SWEEP)]
-    timeout: u32,
-    /// Times to send a request again
-    #[arg(short, long, global = true, value_name = "N", default_value_t = 3, help_heading = SWEEP)]
-    retries: u8,
+    /// Milliseconds to wait for each reply [default: 200]
+    #[arg(short, long, global = true, value_name = "MS", value_parser = timeout_parser(), help_heading = SWEEP)]
+    timeout: Option<u64>,
+    /// Times to send a request again [default: 3]
+    #[arg(short, long, global = true, value_name = "N", help_heading = SWEEP)]
+    retries: Option<u8>,
     /// The subnet's M_Key [default: each port's from OpenSM's guid2mkey, else m_key in ibdiag.conf]
     #[arg(short = 'y', long, alias = "m_key", global = true, value_name = "KEY", help_heading = SWEEP)]
     m_key: Option<String>,
     #[arg(skip)]
-    outstanding: Option<u16>,
+    outstanding: Option<usize>,
 }
 
 #[derive(Clone, Copy)]
@@ -354,7 +354,7 @@ fn with_repeated_options(command: clap::Command) -> clap::Command {
         .long(OUTSTANDING)
         .alias("outstanding_smps")
         .value_name("N")
-        .value_parser(value_parser!(u16).range(1..=128));
+        .value_parser(RangedU64ValueParser::<usize>::from(*WINDOWS.start() as u64..=*WINDOWS.end() as u64));
     let outstanding = outstanding
         .short((command.get_name() != "dump").then_some('o').map_or(clap::builder::Resettable::Reset, Into::into));
     command
@@ -364,6 +364,10 @@ fn with_repeated_options(command: clap::Command) -> clap::Command {
         )
         .arg(outstanding.help("The most SMPs in flight [default: 32]").help_heading(SWEEP))
         .mut_subcommands(with_repeated_options)
+}
+
+fn timeout_parser() -> RangedU64ValueParser {
+    (TIMEOUTS.start().as_millis() as u64..=TIMEOUTS.end().as_millis() as u64).into()
 }
 
 pub fn command() -> clap::Command {
@@ -414,20 +418,19 @@ impl Shared {
         self.hops.map_or(default, |Hops(hops)| hops)
     }
 
-    pub fn sweep_options(&self) -> Result<SweepOptions> {
+    pub fn sweep_choices(&self) -> Result<SweepChoices> {
         // Parsed here and not by clap, whose error would repeat the key.
         let m_key = match self.m_key.as_deref().map(parse_key) {
             Some(None) => bail!("-y needs the M_Key as a number, such as 0x1f. To skip a question, use --yes"),
             key => key.flatten(),
         };
-        let ceiling = self.outstanding.map_or(Settings::default().ceiling, usize::from);
-        let settings = Settings {
-            ceiling,
-            timeout: Duration::from_millis(self.timeout.into()),
+        Ok(SweepChoices {
+            window: self.outstanding,
+            timeout: self.timeout.map(Duration::from_millis),
             retries: self.retries,
             m_key,
-            toward: None,
-        };
-        Ok(SweepOptions { settings, device: self.device.clone(), port: self.port })
+            device: self.device.clone(),
+            port: self.port,
+        })
     }
 }

@@ -28,7 +28,7 @@ pub struct Context<'a> {
 
 impl<'a> Context<'a> {
     pub fn new(shared: &'a Shared) -> Result<Self> {
-        Self::sweeping(shared, shared.sweep_options()?)
+        Self::sweeping(shared, shared.sweep_choices()?.with_defaults())
     }
 
     pub fn sweeping(shared: &'a Shared, sweep: SweepOptions) -> Result<Self> {

@@ -76,7 +76,8 @@ fn run() -> Result<Exit> {
         Some(Command::Dump(args)) => dump::run(&context()?, &args, &mut out),
         Some(Command::Diff { files }) => diff::run(&context()?, &files, &mut out),
         Some(Command::Serve) => {
-            backend::serve(&context()?.source, io::stdin().lock(), io::stdout()).map(|()| Exit::Done)
+            backend::serve(&context()?.source, &shared.sweep_choices()?, io::stdin().lock(), io::stdout())
+                .map(|()| Exit::Done)
         }
         Some(Command::Completions { shell }) => {
             clap_complete::generate(shell, &mut args::command(), "rdmascope", &mut out);

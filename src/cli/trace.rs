@@ -55,7 +55,8 @@ fn follow_tables(context: &Context, graph: &Graph, from: PortRef, to: PortRef) -
 
 /// Between two LIDs the tables show the way, so the rest of the subnet need not be swept. None unless that arrives.
 fn without_full_sweep(shared: &Shared, from: &str, to: &str) -> Option<(Arc<Analysis>, [PortRef; 2], Trace)> {
-    let mut options = shared.sweep_options().ok().filter(|_| shared.files.is_empty() && shared.ssh.is_none())?;
+    let mut options =
+        shared.sweep_choices().ok().filter(|_| shared.files.is_empty() && shared.ssh.is_none())?.with_defaults();
     options.settings.toward = Some([from.parse().ok()?, to.parse().ok()?]);
     let context = Context::sweeping(shared, options).ok()?;
     let analysis = sweep(&context).ok()?;

@@ -164,3 +164,22 @@ fn serve_greets_with_the_host_and_refuses_changes_and_other_versions() {
     remote(r#"echo {\"protocol\":9} #"#, "host").exits(2).says("speaks version 9");
     remote("no-such-program", "host").exits(2).says("--remote-command");
 }
+
+#[test]
+fn serve_keeps_its_own_options_and_checks_the_clients() {
+    let folder = Folder::new();
+    folder.write("ssh", "eval \"${@: -1}\"");
+    let remote = |arguments: &str| {
+        folder.sh(&format!(
+            "rdmascope --ssh gpu-017 --ssh-command 'bash ssh' --remote-command 'rdmascope --demo -C mlx5_1' {arguments}"
+        ))
+    };
+    let local = folder.sh("rdmascope --demo -C mlx5_1 discover -H --hops 1").exits(0).out;
+    assert_eq!((remote("discover -H --hops 1").exits(0).out, local.lines().count()), (local.clone(), 1));
+    remote("-C mlx5_2 discover").exits(2).says("serve runs with -C mlx5_1");
+    let greeting = r#"{"protocol":1,"sweep":{"settings":{"ceiling":9000,"timeout":{"secs":1,"nanos":0},"retries":3}}}"#;
+    folder.sh(&format!("echo '{greeting}' | rdmascope --demo serve")).exits(2).says("1 to 128");
+    folder.sh("head -c 3M /dev/zero | rdmascope --demo serve").exits(2).says("over the limit");
+    let many = r#"(echo '{"protocol":1}'; yes '{"id":1,"ask":{"fetch":"host"}}' | head -100) | rdmascope --demo serve"#;
+    assert_eq!(folder.sh(many).exits(0).out.matches("\"snapshot\"").count(), 100);
+}

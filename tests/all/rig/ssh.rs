@@ -75,3 +75,19 @@ fn clustershell_collects_dumps_that_compare() {
     sshd.folder.sh(&collect).exits(0);
     sshd.folder.sh("rdmascope diff dumps/*").exits(0).says("1 host (3 dumps) in agreement");
 }
+
+#[test]
+#[ignore = "waits for 20 s"]
+fn a_far_end_that_does_not_answer_is_given_up() {
+    let folder = Folder::new();
+    folder.write("mute", "echo 'Password:' >&2; exec sleep 100");
+    folder.write("hung", "echo '{\"protocol\":1}'; exec sleep 100");
+    // With no terminal, nobody can be typing a password.
+    let ask = |far_end: &str| {
+        folder.sh(&format!("timeout 40 setsid -w rdmascope --ssh gpu --ssh-command 'bash {far_end}' host"))
+    };
+    std::thread::scope(|scope| {
+        scope.spawn(|| ask("mute").exits(2).says("gpu did not answer within 20s. It last printed: Password:"));
+        scope.spawn(|| ask("hung").exits(2).says("gpu stopped answering"));
+    });
+}
