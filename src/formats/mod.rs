@@ -122,7 +122,7 @@ fn decode(bytes: &[u8]) -> Cow<'_, str> {
 pub fn read_text(input: impl Read) -> Result<String, ReadError> {
     let (_, stream) = decompress(input)?;
     let bytes = read_limited(stream, TEXT_LIMIT)?;
-    Ok(with_plain_spaces(&without_terminal_codes(&decode(&bytes))).into_owned())
+    Ok(with_plain_punctuation(&without_terminal_codes(&decode(&bytes))).into_owned())
 }
 
 pub fn read(input: impl Read) -> Result<Snapshot, ReadError> {
@@ -151,7 +151,7 @@ pub fn parse(text: &str) -> Result<Snapshot, ReadError> {
     if !matches!(from_json, Err(ReadError::Foreign)) {
         return from_json;
     }
-    let text = &*with_plain_spaces(text);
+    let text = &*with_plain_punctuation(text);
     let mut snapshot = read_listings(text)?;
     if let Some(bare) = Some(text).filter(|_| snapshot.imported.is_empty()).and_then(without_host_label) {
         snapshot = read_listings(&bare)?;
@@ -209,9 +209,13 @@ fn without_terminal_codes(text: &str) -> Cow<'_, str> {
     plain.into()
 }
 
-/// A web page has no-break spaces where the terminal had plain ones.
-fn with_plain_spaces(text: &str) -> Cow<'_, str> {
-    if text.contains('\u{a0}') { text.replace('\u{a0}', " ").into() } else { text.into() }
+/// Web pages and mail programs put no-break spaces and curled quotes where the terminal had plain ones.
+fn with_plain_punctuation(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() {
+        text.into()
+    } else {
+        text.replace('\u{a0}', " ").replace(['\u{2018}', '\u{2019}'], "'").into()
+    }
 }
 
 /// Where a JSON document starts, past any banner or prompt.

@@ -44,6 +44,7 @@ fn as_mailed(text: &str) -> Vec<Vec<u8>> {
         text.replace('\t', ""),
         text.trim_end().to_owned(),
         text.replace(' ', "\u{a0}"),
+        text.replace(" '", " \u{2018}").replace('\'', "\u{2019}"),
         each_line(&|line| format!("\x1b[01;32m{line}\x1b[m\x1b[K")),
         each_line(&|line| format!("> {line}  ")),
         each_line(&|line| format!("{line}\n")),
