@@ -121,6 +121,41 @@ fn an_option_that_would_override_ours_is_named() {
 }
 
 #[test]
+fn an_option_that_may_not_reach_the_kernel_is_not_relied_on() {
+    let quoted = format!("GRUB_CMDLINE_LINUX=\"pci=config_acs='{ENTRIES}'\"");
+    for (setting, cause) in [
+        (format!("GRUB_CMDLINE_LINUX='pci=config_acs={ENTRIES}'"), "a ; without quotes"),
+        ("GRUB_CMDLINE_LINUX='ds=nocloud;s=/seed'".to_owned(), "a ; without quotes"),
+        (format!("if [ $(hostname) = other ]; then\n{quoted}\nfi"), "a condition"),
+        (format!("if true; then {quoted}; else GRUB_CMDLINE_LINUX=ro; fi"), "a condition"),
+        (format!("[ -e /other ] && export {quoted}"), "a condition"),
+        (format!("case a in b) ACS='{ENTRIES}' ;; esac\n{}", quoted.replace(ENTRIES, "$ACS")), "a condition"),
+    ] {
+        let folder = redirecting();
+        folder.write("node/etc/default/grub", setting);
+        folder.on_node("write-grub-acs --yes").exits(2).says(cause);
+        assert!(!folder.path(FILE).exists());
+    }
+    let folder = redirecting();
+    folder.write("node/etc/default/grub", "if true; then GRUB_CMDLINE_LINUX='ds=nocloud\\;s=/seed'; fi");
+    folder.on_node("write-grub-acs --yes").exits(0);
+    assert_eq!(next_command_line(&folder), format!("ds=nocloud;s=/seed pci=config_acs={ENTRIES}"));
+}
+
+#[test]
+fn a_condition_around_our_option_stays_valid_shell() {
+    let folder = redirecting();
+    folder.on_node("write-grub-acs --yes").exits(0);
+    let guarded = format!("if true; then\n{}fi\n", folder.read(FILE));
+    folder.write(FILE, &guarded);
+    folder.on_node("write-grub-acs --yes --virt").exits(2).says("a condition");
+    assert_eq!(folder.read(FILE), guarded);
+    folder.on_node("write-grub-acs --remove --yes").exits(0);
+    folder.sh(&format!("sh -n {FILE}")).exits(0);
+    assert_eq!(next_command_line(&folder), "");
+}
+
+#[test]
 fn an_old_kernel_gets_the_option_that_it_has_or_a_refusal() {
     let folder = redirecting();
     folder.write("node/proc/sys/kernel/osrelease", "5.15.0-91-generic\n");

@@ -2,6 +2,7 @@
 
 use super::options::{AcsOptions, without_options};
 use super::read_if_there;
+use super::settings::has_conditional_option;
 use crate::change::Refusal;
 use crate::collect::Files;
 
@@ -33,10 +34,12 @@ fn changes_nothing(code: &str) -> bool {
 
 fn other_lines(text: &str) -> Result<Vec<String>, Refusal> {
     let mut lines = Vec::new();
+    // The shell allows no empty block.
+    let keeps_every_line = has_conditional_option(text);
     for line in text.lines().filter(|line| !line.starts_with(MARK)) {
         let (code, comment) = split_comment(line);
         let rest = without_options(code)?;
-        if rest == code || !changes_nothing(&rest) {
+        if rest == code || keeps_every_line || !changes_nothing(&rest) {
             lines.push(format!("{rest}{comment}"));
         } else if !comment.is_empty() {
             lines.push(comment.trim_start().to_owned());

@@ -3,7 +3,7 @@
 use super::drop_in::DropIn;
 use super::options::AcsOptions;
 use super::plan::BootPlan;
-use super::settings::{Settings, is_run_by_update_grub};
+use super::settings::{Settings, first_grub_command, is_run_by_update_grub};
 use crate::change::transaction::take_lock;
 use crate::change::{Lock, Machine, Refusal};
 use crate::collect::Files;
@@ -31,7 +31,7 @@ fn has_marker(files: &dyn Files, drop_in: &DropIn) -> bool {
 fn options_in_menu(files: &dyn Files) -> Option<AcsOptions> {
     let menu = files.read_text(MENU, 16 << 20).ok()?;
     let line = menu.lines().find(|line| line.trim_start().starts_with("linux") && line.contains("vmlinu"))?;
-    AcsOptions::in_effect(line).ok()
+    AcsOptions::in_effect(first_grub_command(line)).ok()
 }
 
 /// Whether GRUB's menu is behind its settings, as after an interrupted `update-grub`.

@@ -5,6 +5,7 @@ mod install;
 mod needs;
 mod options;
 mod plan;
+mod script;
 mod settings;
 
 pub use drop_in::DropIn;

@@ -152,8 +152,13 @@ impl<'a> Planner<'a> {
             if is_met_now {
                 return BootPlan::unchanged(before, self.why_nothing_is_written(&then.source));
             }
+            let advice = if then.options.is_empty() {
+                "Make it add to that variable, as in GRUB_CMDLINE_LINUX=\"$GRUB_CMDLINE_LINUX quiet\""
+            } else {
+                "Move its ACS option to GRUB_CMDLINE_LINUX in /etc/default/grub, whose entries are kept"
+            };
             return Err(Refusal(format!(
-                "{} would override the drop-in, so nothing is written. Move its ACS option to GRUB_CMDLINE_LINUX in /etc/default/grub, whose entries are kept; a later file must add to that variable, not replace it",
+                "{} would override the drop-in, so nothing is written. {advice}",
                 then.source
             )));
         }

@@ -1,6 +1,7 @@
 //! What `update-grub` will put on the kernel command line. Its settings are shell scripts, which are read and not run.
 
 use super::options::AcsOptions;
+use super::script::{Assignment, assignments, expand};
 use super::{FOLDER, SIZE_LIMIT};
 use crate::change::Refusal;
 use crate::collect::Files;
@@ -49,16 +50,40 @@ impl Settings {
         Self(texts)
     }
 
+    /// Refuses settings whose ACS options cannot be told from reading them, or will not all reach the kernel.
     pub fn outcome(&self) -> Result<Outcome, Refusal> {
+        let outcome = self.evaluate(Conditions::Hold)?;
+        let otherwise = self.evaluate(Conditions::Fail)?;
+        let mut conditional = self.0.iter().find(|(_, text)| has_conditional_option(text)).map(|(path, _)| path);
+        if outcome.options != otherwise.options {
+            conditional = conditional.or(Some(&outcome.source));
+        }
+        if let Some(place) = conditional {
+            return Err(Refusal(format!(
+                "the ACS option of {place} depends on a condition, so its entries could not be kept as they are. Set it outside the condition, or add the entries there by hand"
+            )));
+        }
+        if AcsOptions::in_effect(first_grub_command(&outcome.command_line))? != outcome.options {
+            return Err(Refusal(format!(
+                "GRUB ends the kernel's command line at a ; without quotes, so the ACS option of {} does not reach it whole. In GRUB's settings, write each value that has a ; as name=\\\"a;b\\\"",
+                outcome.source
+            )));
+        }
+        Ok(outcome)
+    }
+
+    fn evaluate(&self, conditions: Conditions) -> Result<Outcome, Refusal> {
         let mut values = BTreeMap::new();
         let mut last_changed_in: BTreeMap<String, &str> = BTreeMap::new();
         for (path, text) in &self.0 {
-            for word in shell_words(text) {
-                let Some((name, value)) = word.split_once('=') else { continue };
-                let value = expand(value, &values);
-                let old = values.insert(name.to_owned(), value.clone()).unwrap_or_default();
-                if VARIABLES.contains(&name) && AcsOptions::in_effect(&old).ok() != AcsOptions::in_effect(&value).ok() {
-                    last_changed_in.insert(name.to_owned(), path);
+            for Assignment { name, value, is_conditional } in assignments(text) {
+                if is_conditional && conditions == Conditions::Fail {
+                    continue;
+                }
+                let value = expand(&value, &values);
+                let old = values.insert(name.clone(), value.clone()).unwrap_or_default();
+                if AcsOptions::in_effect(&old).ok() != AcsOptions::in_effect(&value).ok() {
+                    last_changed_in.insert(name, path);
                 }
             }
         }
@@ -73,28 +98,31 @@ impl Settings {
     }
 }
 
-/// Every assignment counts, whatever condition it stands under.
-fn shell_words(script: &str) -> impl Iterator<Item = String> {
-    shlex::Shlex::new(script).map(|word| word.trim_end_matches(';').to_owned())
+#[derive(Clone, Copy, PartialEq)]
+enum Conditions {
+    Hold,
+    Fail,
 }
 
-/// Any form of `${NAME…}` is taken for the plain value, which is what the usual `:-` and `:+` idioms come to.
-fn expand(text: &str, values: &BTreeMap<String, String>) -> String {
-    let mut expanded = String::new();
-    let mut rest = text;
-    while let Some((before, reference)) = rest.split_once('$') {
-        expanded.push_str(before);
-        let inner = reference.trim_start_matches('{');
-        let name_length = inner.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(inner.len());
-        let (name, after_name) = inner.split_at(name_length);
-        expanded.push_str(values.get(name).map_or("", String::as_str));
-        rest = after_name;
-        if let Some((operator, after)) = after_name.split_once('}').filter(|_| reference.starts_with('{')) {
-            expanded.push_str(if operator.ends_with(' ') { " " } else { "" });
-            rest = after;
+pub fn has_conditional_option(script: &str) -> bool {
+    let has_option = |value: &str| AcsOptions::all_in(value).is_ok_and(|options| !options.is_empty());
+    assignments(script).iter().any(|assignment| assignment.is_conditional && has_option(&assignment.value))
+}
+
+/// The line up to its first `;` that is neither quoted nor escaped.
+pub fn first_grub_command(line: &str) -> &str {
+    let mut open_quote = None;
+    let mut characters = line.char_indices();
+    while let Some((at, character)) = characters.next() {
+        match character {
+            '\\' if open_quote != Some('\'') => _ = characters.next(),
+            _ if open_quote == Some(character) => open_quote = None,
+            '"' | '\'' if open_quote.is_none() => open_quote = Some(character),
+            ';' if open_quote.is_none() => return &line[..at],
+            _ => {}
         }
     }
-    expanded + rest
+    line
 }
 
 #[cfg(test)]
