@@ -6,6 +6,7 @@ use super::rules::*;
 use crate::model::layout::{Kind, Mode};
 use crate::model::tree::Id;
 use crate::model::{Model, Role, acs};
+use crate::snapshot::command_line::without_secrets;
 use itertools::Itertools;
 
 pub fn check(model: &Model, found: &mut Findings) {
@@ -101,7 +102,14 @@ fn check_mode(model: &Model, found: &mut Findings) {
         let finding =
             found.add(&IOMMU_MODE, status, message).blame_pci(tree, translated.clone()).brief("IOMMU translates");
         finding.because(format!("iommu_group/type is {}, not identity.", domain(first).unwrap_or_default()));
-        finding.evidence(model.snapshot.host.command_line.iter().map(|line| format!("Kernel command line: {line}")));
+        finding.evidence(
+            model
+                .snapshot
+                .host
+                .command_line
+                .iter()
+                .map(|line| format!("Kernel command line: {}", without_secrets(line))),
+        );
     }
     let is_known = |id: &&Id| {
         domain(id).is_some()

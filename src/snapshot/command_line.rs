@@ -12,13 +12,30 @@ const QUOTES: [char; 2] = ['"', '\''];
 pub fn without_secrets(command_line: &str) -> Text {
     let mut filtered = String::with_capacity(command_line.len());
     let mut rest = command_line;
+    let mut is_for_init = false;
     while let Some(start) = rest.find(|c: char| !c.is_whitespace()) {
         filtered.push_str(&rest[..start]);
-        let (parameter, after) = rest[start..].split_at(parameter_length(&rest[start..]));
-        filtered.push_str(&filter_parameter(parameter));
+        rest = &rest[start..];
+        let (parameter, after) = rest.split_at(cloud_config_length(rest).unwrap_or_else(|| parameter_length(rest)));
+        if is_for_init && !parameter.contains('=') {
+            filtered.push_str(&"*".repeat(parameter.len()));
+        } else {
+            filtered.push_str(&filter_parameter(parameter));
+        }
+        // The kernel hands what follows to init, where a bare word may be the value of the word before it.
+        is_for_init |= parameter == "--";
         rest = after;
     }
     filtered.into()
+}
+
+/// cloud-init reads YAML, spaces and all, from `cc:` to `end_cc` or to the end of the line.
+fn cloud_config_length(text: &str) -> Option<usize> {
+    const END: &str = "end_cc";
+    if !text.starts_with("cc:") {
+        return None;
+    }
+    Some(text.find(END).map_or(text.len(), |at| at + END.len()))
 }
 
 /// A parameter ends at the first space outside quotes.
@@ -102,7 +119,15 @@ mod tests {
         assert_eq!(without_secrets(r#"root=** pw="a b" ro"#).as_str(), "root=** pw=***** ro");
     }
 
-    const CARRIERS: [&str; 12] = [
+    #[test]
+    fn the_arguments_of_init_are_values() {
+        assert_eq!(without_secrets("ro -- --password abc pw=d").as_str(), "ro -- ********** *** pw=*");
+        assert_eq!(without_secrets("ro cc: pw: abc").as_str(), "ro ***********");
+    }
+
+    const CARRIERS: [&str; 14] = [
+        "cc: password: SECRET end_cc",
+        "cc:{ 'password': SECRET, a: b }end_cc",
         "netroot=iscsi:user:SECRET@10.0.0.1::::iqn",
         "rootpw=SECRET",
         "inst.ks=https://user:SECRET@host/ks?a=b",
@@ -121,7 +146,7 @@ mod tests {
         #![proptest_config(Config { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() })]
 
         #[test]
-        fn no_secret_survives_and_filtering_again_changes_nothing(picks in prop::collection::vec(0..12usize, 1..6)) {
+        fn no_secret_survives_and_filtering_again_changes_nothing(picks in prop::collection::vec(0..CARRIERS.len(), 1..6)) {
             let words: Vec<&str> = picks.iter().map(|pick| CARRIERS[*pick]).collect();
             let line = format!("ro {} iommu=pt", words.join(" quiet "));
             let filtered = without_secrets(&line);
