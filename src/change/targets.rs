@@ -102,5 +102,10 @@ pub fn of_profile(tunables: &Tunables, settings: &[Setting], only: &[String]) ->
     for ((device, name), setting) in resolver.winners {
         wishes.entry(device).or_default().insert(name, setting.value);
     }
+    for name in only {
+        if answering_to(tunables, name)?.iter().all(|device| !wishes.contains_key(&device.parent)) {
+            return Err(Refusal(format!("it holds no values for {name}")));
+        }
+    }
     Ok(wishes)
 }

@@ -391,6 +391,8 @@ fn mlxconfigs_names_mean_one_port_of_each_card() {
 
     folder.write("ports", "RPG_GD_P1 = 11\nrp_gd = 10");
     assert_eq!(folder.on_node("cc apply ports -n").exits(0).out, printed.out);
+    folder.write("other", "[mlx5_3]\nrp_gd = 10");
+    folder.on_node("cc apply other -n --dev mlx5_2").exits(2).says("holds no values for mlx5_2");
     folder.write("wrong", "[mlx5_3]\nRPG_GD_P2 = 10");
     folder.on_node("cc apply wrong -n").exits(2).says("line 2: RPG_GD_P2 is for port 2");
 }
