@@ -5,9 +5,10 @@ use crate::change::Draft;
 use crate::collect::MOST_LINKS;
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use nix::fcntl::{self, OFlag};
+use nix::fcntl::{self, AtFlags, OFlag};
 use nix::sys::stat::Mode;
 use nix::sys::statfs::{PROC_SUPER_MAGIC, statfs};
+use nix::unistd::{AccessFlags, faccessat};
 use std::fs::{self, File, Metadata};
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::os::fd::{BorrowedFd, RawFd};
@@ -136,7 +137,12 @@ fn create(path: &Path, overwrite: bool, contents: Contents) -> io::Result<()> {
 fn replace(path: &Path, old: &Metadata, contents: Contents) -> io::Result<()> {
     use ErrorKind::{PermissionDenied, ReadOnlyFilesystem, ResourceBusy};
     let owner = SudoUser::find().filter(|user| user.uid == old.uid());
-    match as_user_or_root(owner, || write_by_draft(path, Some(old), true, contents)) {
+    let replace_if_writable = || {
+        // A rename would get past a mode that protects the file.
+        faccessat(fcntl::AT_FDCWD, path, AccessFlags::W_OK, AtFlags::AT_EACCESS)?;
+        write_by_draft(path, Some(old), true, contents)
+    };
+    match as_user_or_root(owner, replace_if_writable) {
         // The folder is closed to us, a new file could not have the old one's owner, or the file is a mount.
         Err(error) if matches!(error.kind(), PermissionDenied | ReadOnlyFilesystem | ResourceBusy) => {
             rewrite_in_place(path, contents)

@@ -88,6 +88,17 @@ fn a_file_that_cannot_be_replaced_is_written_in_place() {
 }
 
 #[test]
+#[ignore = "needs root"]
+fn a_file_that_its_owner_has_protected_is_not_replaced() {
+    let script =
+        "chmod 777 .; cp $(command -v rdmascope) program; echo old | install -m 444 -o 4321 -g 4321 /dev/stdin kept
+        setpriv --reuid 4321 --regid 4321 --clear-groups ./program --demo cc save kept";
+    let folder = Folder::new();
+    folder.sh(script).exits(2).says("Permission denied");
+    assert_eq!(folder.read("kept"), "old\n");
+}
+
+#[test]
 fn credentials_on_the_kernel_command_line_reach_no_dump() {
     const LINE: &str = "ro netroot=iscsi:user:hunter2@10.0.0.1 rootpw=hunter2 iommu=pt";
     const FILTERED: &str = "ro netroot=*************************** rootpw=******* iommu=pt";
