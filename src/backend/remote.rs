@@ -3,7 +3,7 @@
 use super::Part;
 use super::node::locked;
 use super::protocol::{Answer, Ask, Request};
-use super::ssh::{Connection, PATIENCE, Ssh};
+use super::ssh::{Connection, Disconnected, PATIENCE, Ssh};
 use crate::formats::dump;
 use crate::mad::Progress;
 use crate::mad::route::Trace;
@@ -16,14 +16,6 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 const POLL: Duration = Duration::from_millis(50);
-
-#[derive(Debug, thiserror::Error)]
-pub enum Disconnected {
-    #[error("the connection to {0} was lost")]
-    Lost(String),
-    #[error("{0} stopped answering: nothing came from it for {PATIENCE:?}")]
-    Silent(String),
-}
 
 pub struct Remote {
     ssh: Ssh,
@@ -50,9 +42,7 @@ impl Remote {
     fn ask(&self, ask: Ask, progress: &Progress) -> Result<Answer> {
         let id = self.next_id.fetch_add(1, Relaxed);
         let connection = locked(&self.connection).clone();
-        let Some(answers) = connection.ask(&Request { id, ask }) else {
-            bail!(Disconnected::Lost(self.ssh.host.clone()))
-        };
+        let Some(answers) = connection.ask(&Request { id, ask }) else { bail!(connection.why_ended()) };
         let outcome = self.await_answer(&connection, &answers, progress);
         if outcome.is_err() && progress.cancelled.load(Relaxed) {
             let _ = connection.send(&Request { id, ask: Ask::Cancel });
@@ -71,7 +61,7 @@ impl Remote {
                 Ok(Answer::Progress(done)) => progress.done.store(done, Relaxed),
                 Ok(Answer::Error(error)) => bail!("{host}: {error}"),
                 Ok(answer) => return Ok(answer),
-                Err(RecvTimeoutError::Disconnected) => bail!(Disconnected::Lost(host.clone())),
+                Err(RecvTimeoutError::Disconnected) => bail!(connection.why_ended()),
                 Err(RecvTimeoutError::Timeout) => silence += POLL,
             }
             if progress.cancelled.load(Relaxed) {
@@ -81,8 +71,8 @@ impl Remote {
                 bytes_seen = connection.bytes_received();
                 silence = Duration::ZERO;
             } else if silence >= PATIENCE {
-                connection.close();
-                bail!(Disconnected::Silent(host.clone()));
+                connection.close(Disconnected::Silent(host.clone()));
+                bail!(connection.why_ended());
             }
         }
     }

@@ -32,11 +32,42 @@ pub struct Ssh {
     pub sweep: SweepOptions,
 }
 
+/// Why a connection ended.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Disconnected {
+    #[error("the connection to {0} was lost")]
+    Lost(String),
+    #[error("{0} stopped answering: nothing came from it for {PATIENCE:?}")]
+    Silent(String),
+    #[error("{host} printed '{text}' in place of an answer. Something else there writes to the same output")]
+    Garbled { host: String, text: Text },
+}
+
 /// What the thread that reads ssh's output shares with those who ask.
 struct Inbox {
-    /// The requests that wait for an answer. None once the connection has ended.
-    waiting: Mutex<Option<BTreeMap<u64, Sender<Answer>>>>,
+    host: String,
+    /// The requests that wait for an answer, until the connection ends.
+    waiting: Mutex<Result<BTreeMap<u64, Sender<Answer>>, Disconnected>>,
     bytes_received: AtomicUsize,
+}
+
+impl Inbox {
+    /// The first cause stands: the others follow from it.
+    fn end(&self, cause: Disconnected) {
+        let mut waiting = locked(&self.waiting);
+        if waiting.is_ok() {
+            *waiting = Err(cause);
+        }
+    }
+
+    fn lost(&self) -> Disconnected {
+        Disconnected::Lost(self.host.clone())
+    }
+
+    fn garbled(&self, bytes: &[u8]) -> Disconnected {
+        let start = &bytes[..bytes.len().min(80)];
+        Disconnected::Garbled { host: self.host.clone(), text: Text::from(String::from_utf8_lossy(start).trim()) }
+    }
 }
 
 pub struct Connection {
@@ -69,7 +100,11 @@ impl Ssh {
         else {
             bail!("ssh has no pipes")
         };
-        let inbox = Arc::new(Inbox { waiting: Mutex::new(Some(BTreeMap::new())), bytes_received: AtomicUsize::new(0) });
+        let inbox = Arc::new(Inbox {
+            host: self.host.clone(),
+            waiting: Mutex::new(Ok(BTreeMap::new())),
+            bytes_received: AtomicUsize::new(0),
+        });
         let connection = Connection { child: Mutex::new(child), input: Mutex::new(input), inbox: inbox.clone() };
         let complaints = Complaints::gather(errors);
         let (greeter, greeting) = mpsc::channel();
@@ -119,7 +154,7 @@ impl Connection {
     /// Sends a request. Its answers come through the receiver, which ends when the connection does.
     pub fn ask(&self, request: &Request) -> Option<Receiver<Answer>> {
         let (asker, answers) = mpsc::channel();
-        locked(&self.inbox.waiting).as_mut()?.insert(request.id, asker);
+        locked(&self.inbox.waiting).as_mut().ok()?.insert(request.id, asker);
         self.send(request).ok().map(|()| answers)
     }
 
@@ -128,7 +163,7 @@ impl Connection {
     }
 
     pub fn forget(&self, id: u64) {
-        if let Some(waiting) = locked(&self.inbox.waiting).as_mut() {
+        if let Ok(waiting) = locked(&self.inbox.waiting).as_mut() {
             waiting.remove(&id);
         }
     }
@@ -138,8 +173,12 @@ impl Connection {
         self.inbox.bytes_received.load(Relaxed)
     }
 
-    pub fn close(&self) {
-        *locked(&self.inbox.waiting) = None;
+    pub fn why_ended(&self) -> Disconnected {
+        locked(&self.inbox.waiting).as_ref().err().cloned().unwrap_or(self.inbox.lost())
+    }
+
+    pub fn close(&self, cause: Disconnected) {
+        self.inbox.end(cause);
         let mut child = locked(&self.child);
         let has_ended = |child: &mut Child| !matches!(child.try_wait(), Ok(None));
         if has_ended(&mut child) {
@@ -158,7 +197,7 @@ impl Connection {
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        self.close();
+        self.close(self.inbox.lost());
     }
 }
 
@@ -179,13 +218,25 @@ fn read_output(output: impl Read, greeter: Sender<Greeting>, inbox: &Inbox) {
     let mut output = BufReader::new(Counted { inner: output, count: &inbox.bytes_received });
     let Some(greeting) = read_greeting(&mut output) else { return };
     let _ = greeter.send(greeting);
-    while let Some(line) = protocol::receive(&mut output, TEXT_LIMIT) {
-        let Ok(Response { id, answer }) = serde_json::from_slice(&line) else { break };
-        if let Some(asker) = locked(&inbox.waiting).as_ref().and_then(|waiting| waiting.get(&id)) {
+    loop {
+        let Response { id, answer } = match read_response(&mut output, inbox) {
+            Ok(response) => response,
+            Err(cause) => return inbox.end(cause),
+        };
+        if let Some(asker) = locked(&inbox.waiting).as_ref().ok().and_then(|waiting| waiting.get(&id)) {
             let _ = asker.send(answer);
         }
     }
-    *locked(&inbox.waiting) = None;
+}
+
+fn read_response(output: &mut impl BufRead, inbox: &Inbox) -> Result<Response, Disconnected> {
+    // Judged by its first byte, since a trickle of other text would count as an answer on its way.
+    let start = output.fill_buf().unwrap_or_default();
+    if start.first().is_some_and(|byte| *byte != b'{') {
+        return Err(inbox.garbled(start));
+    }
+    let line = protocol::receive(output, TEXT_LIMIT).ok_or(inbox.lost())?;
+    serde_json::from_slice(&line).map_err(|_| inbox.garbled(&line))
 }
 
 /// Reads a greeting of any version. A login script may print first.

@@ -1,6 +1,6 @@
 //! Keeps the explorer's data fresh. Sections are read, and changes made, on threads of their own.
 
-use super::remote::Disconnected;
+use super::ssh::Disconnected;
 use super::{Part, Source, files};
 use crate::change::transaction::{Dispute, Transaction, Undo};
 use crate::change::{Kind, Machine, Plan, Refusal};

@@ -82,12 +82,14 @@ fn a_far_end_that_does_not_answer_is_given_up() {
     let folder = Folder::new();
     folder.write("mute", "echo 'Password:' >&2; exec sleep 100");
     folder.write("hung", "echo '{\"protocol\":1}'; exec sleep 100");
+    folder.write("noisy", "echo '{\"protocol\":1}'; while printf .; do sleep 1; done");
     // With no terminal, nobody can be typing a password.
     let ask = |far_end: &str| {
-        folder.sh(&format!("timeout 40 setsid -w rdmascope --ssh gpu --ssh-command 'bash {far_end}' host"))
+        folder.sh(&format!("timeout 40 setsid -w rdmascope --ssh gpu --ssh-command 'bash {far_end}' check"))
     };
     std::thread::scope(|scope| {
         scope.spawn(|| ask("mute").exits(2).says("gpu did not answer within 20s. It last printed: Password:"));
         scope.spawn(|| ask("hung").exits(2).says("gpu stopped answering"));
+        scope.spawn(|| ask("noisy").exits(2).says("in place of an answer"));
     });
 }
