@@ -27,10 +27,17 @@ impl Bench {
             while self.pty.receive(Duration::ZERO) {}
             let (pressed, mut drawn) = (Instant::now(), None);
             self.pty.press(&key.to_string());
-            while self.pty.receive(if drawn.is_none() { SILENCE } else { END_OF_FRAME }) {
+            while self.pty.receive(if drawn.is_none() {
+                SILENCE
+            } else {
+                END_OF_FRAME
+            }) {
                 drawn = Some(self.pty.received_at - pressed);
             }
-            self.milliseconds.entry(action).or_default().extend(drawn.map(|took| took.as_secs_f64() * 1000.0));
+            self.milliseconds
+                .entry(action)
+                .or_default()
+                .extend(drawn.map(|took| took.as_secs_f64() * 1000.0));
         }
     }
 
@@ -62,33 +69,61 @@ impl Bench {
     fn wait_until_read(&mut self) {
         while self.pty.receive(SILENCE) {}
         self.pty.wait_until("the data", |screen| {
-            screen.lines().next().is_some_and(|header| header.contains("rdmascope") && !header.contains('…'))
+            screen
+                .lines()
+                .next()
+                .is_some_and(|header| header.contains("rdmascope") && !header.contains('…'))
         });
     }
 
     fn proc_file(&self, name: &str) -> String {
-        std::fs::read_to_string(format!("/proc/{}/{name}", self.pty.child.process_id().unwrap())).unwrap()
+        std::fs::read_to_string(format!(
+            "/proc/{}/{name}",
+            self.pty.child.process_id().unwrap()
+        ))
+        .unwrap()
     }
 
     fn megabytes(&self, field: &str) -> u64 {
-        self.proc_file("status").split_once(field).unwrap().1.split_whitespace().next().unwrap().parse::<u64>().unwrap()
+        self.proc_file("status")
+            .split_once(field)
+            .unwrap()
+            .1
+            .split_whitespace()
+            .next()
+            .unwrap()
+            .parse::<u64>()
+            .unwrap()
             * 1024
             / 1_000_000
     }
 
     /// In hundredths of a second.
     fn cpu_ticks(&self) -> u64 {
-        self.proc_file("stat").split(' ').skip(13).take(2).map(|ticks| ticks.parse::<u64>().unwrap()).sum()
+        self.proc_file("stat")
+            .split(' ')
+            .skip(13)
+            .take(2)
+            .map(|ticks| ticks.parse::<u64>().unwrap())
+            .sum()
     }
 }
 
 fn main() {
-    let arguments: Vec<String> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
-    let [name, script] = &arguments[..] else { return eprintln!("run this through benches/run explorer") };
+    let arguments: Vec<String> = std::env::args()
+        .skip(1)
+        .filter(|argument| argument != "--bench")
+        .collect();
+    let [name, script] = &arguments[..] else {
+        return eprintln!("run this through benches/run explorer");
+    };
     let (folder, mut command) = (tempfile::tempdir().unwrap(), Command::new("sh"));
     command.args(["-c", script]).current_dir(folder.path());
     let started = Instant::now();
-    let mut bench = Bench { pty: Pty::start(&command, (160, 50)), milliseconds: BTreeMap::new() };
+    let mut bench = Bench {
+        pty: Pty::start(&command, (160, 50)),
+        milliseconds: BTreeMap::new(),
+    };
     bench.pty.wait_for("q quit");
     let first_frame = bench.pty.received_at - started;
     bench.wait_until_read();
@@ -98,7 +133,9 @@ fn main() {
     bench.browse();
     for (action, keys) in [("while saving", "s\r"), ("while refreshing", "r")] {
         for round in 0..3 {
-            bench.pty.press(&keys.replace('\r', &format!("{round}.json.gz\r")));
+            bench
+                .pty
+                .press(&keys.replace('\r', &format!("{round}.json.gz\r")));
             bench.time(action, "jkjkjkjkvjkvjkv/gpu\x1b>><<jkjkjkjk");
             bench.wait_until_read();
         }
@@ -118,17 +155,33 @@ fn main() {
     let percentile = |times: &[f64], share: f64| {
         let mut sorted = times.to_vec();
         sorted.sort_by(f64::total_cmp);
-        sorted.get(((sorted.len() as f64 * share).ceil() as usize).saturating_sub(1)).copied().unwrap_or(0.0)
+        sorted
+            .get(((sorted.len() as f64 * share).ceil() as usize).saturating_sub(1))
+            .copied()
+            .unwrap_or(0.0)
     };
-    let all = bench.milliseconds.values().flatten().copied().collect::<Vec<_>>();
-    println!("{name}: first frame {first_frame:.0?}, loaded {loaded:.0?}, idle {idle:.1}% of a core");
-    println!("  MB after each 25 refreshes {memory:?}, peak {}", bench.megabytes("VmHWM:"));
+    let all = bench
+        .milliseconds
+        .values()
+        .flatten()
+        .copied()
+        .collect::<Vec<_>>();
+    println!(
+        "{name}: first frame {first_frame:.0?}, loaded {loaded:.0?}, idle {idle:.1}% of a core"
+    );
+    println!(
+        "  MB after each 25 refreshes {memory:?}, peak {}",
+        bench.megabytes("VmHWM:")
+    );
     println!(
         "  {} keys: median {:.1} ms, 99th percentile {:.1} ms",
         all.len(),
         percentile(&all, 0.5),
         percentile(&all, 0.99)
     );
-    let worst = bench.milliseconds.iter().map(|(action, times)| format!("{action} {:.1}", percentile(times, 1.0)));
+    let worst = bench
+        .milliseconds
+        .iter()
+        .map(|(action, times)| format!("{action} {:.1}", percentile(times, 1.0)));
     println!("  worst ms: {}", worst.collect::<Vec<_>>().join(", "));
 }

@@ -10,7 +10,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 /// Runs `read` on a file, or on standard input for `-`. An error names the file.
-pub fn with_input<T>(path: &Path, read: impl FnOnce(&mut dyn Read) -> Result<T, ReadError>) -> Result<T> {
+pub fn with_input<T>(
+    path: &Path,
+    read: impl FnOnce(&mut dyn Read) -> Result<T, ReadError>,
+) -> Result<T> {
     if path == Path::new("-") {
         return read(&mut io::stdin().lock()).context("standard input");
     } else if path.is_dir() {
@@ -52,9 +55,19 @@ pub fn open_all(paths: &[PathBuf]) -> Result<Snapshot> {
 
 /// Leaves a subnet in only one of the two, unless they are two whole views of the same.
 fn reconcile_subnets(all: &mut Snapshot, next: &mut Snapshot) {
-    let switches: FxHashSet<_> =
-        all.fabric.nodes.iter().filter(|node| node.is_switch()).map(|node| node.guid).collect();
-    if !next.fabric.nodes.iter().any(|node| switches.contains(&node.guid)) {
+    let switches: FxHashSet<_> = all
+        .fabric
+        .nodes
+        .iter()
+        .filter(|node| node.is_switch())
+        .map(|node| node.guid)
+        .collect();
+    if !next
+        .fabric
+        .nodes
+        .iter()
+        .any(|node| switches.contains(&node.guid))
+    {
         let other = std::mem::take(&mut next.fabric);
         if other.coverage.shortfall().is_some() {
             all.fabric.coverage = other.coverage;

@@ -38,18 +38,33 @@ pub struct LocalPort {
 }
 
 fn ports_of(devices: &[RdmaDevice]) -> impl Iterator<Item = Candidate<'_>> {
-    devices.iter().flat_map(|device| device.ports.iter().map(move |port| Candidate { device, port }))
+    devices.iter().flat_map(|device| {
+        device
+            .ports
+            .iter()
+            .map(move |port| Candidate { device, port })
+    })
 }
 
 /// The ports that fit `-C` and `-P`. One that is up but not Active goes last, since it reaches less.
-pub fn candidates<'a>(devices: &'a [RdmaDevice], options: &SweepOptions) -> Result<Vec<Candidate<'a>>> {
+pub fn candidates<'a>(
+    devices: &'a [RdmaDevice],
+    options: &SweepOptions,
+) -> Result<Vec<Candidate<'a>>> {
     let is_chosen = |Candidate { device, port }: &Candidate| {
-        options.device.as_deref().is_none_or(|name| name == device.name.as_str())
+        options
+            .device
+            .as_deref()
+            .is_none_or(|name| name == device.name.as_str())
             && options.port.is_none_or(|number| number == port.number)
     };
     let mut chosen = ports_of(devices).filter(is_chosen).collect_vec();
     if chosen.is_empty() && (options.device.is_some() || options.port.is_some()) {
-        let names = devices.iter().take(16).map(|device| &device.name).join(", ");
+        let names = devices
+            .iter()
+            .take(16)
+            .map(|device| &device.name)
+            .join(", ");
         bail!("no local port fits -C and -P. The devices are: {names}");
     }
     chosen.sort_by_key(|candidate| candidate.port.state.is_some_and(|state| state.is_waiting()));
@@ -58,7 +73,10 @@ pub fn candidates<'a>(devices: &'a [RdmaDevice], options: &SweepOptions) -> Resu
 
 impl<'a> Candidate<'a> {
     pub fn name(self) -> DevicePort {
-        DevicePort { device: self.device.name.clone(), number: self.port.number }
+        DevicePort {
+            device: self.device.name.clone(),
+            number: self.port.number,
+        }
     }
 
     /// The port of another device that has the same GUID and the opposite role.
@@ -85,7 +103,9 @@ impl<'a> Candidate<'a> {
         let Self { device, port } = self;
         if port.ethernet {
             return Err("RoCE: Ethernet has no subnet to sweep".into());
-        } else if !is_named && (device.is_virtual() || has_vf_ids(device.vendor_id, device.device_id)) {
+        } else if !is_named
+            && (device.is_virtual() || has_vf_ids(device.vendor_id, device.device_id))
+        {
             return Err("a virtual function cannot send SMPs".into());
         } else if !is_named && nvswitch_managers.has_device(device) {
             return Err("it manages the NVSwitches".into());
@@ -96,7 +116,12 @@ impl<'a> Candidate<'a> {
             None => (self, self),
             Some(plane) if port.is_data_only() => (self, plane),
             Some(data) if is_named => (data, self),
-            Some(data) => return Err(format!("a plane of {}, of which only the first is swept", data.device.name)),
+            Some(data) => {
+                return Err(format!(
+                    "a plane of {}, of which only the first is swept",
+                    data.device.name
+                ));
+            }
         };
         Ok(LocalPort {
             data: data.name(),
@@ -113,24 +138,35 @@ impl<'a> Candidate<'a> {
 pub fn why_none_is_usable(candidates: &[Candidate]) -> Coverage {
     let are_all = |test: fn(&RdmaPort) -> bool| {
         candidates.iter().any(|each| test(each.port))
-            && candidates.iter().all(|each| test(each.port) || each.device.is_virtual())
+            && candidates
+                .iter()
+                .all(|each| test(each.port) || each.device.is_virtual())
     };
     if candidates.is_empty() {
         let remedy = "If it has an adapter, load the driver: modprobe mlx5_ib";
         Coverage::NotApplicable(Gap::new("this host has no RDMA device", remedy))
     } else if are_all(|port| port.ethernet) {
-        Coverage::NotApplicable(Gap::new("every RDMA port here is RoCE, and Ethernet has no subnet to sweep", ""))
+        Coverage::NotApplicable(Gap::new(
+            "every RDMA port here is RoCE, and Ethernet has no subnet to sweep",
+            "",
+        ))
     } else if are_all(RdmaPort::is_down) {
         Coverage::Unavailable(Gap::new("every local port is down", "Check the cables"))
     } else {
-        Coverage::NotApplicable(Gap::new("no InfiniBand port here is up and can send SMPs", ""))
+        Coverage::NotApplicable(Gap::new(
+            "no InfiniBand port here is up and can send SMPs",
+            "",
+        ))
     }
 }
 
 impl LocalPort {
     fn in_dpu_mode(&self) -> Gap {
         Gap::new(
-            format!("{} is a BlueField, and in DPU mode only its Arm side can send SMPs", self.data.device),
+            format!(
+                "{} is a BlueField, and in DPU mode only its Arm side can send SMPs",
+                self.data.device
+            ),
             "Run it on the BlueField's Arm side, or use another adapter with -C",
         )
     }
@@ -155,12 +191,16 @@ impl LocalPort {
             ),
             Some(EPROTONOSUPPORT) => Gap::new(
                 format!("{device} is a planarized NIC with no SMI device"),
-                format!("Add one: rdma dev add smi0 type SMI parent {}", shell_word(device)),
+                format!(
+                    "Add one: rdma dev add smi0 type SMI parent {}",
+                    shell_word(device)
+                ),
             ),
             Some(EINVAL) if self.is_bluefield => self.in_dpu_mode(),
-            Some(EINVAL) => {
-                Gap::new(format!("{device} refuses SMPs, as a virtual function does"), "Run it on the host")
-            }
+            Some(EINVAL) => Gap::new(
+                format!("{device} refuses SMPs, as a virtual function does"),
+                "Run it on the host",
+            ),
             Some(EIO | ENXIO | ENODEV) => Gap::new(
                 format!("the local device {device} was removed while in use"),
                 "Look in dmesg for a firmware reset or an unloaded driver, and run it again",
@@ -169,9 +209,10 @@ impl LocalPort {
                 format!("the local port, {device} port {number}, went down while in use"),
                 "Check its cable, and run it again",
             ),
-            _ if error.kind() == ErrorKind::NotFound => {
-                Gap::new(format!("{device} has no umad device under /dev/infiniband"), "In a container, pass it in")
-            }
+            _ if error.kind() == ErrorKind::NotFound => Gap::new(
+                format!("{device} has no umad device under /dev/infiniband"),
+                "In a container, pass it in",
+            ),
             _ => Gap::new(format!("{device}: {error}"), ""),
         }
     }
@@ -183,11 +224,22 @@ mod tests {
 
     fn refusal_by(device_id: u16) -> String {
         let ports = vec![RdmaPort::default()];
-        let devices =
-            [RdmaDevice { vendor_id: Some(MELLANOX), device_id: Some(device_id), ports, ..Default::default() }];
+        let devices = [RdmaDevice {
+            vendor_id: Some(MELLANOX),
+            device_id: Some(device_id),
+            ports,
+            ..Default::default()
+        }];
         let candidate = candidates(&devices, &SweepOptions::default()).unwrap()[0];
-        let port = candidate.qualify(&devices, &NvswitchManagers::among(&Default::default(), &devices), false).unwrap();
-        port.explain(&io::Error::from_raw_os_error(EINVAL)).to_string()
+        let port = candidate
+            .qualify(
+                &devices,
+                &NvswitchManagers::among(&Default::default(), &devices),
+                false,
+            )
+            .unwrap();
+        port.explain(&io::Error::from_raw_os_error(EINVAL))
+            .to_string()
     }
 
     #[test]

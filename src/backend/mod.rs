@@ -55,7 +55,11 @@ pub enum Part {
 }
 
 impl Part {
-    pub const PCI: Self = Self::Pci { depth: Depth::Walk, wait_for_vpd: true, afresh: false };
+    pub const PCI: Self = Self::Pci {
+        depth: Depth::Walk,
+        wait_for_vpd: true,
+        afresh: false,
+    };
     pub const RDMA: Self = Self::Rdma { in_full: false };
     pub const ALL_RDMA: Self = Self::Rdma { in_full: true };
 
@@ -105,14 +109,24 @@ impl Source {
     /// Fetches the parts side by side, but for the counters, which need the sweep.
     pub fn collect(&self, parts: &[Part], progress: &Progress) -> Result<Snapshot> {
         if !self.is_live() {
-            return self.fetch(Part::Host, progress).map(|whole| only(parts, whole));
+            return self
+                .fetch(Part::Host, progress)
+                .map(|whole| only(parts, whole));
         }
-        let (last, first): (Vec<Part>, Vec<Part>) = parts.iter().partition(|part| **part == Part::Counters);
+        let (last, first): (Vec<Part>, Vec<Part>) =
+            parts.iter().partition(|part| **part == Part::Counters);
         let mut fetched = std::thread::scope(|scope| {
-            let others: Vec<_> = first.iter().skip(1).map(|part| scope.spawn(|| self.fetch(*part, progress))).collect();
+            let others: Vec<_> = first
+                .iter()
+                .skip(1)
+                .map(|part| scope.spawn(|| self.fetch(*part, progress)))
+                .collect();
             let own = first.first().map(|part| self.fetch(*part, progress));
-            let others =
-                others.into_iter().map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+            let others = others.into_iter().map(|thread| {
+                thread
+                    .join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            });
             own.into_iter().chain(others).collect::<Result<Vec<_>>>()
         })?;
         for part in last {
@@ -146,7 +160,9 @@ impl Source {
             Self::Node(node) if node.read_only => Err("--read-only turns changes off"),
             Self::Node(node) => Ok(node.machine()),
             Self::Remote(_) => Err("--ssh is read-only: run rdmascope on that host to change it"),
-            Self::Files(_) => Err("a file is a record of the past: run rdmascope on the node itself to change it"),
+            Self::Files(_) => {
+                Err("a file is a record of the past: run rdmascope on the node itself to change it")
+            }
         }
     }
 }
@@ -154,7 +170,10 @@ impl Source {
 /// Drops the sections that were not asked for, so that a file gives what the live node would have.
 fn only(parts: &[Part], mut whole: Snapshot) -> Snapshot {
     use std::mem::take;
-    let mut kept = Snapshot { imported: take(&mut whole.imported), ..Snapshot::default() };
+    let mut kept = Snapshot {
+        imported: take(&mut whole.imported),
+        ..Snapshot::default()
+    };
     for part in parts {
         match part {
             Part::Host => kept.host = take(&mut whole.host),

@@ -49,10 +49,20 @@ impl Node {
 
     pub fn simulated(scene: demo::Scene, options: SweepOptions) -> Self {
         let machine = Arc::new(SimulatedNode::new(scene.server.files).with_traffic());
-        Self::new("DEMO", machine, Network::Simulated(Arc::new(scene.subnet)), options)
+        Self::new(
+            "DEMO",
+            machine,
+            Network::Simulated(Arc::new(scene.subnet)),
+            options,
+        )
     }
 
-    fn new(label: &'static str, machine: Arc<dyn Machine>, network: Network, options: SweepOptions) -> Self {
+    fn new(
+        label: &'static str,
+        machine: Arc<dyn Machine>,
+        network: Network,
+        options: SweepOptions,
+    ) -> Self {
         let subnets = Mutex::new(Subnets::new(machine.clone(), network, options));
         Self {
             label,
@@ -80,21 +90,31 @@ impl Node {
     /// Parts that are fetched together share one reading. The lock also keeps ibsim's shim from starting twice.
     fn rdma(&self, in_full: bool) -> Section<Vec<RdmaDevice>> {
         let (known, was_in_full) = &mut *locked(&self.rdma);
-        let is_recent = known.time.is_some_and(|time| crate::snapshot::now().abs_diff(time) < 50);
+        let is_recent = known
+            .time
+            .is_some_and(|time| crate::snapshot::now().abs_diff(time) < 50);
         *was_in_full |= in_full;
         if in_full || !is_recent {
-            *known = collect::rdma::read(&*self.machine, if in_full { &[] } else { known }, *was_in_full);
+            *known = collect::rdma::read(
+                &*self.machine,
+                if in_full { &[] } else { known },
+                *was_in_full,
+            );
         }
         known.clone()
     }
 
     /// Reading their counters fills the kernel log with errors.
     fn nvswitch_managers(&self, devices: &[RdmaDevice]) -> NvswitchManagers {
-        let adapters =
-            devices.iter().filter(|device| device.kind == DeviceKind::Pf && device.vendor_id == Some(MELLANOX));
+        let adapters = devices
+            .iter()
+            .filter(|device| device.kind == DeviceKind::Pf && device.vendor_id == Some(MELLANOX));
         let addresses: Vec<_> = adapters.filter_map(|device| device.pci).collect();
         let (read, _) = self.vpd.get(&self.files(), &addresses, BRIEF_VPD_PATIENCE);
-        NvswitchManagers::new(read.iter().map(|(address, bytes)| (*address, bytes)), devices)
+        NvswitchManagers::new(
+            read.iter().map(|(address, bytes)| (*address, bytes)),
+            devices,
+        )
     }
 
     pub(super) fn fetch(&self, part: Part, progress: &Progress) -> Result<Snapshot> {
@@ -102,30 +122,48 @@ impl Node {
         match part {
             Part::Host => {
                 snapshot.host = collect::host::read(files);
-                Arc::make_mut(&mut snapshot.host.data).interrupted_changes = interrupted::while_idle(self.machine());
+                Arc::make_mut(&mut snapshot.host.data).interrupted_changes =
+                    interrupted::while_idle(self.machine());
             }
-            Part::Pci { depth, wait_for_vpd, afresh } => {
-                let earlier = if afresh { Arc::default() } else { locked(&self.pci).clone() };
+            Part::Pci {
+                depth,
+                wait_for_vpd,
+                afresh,
+            } => {
+                let earlier = if afresh {
+                    Arc::default()
+                } else {
+                    locked(&self.pci).clone()
+                };
                 snapshot.pci = collect::pci::read(files, depth, &earlier);
                 self.vpd.attach(
                     &self.files(),
                     &mut snapshot.pci,
-                    if wait_for_vpd { VPD_PATIENCE } else { Duration::ZERO },
+                    if wait_for_vpd {
+                        VPD_PATIENCE
+                    } else {
+                        Duration::ZERO
+                    },
                 );
                 *locked(&self.pci) = snapshot.pci.data.clone();
             }
             Part::Rdma { in_full } => snapshot.rdma = self.rdma(in_full),
-            Part::Congestion => snapshot.congestion = collect::congestion::read(files, &self.rdma(false)),
+            Part::Congestion => {
+                snapshot.congestion = collect::congestion::read(files, &self.rdma(false))
+            }
             Part::Activity => {
                 let devices = self.rdma(false);
                 let managers = self.nvswitch_managers(&devices);
-                snapshot.activity =
-                    collect::activity::read(files, devices.iter().filter(|device| !managers.has_device(device)));
+                snapshot.activity = collect::activity::read(
+                    files,
+                    devices.iter().filter(|device| !managers.has_device(device)),
+                );
             }
             Part::Fabric { hops } => {
                 let devices = self.rdma(false);
                 let managers = self.nvswitch_managers(&devices);
-                snapshot.fabric = locked(&self.subnets).sweep(&devices, &managers, hops, progress)?;
+                snapshot.fabric =
+                    locked(&self.subnets).sweep(&devices, &managers, hops, progress)?;
             }
             Part::Counters => snapshot.counters = locked(&self.subnets).read_counters(progress)?,
         }

@@ -25,7 +25,11 @@ pub struct Remote {
 
 impl Remote {
     pub fn connect(ssh: Ssh) -> Result<Self> {
-        Ok(Self { connection: Mutex::new(ssh.connect(true)?.into()), ssh, next_id: AtomicU64::new(1) })
+        Ok(Self {
+            connection: Mutex::new(ssh.connect(true)?.into()),
+            ssh,
+            next_id: AtomicU64::new(1),
+        })
     }
 
     pub fn host(&self) -> &str {
@@ -42,16 +46,26 @@ impl Remote {
     fn ask(&self, ask: Ask, progress: &Progress) -> Result<Answer> {
         let id = self.next_id.fetch_add(1, Relaxed);
         let connection = locked(&self.connection).clone();
-        let Some(answers) = connection.ask(&Request { id, ask }) else { bail!(connection.why_ended()) };
+        let Some(answers) = connection.ask(&Request { id, ask }) else {
+            bail!(connection.why_ended())
+        };
         let outcome = self.await_answer(&connection, &answers, progress);
         if outcome.is_err() && progress.cancelled.load(Relaxed) {
-            let _ = connection.send(&Request { id, ask: Ask::Cancel });
+            let _ = connection.send(&Request {
+                id,
+                ask: Ask::Cancel,
+            });
         }
         connection.forget(id);
         outcome
     }
 
-    fn await_answer(&self, connection: &Connection, answers: &Receiver<Answer>, progress: &Progress) -> Result<Answer> {
+    fn await_answer(
+        &self,
+        connection: &Connection,
+        answers: &Receiver<Answer>,
+        progress: &Progress,
+    ) -> Result<Answer> {
         let host = &self.ssh.host;
         let mut bytes_seen = connection.bytes_received();
         // Counted in polls and not by the clock, so that time spent suspended is not taken for silence.

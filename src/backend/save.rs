@@ -39,12 +39,16 @@ impl Destination {
             Err(error) if error.kind() == ErrorKind::NotFound => None,
             Err(error) => return Err(error),
         };
-        if old.as_ref().is_some_and(Metadata::is_dir) || path.as_os_str().as_encoded_bytes().ends_with(b"/") {
+        if old.as_ref().is_some_and(Metadata::is_dir)
+            || path.as_os_str().as_encoded_bytes().ends_with(b"/")
+        {
             return Err(ErrorKind::IsADirectory.into());
         }
         let mut path = path.to_owned();
         for _ in 0..MOST_LINKS {
-            let Ok(target) = fs::read_link(&path) else { break };
+            let Ok(target) = fs::read_link(&path) else {
+                break;
+            };
             if statfs(folder_of(&path))?.filesystem_type() == PROC_SUPER_MAGIC {
                 return Ok(own_descriptor(&path).map_or(Self::Stream(path), Self::Descriptor));
             }
@@ -64,7 +68,9 @@ impl Destination {
 }
 
 fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+    path.parent()
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .unwrap_or(Path::new("."))
 }
 
 fn own_descriptor(link: &Path) -> Option<RawFd> {
@@ -76,8 +82,14 @@ fn own_descriptor(link: &Path) -> Option<RawFd> {
 }
 
 /// Saves to `path`, with gzip if its name ends in `.gz`.
-pub fn save(path: &Path, overwrite: bool, write: impl Fn(&mut dyn Write) -> io::Result<()> + Sync) -> io::Result<()> {
-    let is_gzip = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz"));
+pub fn save(
+    path: &Path,
+    overwrite: bool,
+    write: impl Fn(&mut dyn Write) -> io::Result<()> + Sync,
+) -> io::Result<()> {
+    let is_gzip = path
+        .extension()
+        .is_some_and(|extension| extension.eq_ignore_ascii_case("gz"));
     let contents = |out: &mut dyn Write| {
         if !is_gzip {
             return write(out);
@@ -109,7 +121,12 @@ fn write_to(file: &File, contents: Contents) -> io::Result<()> {
     buffered.flush()
 }
 
-fn write_by_draft(path: &Path, old: Option<&Metadata>, overwrite: bool, contents: Contents) -> io::Result<()> {
+fn write_by_draft(
+    path: &Path,
+    old: Option<&Metadata>,
+    overwrite: bool,
+    contents: Contents,
+) -> io::Result<()> {
     let name = path.file_name().ok_or(ErrorKind::NotFound)?;
     let flags = OFlag::O_PATH | OFlag::O_DIRECTORY | OFlag::O_CLOEXEC;
     let folder = fcntl::open(folder_of(path), flags, Mode::empty())?;
@@ -118,11 +135,18 @@ fn write_by_draft(path: &Path, old: Option<&Metadata>, overwrite: bool, contents
         None => Draft::new(&folder)?,
     };
     write_to(&draft.file, contents)?;
-    if overwrite { draft.publish(name) } else { draft.publish_as_new(name) }
+    if overwrite {
+        draft.publish(name)
+    } else {
+        draft.publish_as_new(name)
+    }
 }
 
 /// Tries as `user` first. That also reaches their folders on NFS, where root has no rights.
-fn as_user_or_root(user: Option<SudoUser>, work: impl Fn() -> io::Result<()> + Sync) -> io::Result<()> {
+fn as_user_or_root(
+    user: Option<SudoUser>,
+    work: impl Fn() -> io::Result<()> + Sync,
+) -> io::Result<()> {
     let Some(user) = user else { return work() };
     match user.run(&work) {
         Err(error) if error.kind() == ErrorKind::PermissionDenied => work(),
@@ -131,7 +155,9 @@ fn as_user_or_root(user: Option<SudoUser>, work: impl Fn() -> io::Result<()> + S
 }
 
 fn create(path: &Path, overwrite: bool, contents: Contents) -> io::Result<()> {
-    as_user_or_root(SudoUser::find(), || write_by_draft(path, None, overwrite, contents))
+    as_user_or_root(SudoUser::find(), || {
+        write_by_draft(path, None, overwrite, contents)
+    })
 }
 
 fn replace(path: &Path, old: &Metadata, contents: Contents) -> io::Result<()> {
@@ -139,12 +165,22 @@ fn replace(path: &Path, old: &Metadata, contents: Contents) -> io::Result<()> {
     let owner = SudoUser::find().filter(|user| user.uid == old.uid());
     let replace_if_writable = || {
         // A rename would get past a mode that protects the file.
-        faccessat(fcntl::AT_FDCWD, path, AccessFlags::W_OK, AtFlags::AT_EACCESS)?;
+        faccessat(
+            fcntl::AT_FDCWD,
+            path,
+            AccessFlags::W_OK,
+            AtFlags::AT_EACCESS,
+        )?;
         write_by_draft(path, Some(old), true, contents)
     };
     match as_user_or_root(owner, replace_if_writable) {
         // The folder is closed to us, a new file could not have the old one's owner, or the file is a mount.
-        Err(error) if matches!(error.kind(), PermissionDenied | ReadOnlyFilesystem | ResourceBusy) => {
+        Err(error)
+            if matches!(
+                error.kind(),
+                PermissionDenied | ReadOnlyFilesystem | ResourceBusy
+            ) =>
+        {
             rewrite_in_place(path, contents)
         }
         outcome => outcome,

@@ -1,7 +1,9 @@
 //! The far end of `--ssh`.
 
 use super::node::locked;
-use super::protocol::{self, Answer, Ask, Attributes, Hello, Request, Response, SHORT_LINE, VERSION};
+use super::protocol::{
+    self, Answer, Ask, Attributes, Hello, Request, Response, SHORT_LINE, VERSION,
+};
 use super::{Part, Source, SweepChoices};
 use crate::mad::Progress;
 use crate::model::system_guid;
@@ -15,7 +17,8 @@ use std::time::Duration;
 
 /// Further requests wait until one of these is answered.
 const MOST_RUNNING: usize = 32;
-const UNKNOWN_REQUEST: &str = "unknown request: serve is read-only, and answers only fetch and trace";
+const UNKNOWN_REQUEST: &str =
+    "unknown request: serve is read-only, and answers only fetch and trace";
 
 /// Answers requests until the input ends. `own` is what `serve` itself was told on its command line.
 pub fn serve(
@@ -24,10 +27,20 @@ pub fn serve(
     mut input: impl BufRead,
     mut output: impl Write + Send,
 ) -> Result<()> {
-    let Some(greeting) = receive(&mut input)? else { return Ok(()) };
+    let Some(greeting) = receive(&mut input)? else {
+        return Ok(());
+    };
     let accepted = accept(&greeting, source, own);
-    let error = accepted.as_ref().err().map(|error| error.to_string().into());
-    let hello = Hello { protocol: VERSION, sweep: None, attributes: Some(attributes(source)?), error };
+    let error = accepted
+        .as_ref()
+        .err()
+        .map(|error| error.to_string().into());
+    let hello = Hello {
+        protocol: VERSION,
+        sweep: None,
+        attributes: Some(attributes(source)?),
+        error,
+    };
     protocol::send(&mut output, &hello)?;
     accepted?;
     answer_all(source, input, output)
@@ -77,7 +90,12 @@ fn attributes(source: &Source) -> Result<Attributes> {
 fn answer_all(source: &Source, mut input: impl BufRead, output: impl Write + Send) -> Result<()> {
     let output = Mutex::new(output);
     // If the client has gone, the end of the input says so.
-    let reply = &|id, answer| drop(protocol::send(&mut *locked(&output), &Response { id, answer }));
+    let reply = &|id, answer| {
+        drop(protocol::send(
+            &mut *locked(&output),
+            &Response { id, answer },
+        ))
+    };
     let running = &Mutex::new(BTreeMap::<u64, Arc<Progress>>::new());
     let (finish, finished) = mpsc::channel();
     let mut unfinished = 0;
@@ -88,7 +106,10 @@ fn answer_all(source: &Source, mut input: impl BufRead, output: impl Write + Sen
                 end => break end.map(drop),
             };
             match serde_json::from_slice(&line) {
-                Ok(Request { id, ask: Ask::Cancel }) => {
+                Ok(Request {
+                    id,
+                    ask: Ask::Cancel,
+                }) => {
                     if let Some(job) = locked(running).get(&id) {
                         job.cancelled.store(true, Relaxed);
                     }
@@ -102,7 +123,12 @@ fn answer_all(source: &Source, mut input: impl BufRead, output: impl Write + Sen
                     let progress = locked(running).entry(id).or_default().clone();
                     let finish = finish.clone();
                     scope.spawn(move || {
-                        reply(id, answer(source, ask, &progress, |done| reply(id, Answer::Progress(done))));
+                        reply(
+                            id,
+                            answer(source, ask, &progress, |done| {
+                                reply(id, Answer::Progress(done))
+                            }),
+                        );
                         locked(running).remove(&id);
                         let _ = finish.send(());
                     });
@@ -118,7 +144,9 @@ fn answer_all(source: &Source, mut input: impl BufRead, output: impl Write + Sen
 }
 
 fn id_in(request: &[u8]) -> u64 {
-    serde_json::from_slice::<serde_json::Value>(request).unwrap_or_default()["id"].as_u64().unwrap_or(0)
+    serde_json::from_slice::<serde_json::Value>(request).unwrap_or_default()["id"]
+        .as_u64()
+        .unwrap_or(0)
 }
 
 fn answer(source: &Source, ask: Ask, progress: &Progress, report: impl Fn(usize) + Send) -> Answer {
@@ -131,7 +159,9 @@ fn answer(source: &Source, ask: Ask, progress: &Progress, report: impl Fn(usize)
         });
         let _finished = finished;
         match ask {
-            Ask::Fetch(part) => source.fetch(part, progress).map(|snapshot| Answer::Snapshot(snapshot.into())),
+            Ask::Fetch(part) => source
+                .fetch(part, progress)
+                .map(|snapshot| Answer::Snapshot(snapshot.into())),
             Ask::Trace(from, to) => source.trace(from, to).map(Answer::Trace),
             Ask::Cancel => Ok(Answer::Error("cancelled".into())),
         }

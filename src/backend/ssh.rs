@@ -39,7 +39,9 @@ pub enum Disconnected {
     Lost(String),
     #[error("{0} stopped answering: nothing came from it for {PATIENCE:?}")]
     Silent(String),
-    #[error("{host} printed '{text}' in place of an answer. Something else there writes to the same output")]
+    #[error(
+        "{host} printed '{text}' in place of an answer. Something else there writes to the same output"
+    )]
     Garbled { host: String, text: Text },
 }
 
@@ -66,7 +68,10 @@ impl Inbox {
 
     fn garbled(&self, bytes: &[u8]) -> Disconnected {
         let start = &bytes[..bytes.len().min(80)];
-        Disconnected::Garbled { host: self.host.clone(), text: Text::from(String::from_utf8_lossy(start).trim()) }
+        Disconnected::Garbled {
+            host: self.host.clone(),
+            text: Text::from(String::from_utf8_lossy(start).trim()),
+        }
     }
 }
 
@@ -83,20 +88,35 @@ struct Greeting {
 
 impl Ssh {
     fn spawn(&self, may_prompt: bool) -> Result<Child> {
-        let (program, options) = self.program.split_first().context("--ssh-command is empty")?;
+        let (program, options) = self
+            .program
+            .split_first()
+            .context("--ssh-command is empty")?;
         let mut command = Command::new(program);
-        command.args(options).args(["-T", "-o", "ServerAliveInterval=5", "-o", "ServerAliveCountMax=3"]);
+        command.args(options).args([
+            "-T",
+            "-o",
+            "ServerAliveInterval=5",
+            "-o",
+            "ServerAliveCountMax=3",
+        ]);
         if !may_prompt {
             command.args(["-o", "BatchMode=yes", "-o", "ConnectTimeout=10"]);
         }
         command.args(["--", &self.host, &self.remote_command]);
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        command.spawn().with_context(|| format!("cannot run {program}"))
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        command
+            .spawn()
+            .with_context(|| format!("cannot run {program}"))
     }
 
     pub fn connect(&self, may_prompt: bool) -> Result<Connection> {
         let mut child = self.spawn(may_prompt)?;
-        let (Some(input), Some(output), Some(errors)) = (child.stdin.take(), child.stdout.take(), child.stderr.take())
+        let (Some(input), Some(output), Some(errors)) =
+            (child.stdin.take(), child.stdout.take(), child.stderr.take())
         else {
             bail!("ssh has no pipes")
         };
@@ -105,17 +125,29 @@ impl Ssh {
             waiting: Mutex::new(Ok(BTreeMap::new())),
             bytes_received: AtomicUsize::new(0),
         });
-        let connection = Connection { child: Mutex::new(child), input: Mutex::new(input), inbox: inbox.clone() };
+        let connection = Connection {
+            child: Mutex::new(child),
+            input: Mutex::new(input),
+            inbox: inbox.clone(),
+        };
         let complaints = Complaints::gather(errors);
         let (greeter, greeting) = mpsc::channel();
         std::thread::spawn(move || read_output(output, greeter, &inbox));
 
         // If this fails ssh has ended, and what it printed says why.
-        let hello = Hello { protocol: VERSION, sweep: Some(self.sweep.clone()), ..Hello::default() };
+        let hello = Hello {
+            protocol: VERSION,
+            sweep: Some(self.sweep.clone()),
+            ..Hello::default()
+        };
         let _ = protocol::send(&mut *locked(&connection.input), &hello);
 
         let has_terminal = may_prompt && std::fs::File::open("/dev/tty").is_ok();
-        let patience = if has_terminal { PATIENCE_WITH_PROMPT } else { PATIENCE };
+        let patience = if has_terminal {
+            PATIENCE_WITH_PROMPT
+        } else {
+            PATIENCE
+        };
         match greeting.recv_timeout(patience) {
             Ok(greeting) => self.accept(greeting).map(|()| connection),
             Err(RecvTimeoutError::Disconnected) => Err(self.cannot_run(complaints.last())),
@@ -137,13 +169,27 @@ impl Ssh {
     fn cannot_run(&self, complaint: Option<Text>) -> anyhow::Error {
         let complaint = complaint.unwrap_or("it printed no reason".into());
         let is_missing = complaint.contains("not found") || complaint.contains("No such file");
-        let hint = if is_missing { ". Give its path with --remote-command" } else { "" };
-        anyhow!("cannot run '{}' on {}: {complaint}{hint}", self.remote_command, self.host)
+        let hint = if is_missing {
+            ". Give its path with --remote-command"
+        } else {
+            ""
+        };
+        anyhow!(
+            "cannot run '{}' on {}: {complaint}{hint}",
+            self.remote_command,
+            self.host
+        )
     }
 
     fn no_greeting(&self, waited: Duration, complaint: Option<Text>) -> anyhow::Error {
-        let Self { host, remote_command, .. } = self;
-        let said = complaint.map_or(String::new(), |complaint| format!(" It last printed: {complaint}."));
+        let Self {
+            host,
+            remote_command,
+            ..
+        } = self;
+        let said = complaint.map_or(String::new(), |complaint| {
+            format!(" It last printed: {complaint}.")
+        });
         anyhow!(
             "{host} did not answer within {waited:?}.{said} Check that ssh reaches it, and that '{remote_command}' starts there without asking for anything"
         )
@@ -154,7 +200,10 @@ impl Connection {
     /// Sends a request. Its answers come through the receiver, which ends when the connection does.
     pub fn ask(&self, request: &Request) -> Option<Receiver<Answer>> {
         let (asker, answers) = mpsc::channel();
-        locked(&self.inbox.waiting).as_mut().ok()?.insert(request.id, asker);
+        locked(&self.inbox.waiting)
+            .as_mut()
+            .ok()?
+            .insert(request.id, asker);
         self.send(request).ok().map(|()| answers)
     }
 
@@ -174,7 +223,11 @@ impl Connection {
     }
 
     pub fn why_ended(&self) -> Disconnected {
-        locked(&self.inbox.waiting).as_ref().err().cloned().unwrap_or(self.inbox.lost())
+        locked(&self.inbox.waiting)
+            .as_ref()
+            .err()
+            .cloned()
+            .unwrap_or(self.inbox.lost())
     }
 
     pub fn close(&self, cause: Disconnected) {
@@ -215,15 +268,24 @@ impl<R: Read> Read for Counted<'_, R> {
 }
 
 fn read_output(output: impl Read, greeter: Sender<Greeting>, inbox: &Inbox) {
-    let mut output = BufReader::new(Counted { inner: output, count: &inbox.bytes_received });
-    let Some(greeting) = read_greeting(&mut output) else { return };
+    let mut output = BufReader::new(Counted {
+        inner: output,
+        count: &inbox.bytes_received,
+    });
+    let Some(greeting) = read_greeting(&mut output) else {
+        return;
+    };
     let _ = greeter.send(greeting);
     loop {
         let Response { id, answer } = match read_response(&mut output, inbox) {
             Ok(response) => response,
             Err(cause) => return inbox.end(cause),
         };
-        if let Some(asker) = locked(&inbox.waiting).as_ref().ok().and_then(|waiting| waiting.get(&id)) {
+        if let Some(asker) = locked(&inbox.waiting)
+            .as_ref()
+            .ok()
+            .and_then(|waiting| waiting.get(&id))
+        {
             let _ = asker.send(answer);
         }
     }
@@ -245,7 +307,10 @@ fn read_greeting(output: &mut impl BufRead) -> Option<Greeting> {
         let line = protocol::receive(output, protocol::SHORT_LINE)?;
         let message = serde_json::from_slice::<serde_json::Value>(&line).unwrap_or_default();
         if let Some(version) = message["protocol"].as_u64() {
-            return Some(Greeting { version, error: message["error"].as_str().map(Text::from) });
+            return Some(Greeting {
+                version,
+                error: message["error"].as_str().map(Text::from),
+            });
         }
     }
 }
@@ -264,9 +329,14 @@ impl Complaints {
         std::thread::spawn(move || {
             let mut errors = BufReader::new(errors);
             let mut line = Vec::new();
-            while (&mut errors).take(protocol::SHORT_LINE).read_until(b'\n', &mut line).is_ok_and(|length| length > 0) {
+            while (&mut errors)
+                .take(protocol::SHORT_LINE)
+                .read_until(b'\n', &mut line)
+                .is_ok_and(|length| length > 0)
+            {
                 if !line.trim_ascii().is_empty() {
-                    *locked(&shared) = Some(Text::from(&*String::from_utf8_lossy(line.trim_ascii())));
+                    *locked(&shared) =
+                        Some(Text::from(&*String::from_utf8_lossy(line.trim_ascii())));
                 }
                 line.clear();
             }

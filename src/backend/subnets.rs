@@ -56,12 +56,19 @@ struct Survey {
 impl Survey {
     fn skip(&mut self, candidate: Candidate, reason: impl Into<Text>) {
         let device = candidate.device.name.clone();
-        self.fabric.skipped.push(Skipped { device, port: candidate.port.number, reason: reason.into() });
+        self.fabric.skipped.push(Skipped {
+            device,
+            port: candidate.port.number,
+            reason: reason.into(),
+        });
     }
 
     /// Where a whole sweep from another port has met this one.
     fn place_of(&self, port: &LocalPort) -> Option<PortRef> {
-        let (id, _) = self.fabric.each_node().find(|(_, node)| Some(node.guid) == port.node_guid)?;
+        let (id, _) = self
+            .fabric
+            .each_node()
+            .find(|(_, node)| Some(node.guid) == port.node_guid)?;
         let at = PortRef(id, port.data.number);
         (self.fabric.peer(at).is_some() && !self.fabric.is_limited()).then_some(at)
     }
@@ -87,16 +94,31 @@ impl Subnets {
     }
 
     fn open(&self, port: &LocalPort, agent: Agent) -> io::Result<Box<dyn Transport>> {
-        let local = if agent == Agent::Subnet { &port.management } else { &port.data };
-        let path = self.device_nodes.get(&(local.device.clone(), local.number)).ok_or(ErrorKind::NotFound)?;
+        let local = if agent == Agent::Subnet {
+            &port.management
+        } else {
+            &port.data
+        };
+        let path = self
+            .device_nodes
+            .get(&(local.device.clone(), local.number))
+            .ok_or(ErrorKind::NotFound)?;
         match &self.network {
-            Network::Umad(disk) => {
-                Ok(Box::new(Umad::register(disk.open_with(path, OFlag::O_RDWR | OFlag::O_NONBLOCK)?, agent)?))
-            }
+            Network::Umad(disk) => Ok(Box::new(Umad::register(
+                disk.open_with(path, OFlag::O_RDWR | OFlag::O_NONBLOCK)?,
+                agent,
+            )?)),
             Network::Simulated(subnet) => {
-                let own_node = subnet.fabric.each_node().find(|(_, node)| Some(node.guid) == port.node_guid);
+                let own_node = subnet
+                    .fabric
+                    .each_node()
+                    .find(|(_, node)| Some(node.guid) == port.node_guid);
                 let (id, _) = own_node.ok_or(ErrorKind::NotFound)?;
-                Ok(Box::new(Wire::new(subnet.clone(), PortRef(id, local.number), Faults::default())))
+                Ok(Box::new(Wire::new(
+                    subnet.clone(),
+                    PortRef(id, local.number),
+                    Faults::default(),
+                )))
             }
         }
     }
@@ -109,7 +131,10 @@ impl Subnets {
         job: impl FnOnce(&mut Session) -> io::Result<T>,
     ) -> Result<T, JobError> {
         if self.device_nodes.is_empty() {
-            let gap = Gap::new("ib_umad is not loaded, so no MADs can be sent", "Load it: modprobe ib_umad");
+            let gap = Gap::new(
+                "ib_umad is not loaded, so no MADs can be sent",
+                "Load it: modprobe ib_umad",
+            );
             return Err(JobError::Failed(gap));
         }
         let mut settings = self.options.settings;
@@ -118,9 +143,15 @@ impl Subnets {
             // These travel on a data lane, which has flow control.
             settings.ceiling *= 2;
         }
-        let egress = Egress { number: port.management.number, guid: port.port_guid.unwrap_or_default(), needs_active };
+        let egress = Egress {
+            number: port.management.number,
+            guid: port.port_guid.unwrap_or_default(),
+            needs_active,
+        };
         let outcome = self.open(port, agent).and_then(|mut transport| {
-            job(&mut Session::new(&mut *transport, settings, progress).leaving_by(egress).with_keys(self.keys.clone()))
+            job(&mut Session::new(&mut *transport, settings, progress)
+                .leaving_by(egress)
+                .with_keys(self.keys.clone()))
         });
         outcome.map_err(|error| match error.kind() {
             ErrorKind::Interrupted => JobError::Cancelled(error),
@@ -140,7 +171,8 @@ impl Subnets {
         if candidates.iter().any(|candidate| !candidate.port.ethernet) {
             self.device_nodes = umad::device_nodes(&*self.files);
             let given_key = self.options.settings.m_key;
-            self.keys = Arc::new(given_key.map_or_else(|| keys::m_keys(&*self.files), Keys::one_for_all));
+            self.keys =
+                Arc::new(given_key.map_or_else(|| keys::m_keys(&*self.files), Keys::one_for_all));
         }
         let mut survey = Survey::default();
         for &candidate in &candidates {
@@ -169,19 +201,27 @@ impl Subnets {
         survey: &mut Survey,
     ) -> Result<()> {
         if let Some(at) = survey.place_of(&port) {
-            survey.fabric.origins.push(Origin { device: Some(port.data.device.clone()), at });
+            survey.fabric.origins.push(Origin {
+                device: Some(port.data.device.clone()),
+                at,
+            });
             survey.attachments.push(Attachment { port, at });
             survey.skip(candidate, "its subnet is swept already");
             return Ok(());
         }
-        let gap = match self.run(&port, Agent::Subnet, progress, |session| sweep::sweep(session, hops)) {
+        let gap = match self.run(&port, Agent::Subnet, progress, |session| {
+            sweep::sweep(session, hops)
+        }) {
             Ok(found) if found.origins.is_empty() => port.explain_silence(),
             Ok(mut found) => {
                 found.origins[0].device = Some(port.data.device.clone());
                 survey.fabric.merge(found);
                 survey
                     .attachments
-                    .extend(survey.fabric.origins.last().map(|origin| Attachment { port, at: origin.at }));
+                    .extend(survey.fabric.origins.last().map(|origin| Attachment {
+                        port,
+                        at: origin.at,
+                    }));
                 return Ok(());
             }
             Err(JobError::Failed(gap)) => gap,
@@ -194,9 +234,15 @@ impl Subnets {
 
     pub fn read_counters(&self, progress: &Progress) -> Result<Section<Vec<Arc<FabricSample>>>> {
         if self.attachments.is_empty() {
-            return Ok(Section::empty(Coverage::NotApplicable(Gap::new("no subnet was swept", ""))));
+            return Ok(Section::empty(Coverage::NotApplicable(Gap::new(
+                "no subnet was swept",
+                "",
+            ))));
         }
-        let mut sample = FabricSample { time: now(), ..FabricSample::default() };
+        let mut sample = FabricSample {
+            time: now(),
+            ..FabricSample::default()
+        };
         let mut read = FxHashSet::default();
         let mut first_gap = None;
         for (membership, attachment) in self.attachments_by_membership() {
@@ -222,17 +268,28 @@ impl Subnets {
             first_gap = first_gap.or(gap);
         }
         if sample.ports.is_empty() {
-            return Ok(Section::empty(Coverage::Unavailable(first_gap.unwrap_or_else(|| self.explain_no_routes()))));
+            return Ok(Section::empty(Coverage::Unavailable(
+                first_gap.unwrap_or_else(|| self.explain_no_routes()),
+            )));
         }
-        sample.ports.sort_unstable_by_key(|counters| (counters.node, counters.port));
+        sample
+            .ports
+            .sort_unstable_by_key(|counters| (counters.node, counters.port));
         sample.ports.shrink_to_fit();
-        Ok(Section::read_now(Coverage::partial_if(first_gap), vec![Arc::new(sample)]))
+        Ok(Section::read_now(
+            Coverage::partial_if(first_gap),
+            vec![Arc::new(sample)],
+        ))
     }
 
     /// Full members of the default partition first.
     fn attachments_by_membership(&self) -> impl Iterator<Item = (Membership, &Attachment)> {
-        let membership = |port: &LocalPort| keys::membership(&*self.files, &port.data.device, port.data.number);
-        let with_membership = self.attachments.iter().map(|attachment| (membership(&attachment.port), attachment));
+        let membership =
+            |port: &LocalPort| keys::membership(&*self.files, &port.data.device, port.data.number);
+        let with_membership = self
+            .attachments
+            .iter()
+            .map(|attachment| (membership(&attachment.port), attachment));
         with_membership.sorted_by_key(|(membership, _)| *membership)
     }
 
@@ -246,24 +303,44 @@ impl Subnets {
         // With any other P_Key, each switch would count a violation and send a trap.
         let (Membership::Full { index } | Membership::Limited { index }) = membership else {
             return Err(JobError::Failed(Gap::new(
-                format!("{} is not in the default partition, through which counters are read", port.data.device),
+                format!(
+                    "{} is not in the default partition, through which counters are read",
+                    port.data.device
+                ),
                 "Run it on a host that is, such as the subnet manager's",
             )));
         };
-        self.run(port, Agent::Performance { pkey_index: index }, progress, |session| {
-            let mut sample = FabricSample::default();
-            pma::read(session, &self.fabric, agents, &mut sample).map(|()| sample)
-        })
+        self.run(
+            port,
+            Agent::Performance { pkey_index: index },
+            progress,
+            |session| {
+                let mut sample = FabricSample::default();
+                pma::read(session, &self.fabric, agents, &mut sample).map(|()| sample)
+            },
+        )
     }
 
-    fn explain_silent_nodes(&self, sample: &mut FabricSample, port: &LocalPort, membership: Membership) -> Option<Gap> {
+    fn explain_silent_nodes(
+        &self,
+        sample: &mut FabricSample,
+        port: &LocalPort,
+        membership: Membership,
+    ) -> Option<Gap> {
         sample.silent.sort_unstable();
         sample.silent.dedup();
         if sample.silent.is_empty() {
             return None;
         }
-        let silent = self.fabric.nodes.iter().filter(|node| sample.silent.binary_search(&node.guid).is_ok());
-        let names = silent.take(8).map(|node| node_name(node, &Default::default())).join(", ");
+        let silent = self
+            .fabric
+            .nodes
+            .iter()
+            .filter(|node| sample.silent.binary_search(&node.guid).is_ok());
+        let names = silent
+            .take(8)
+            .map(|node| node_name(node, &Default::default()))
+            .join(", ");
         let remedy = match membership {
             Membership::Limited { .. } => format!(
                 "{} is a limited member of the default partition, which other limited members do not answer. Run it on a full member, such as the subnet manager's host",
@@ -271,17 +348,34 @@ impl Subnets {
             ),
             _ => "Check that they are up, and that the subnet manager has routed to them".into(),
         };
-        Some(Gap::new(format!("{} gave no counters: {names}", counted(sample.silent.len(), "node")), remedy))
+        Some(Gap::new(
+            format!(
+                "{} gave no counters: {names}",
+                counted(sample.silent.len(), "node")
+            ),
+            remedy,
+        ))
     }
 
     fn explain_no_routes(&self) -> Gap {
         let mut ports = self.fabric.nodes.iter().flat_map(|node| &node.ports);
-        if !ports.any(|port| port.sm_lid != 0 || (port.number > 0 && port.state == Some(PortState::Active))) {
-            return Gap::new("counters need Active links and LIDs, and there are none", "Start a subnet manager");
+        if !ports.any(|port| {
+            port.sm_lid != 0 || (port.number > 0 && port.state == Some(PortState::Active))
+        }) {
+            return Gap::new(
+                "counters need Active links and LIDs, and there are none",
+                "Start a subnet manager",
+            );
         }
-        let names = self.attachments.iter().map(|attachment| &attachment.port.data.device).join(", ");
+        let names = self
+            .attachments
+            .iter()
+            .map(|attachment| &attachment.port.data.device)
+            .join(", ");
         Gap::new(
-            format!("counters need a local port with an Active link, and there is none among {names}"),
+            format!(
+                "counters need a local port with an Active link, and there is none among {names}"
+            ),
             "For the cause, run rdmascope check --hops all",
         )
     }
@@ -294,10 +388,16 @@ impl Subnets {
         }
         let routed = pma::reachable_agents(&self.fabric, from);
         let is_on_that_subnet = |attachment: &&Attachment| {
-            let neighbour = self.fabric.peer(attachment.at).map(|peer| PortRef(peer.0, 0));
-            routed.contains(&attachment.at) || neighbour.is_some_and(|switch| routed.contains(&switch))
+            let neighbour = self
+                .fabric
+                .peer(attachment.at)
+                .map(|peer| PortRef(peer.0, 0));
+            routed.contains(&attachment.at)
+                || neighbour.is_some_and(|switch| routed.contains(&switch))
         };
-        let Some(Attachment { port, at }) = self.attachments.iter().find(is_on_that_subnet) else { return Ok(None) };
+        let Some(Attachment { port, at }) = self.attachments.iter().find(is_on_that_subnet) else {
+            return Ok(None);
+        };
         if !routed.contains(&from) || !routed.contains(&to) {
             return Ok(None);
         }

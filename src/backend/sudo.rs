@@ -17,15 +17,34 @@ impl SudoUser {
             return None;
         }
         // All ones means "no change" to the kernel.
-        let id = |name| std::env::var(name).ok()?.parse().ok().filter(|id| *id != u32::MAX);
-        Some(Self { uid: id("SUDO_UID")?, gid: id("SUDO_GID")? })
+        let id = |name| {
+            std::env::var(name)
+                .ok()?
+                .parse()
+                .ok()
+                .filter(|id| *id != u32::MAX)
+        };
+        Some(Self {
+            uid: id("SUDO_UID")?,
+            gid: id("SUDO_GID")?,
+        })
     }
 
     /// Asks `id`, since the static binary cannot load the host's LDAP or SSSD modules.
     fn groups(&self) -> Vec<Gid> {
-        let Ok(output) = Command::new("id").arg("-G").arg(self.uid.to_string()).output() else { return Vec::new() };
+        let Ok(output) = Command::new("id")
+            .arg("-G")
+            .arg(self.uid.to_string())
+            .output()
+        else {
+            return Vec::new();
+        };
         let listed = String::from_utf8_lossy(&output.stdout);
-        listed.split_whitespace().filter_map(|gid| gid.parse().ok()).map(Gid::from_raw).collect()
+        listed
+            .split_whitespace()
+            .filter_map(|gid| gid.parse().ok())
+            .map(Gid::from_raw)
+            .collect()
     }
 
     /// Runs `work` on a thread that has the user's ids. The other threads stay root.
@@ -41,6 +60,11 @@ impl SudoUser {
             become_user().map_err(|_| ErrorKind::PermissionDenied)?;
             work()
         };
-        std::thread::scope(|scope| scope.spawn(as_user).join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        std::thread::scope(|scope| {
+            scope
+                .spawn(as_user)
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
     }
 }

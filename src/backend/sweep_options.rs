@@ -37,10 +37,20 @@ impl SweepChoices {
     pub fn with_clients(&self, client: SweepOptions) -> Result<SweepOptions> {
         let asked = client.settings;
         if !WINDOWS.contains(&asked.ceiling) {
-            bail!("the window must be {} to {} SMPs, not {}", WINDOWS.start(), WINDOWS.end(), asked.ceiling);
+            bail!(
+                "the window must be {} to {} SMPs, not {}",
+                WINDOWS.start(),
+                WINDOWS.end(),
+                asked.ceiling
+            );
         }
         if !TIMEOUTS.contains(&asked.timeout) {
-            bail!("the timeout must be {:?} to {:?}, not {:?}", TIMEOUTS.start(), TIMEOUTS.end(), asked.timeout);
+            bail!(
+                "the timeout must be {:?} to {:?}, not {:?}",
+                TIMEOUTS.start(),
+                TIMEOUTS.end(),
+                asked.timeout
+            );
         }
         refuse_conflict("-C", self.device.as_ref(), client.device.as_ref())?;
         refuse_conflict("-P", self.port.as_ref(), client.port.as_ref())?;
@@ -57,11 +67,19 @@ impl SweepChoices {
             m_key: self.m_key.or(base.settings.m_key),
             toward: None,
         };
-        SweepOptions { settings, device: self.device.clone().or(base.device), port: self.port.or(base.port) }
+        SweepOptions {
+            settings,
+            device: self.device.clone().or(base.device),
+            port: self.port.or(base.port),
+        }
     }
 }
 
-fn refuse_conflict<T: PartialEq + std::fmt::Display>(option: &str, own: Option<T>, asked: Option<T>) -> Result<()> {
+fn refuse_conflict<T: PartialEq + std::fmt::Display>(
+    option: &str,
+    own: Option<T>,
+    asked: Option<T>,
+) -> Result<()> {
     match own.zip(asked) {
         Some((own, asked)) if own != asked => {
             bail!("serve runs with {option} {own}, and the client asks for {option} {asked}")
@@ -76,20 +94,36 @@ mod tests {
 
     fn client(window: usize, timeout_ms: u64) -> SweepOptions {
         let timeout = Some(Duration::from_millis(timeout_ms));
-        SweepChoices { window: Some(window), timeout, ..SweepChoices::default() }.with_defaults()
+        SweepChoices {
+            window: Some(window),
+            timeout,
+            ..SweepChoices::default()
+        }
+        .with_defaults()
     }
 
     #[test]
     fn a_client_can_narrow_the_window_and_never_widen_it() {
-        let own = SweepChoices { window: Some(8), m_key: Some(7), ..SweepChoices::default() };
+        let own = SweepChoices {
+            window: Some(8),
+            m_key: Some(7),
+            ..SweepChoices::default()
+        };
         let settings = |window| own.with_clients(client(window, 900)).unwrap().settings;
         assert_eq!([settings(2).ceiling, settings(128).ceiling], [2, 8]);
-        assert_eq!((settings(2).timeout.as_millis(), settings(2).m_key), (900, Some(7)));
+        assert_eq!(
+            (settings(2).timeout.as_millis(), settings(2).m_key),
+            (900, Some(7))
+        );
     }
 
     #[test]
     fn a_client_is_held_to_the_command_lines_ranges() {
-        let is_taken = |(window, timeout_ms)| SweepChoices::default().with_clients(client(window, timeout_ms)).is_ok();
+        let is_taken = |(window, timeout_ms)| {
+            SweepChoices::default()
+                .with_clients(client(window, timeout_ms))
+                .is_ok()
+        };
         assert_eq!(
             [(128, 60_000), (0, 200), (129, 200), (32, 0), (32, 60_001)].map(is_taken),
             [true, false, false, false, false]

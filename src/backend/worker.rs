@@ -90,10 +90,17 @@ pub struct Worker {
 impl Worker {
     pub fn start(setup: Setup, publish: impl Fn(Update) + Send + Sync + 'static) -> Self {
         let (inbox, messages) = mpsc::channel();
-        let Setup { source, options, hops, baseline } = setup;
+        let Setup {
+            source,
+            options,
+            hops,
+            baseline,
+        } = setup;
         if let Some(path) = baseline {
             let (inbox, options) = (inbox.clone(), options.clone());
-            let load = move || files::open(&path).map(|snapshot| Arc::new(Model::build(snapshot, &options, None)));
+            let load = move || {
+                files::open(&path).map(|snapshot| Arc::new(Model::build(snapshot, &options, None)))
+            };
             std::thread::spawn(move || inbox.send(Message::Baseline(load())));
         }
         let (bulk_reader, bulk_reads) = mpsc::channel::<Box<dyn FnOnce() + Send>>();
@@ -108,7 +115,10 @@ impl Worker {
             inbox: inbox.clone(),
             kept: Kept::default(),
         };
-        Self { inbox, thread: Some(std::thread::spawn(move || coordinator.run(&messages))) }
+        Self {
+            inbox,
+            thread: Some(std::thread::spawn(move || coordinator.run(&messages))),
+        }
     }
 
     pub fn send(&self, command: Command) {
@@ -168,12 +178,14 @@ impl Coordinator {
         let (mut next_tick, mut ticks) = (Instant::now() + TICK, 0);
         loop {
             self.publish_news();
-            let has_progress = self.kept.fetches.iter().any(|fetch| fetch.part.progress_noun().is_some());
-            let wait = next_tick.saturating_duration_since(Instant::now()).min(if has_progress {
-                PROGRESS_TICK
-            } else {
-                TICK
-            });
+            let has_progress = self
+                .kept
+                .fetches
+                .iter()
+                .any(|fetch| fetch.part.progress_noun().is_some());
+            let wait = next_tick
+                .saturating_duration_since(Instant::now())
+                .min(if has_progress { PROGRESS_TICK } else { TICK });
             match messages.recv_timeout(wait) {
                 Err(RecvTimeoutError::Disconnected) => return,
                 first => {
@@ -194,7 +206,10 @@ impl Coordinator {
     fn finish(mut self) {
         self.cancel();
         self.start_saves();
-        self.kept.writers.drain(..).for_each(|writer| drop(writer.join()));
+        self.kept
+            .writers
+            .drain(..)
+            .for_each(|writer| drop(writer.join()));
         // The process is about to end, and need not wait while a large subnet is freed.
         std::thread::spawn(move || drop(self));
     }
@@ -207,11 +222,15 @@ impl Coordinator {
             (Part::PCI, local),
             (Part::RDMA, local),
             (Part::Activity, is_watching),
-            (Part::Congestion, is_watching && ticks.is_multiple_of(CONGESTION_PERIOD)),
+            (
+                Part::Congestion,
+                is_watching && ticks.is_multiple_of(CONGESTION_PERIOD),
+            ),
         ];
         for (part, is_due) in timed {
             // Under lockdown the kernel logs every attempt.
-            let is_closed = part == Part::Congestion && !self.kept.snapshot.congestion.coverage.has_data();
+            let is_closed =
+                part == Part::Congestion && !self.kept.snapshot.congestion.coverage.has_data();
             if is_due && !is_closed && self.source.is_live() && self.kept.stale.is_none() {
                 self.fetch(part, true);
             }
@@ -222,25 +241,52 @@ impl Coordinator {
         if !self.source.is_live() {
             return self.fetch(Part::Host, false);
         }
-        let pci = Part::Pci { depth: Depth::Whole, wait_for_vpd: false, afresh: true };
+        let pci = Part::Pci {
+            depth: Depth::Whole,
+            wait_for_vpd: false,
+            afresh: true,
+        };
         let sweep = sweep.then_some(Part::Fabric { hops: self.hops });
-        for part in
-            [Part::Host, pci, Part::ALL_RDMA, Part::Congestion, Part::Activity, Part::PCI].into_iter().chain(sweep)
+        for part in [
+            Part::Host,
+            pci,
+            Part::ALL_RDMA,
+            Part::Congestion,
+            Part::Activity,
+            Part::PCI,
+        ]
+        .into_iter()
+        .chain(sweep)
         {
             self.fetch(part, false);
         }
     }
 
     fn fetch(&mut self, part: Part, is_timed: bool) {
-        if let Some(running) = self.kept.fetches.iter_mut().find(|fetch| fetch.part.is_like(part)) {
+        if let Some(running) = self
+            .kept
+            .fetches
+            .iter_mut()
+            .find(|fetch| fetch.part.is_like(part))
+        {
             if !is_timed && part.progress_noun().is_none() {
                 running.next.get_or_insert(part);
             }
             return;
         }
-        let (source, inbox, progress) = (self.source.clone(), self.inbox.clone(), Arc::<Progress>::default());
-        self.kept.fetches.push(Fetch { part, progress: progress.clone(), is_timed, next: None });
-        let work = move || drop(inbox.send(Message::Fetched(part, source.fetch(part, &progress).into())));
+        let (source, inbox, progress) = (
+            self.source.clone(),
+            self.inbox.clone(),
+            Arc::<Progress>::default(),
+        );
+        self.kept.fetches.push(Fetch {
+            part,
+            progress: progress.clone(),
+            is_timed,
+            next: None,
+        });
+        let work =
+            move || drop(inbox.send(Message::Fetched(part, source.fetch(part, &progress).into())));
         match part.progress_noun().is_some() || !self.source.is_live() {
             true => drop(self.bulk_reader.send(Box::new(work))),
             false => drop(std::thread::spawn(work)),
@@ -248,10 +294,12 @@ impl Coordinator {
     }
 
     fn cancel(&self) {
-        self.kept
-            .fetches
-            .iter()
-            .for_each(|fetch| fetch.progress.cancelled.store(fetch.part.progress_noun().is_some(), Relaxed));
+        self.kept.fetches.iter().for_each(|fetch| {
+            fetch
+                .progress
+                .cancelled
+                .store(fetch.part.progress_noun().is_some(), Relaxed)
+        });
     }
 
     /// False to quit.
@@ -260,31 +308,49 @@ impl Coordinator {
             Message::Quit => return false,
             Message::Command(command) => self.obey(command),
             Message::Fetched(part, outcome) => self.on_fetched(part, *outcome),
-            Message::Baseline(Ok(model)) => (self.kept.baseline, self.kept.is_dirty) = (Some(model), true),
+            Message::Baseline(Ok(model)) => {
+                (self.kept.baseline, self.kept.is_dirty) = (Some(model), true)
+            }
             Message::Baseline(Err(error)) => (self.publish)(Update::Fatal(format!("{error:#}"))),
             Message::Reconnected(Ok(())) => {
                 self.kept.stale = None;
                 self.refresh(true);
             }
-            Message::Reconnected(Err(error)) => (self.publish)(Update::Failed(format!("{error:#}"))),
+            Message::Reconnected(Err(error)) => {
+                (self.publish)(Update::Failed(format!("{error:#}")))
+            }
             Message::Wrote => self.fetch(Part::Congestion, false),
         }
         true
     }
 
     fn on_fetched(&mut self, part: Part, outcome: Result<Snapshot>) {
-        let Some(index) = self.kept.fetches.iter().position(|fetch| fetch.part.is_like(part)) else { return };
+        let Some(index) = self
+            .kept
+            .fetches
+            .iter()
+            .position(|fetch| fetch.part.is_like(part))
+        else {
+            return;
+        };
         let fetch = self.kept.fetches.remove(index);
         match outcome {
             Ok(snapshot) if self.source.is_live() => self.kept.snapshot.update(snapshot),
             Ok(snapshot) => self.kept.snapshot = snapshot,
             Err(_) if fetch.progress.cancelled.load(Relaxed) => return,
-            Err(error) if error.is::<Disconnected>() => return self.kept.stale = Some(error.to_string()),
-            Err(error) if !self.kept.has_loaded => return (self.publish)(Update::Fatal(format!("{error:#}"))),
+            Err(error) if error.is::<Disconnected>() => {
+                return self.kept.stale = Some(error.to_string());
+            }
+            Err(error) if !self.kept.has_loaded => {
+                return (self.publish)(Update::Fatal(format!("{error:#}")));
+            }
             Err(error) => return (self.publish)(Update::Failed(format!("{error:#}"))),
         }
         self.kept.is_dirty = true;
-        fetch.next.into_iter().for_each(|part| self.fetch(part, false));
+        fetch
+            .next
+            .into_iter()
+            .for_each(|part| self.fetch(part, false));
     }
 
     fn obey(&mut self, command: Command) {
@@ -292,11 +358,13 @@ impl Coordinator {
             Command::Refresh { .. } if self.kept.stale.is_some() => {
                 let (source, inbox) = (self.source.clone(), self.inbox.clone());
                 std::thread::spawn(move || {
-                    inbox.send(Message::Reconnected(if let Source::Remote(remote) = &*source {
-                        remote.reconnect()
-                    } else {
-                        Ok(())
-                    }))
+                    inbox.send(Message::Reconnected(
+                        if let Source::Remote(remote) = &*source {
+                            remote.reconnect()
+                        } else {
+                            Ok(())
+                        },
+                    ))
                 });
             }
             Command::Refresh { sweep } => self.refresh(sweep),
@@ -306,24 +374,45 @@ impl Coordinator {
                 self.kept.watching_congestion = is_watching;
                 self.on_tick(0);
             }
-            Command::SetBaseline => (self.kept.baseline, self.kept.is_dirty) = (Some(self.current.model.clone()), true),
+            Command::SetBaseline => {
+                (self.kept.baseline, self.kept.is_dirty) = (Some(self.current.model.clone()), true)
+            }
             Command::Save { path, overwrite } => self.kept.saves.push((path, overwrite)),
             Command::Apply(plan) => self.change(move |machine| {
-                Transaction::begin(machine)?.apply(&plan).map(|()| Update::Changed(plan, now()))
+                Transaction::begin(machine)?
+                    .apply(&plan)
+                    .map(|()| Update::Changed(plan, now()))
             }),
-            Command::PrepareUndo => self
-                .change(|machine| Undo::newest(machine, Kind::Congestion).map(|undo| Update::UndoReady(undo.into()))),
+            Command::PrepareUndo => self.change(|machine| {
+                Undo::newest(machine, Kind::Congestion).map(|undo| Update::UndoReady(undo.into()))
+            }),
             Command::Undo(undo, dispute) => self.change(move |machine| {
                 Transaction::begin(machine)?.undo(&undo, dispute)?;
-                Ok(Update::Undone(Plan { steps: undo.steps(dispute)?, ..undo.plan }, now()))
+                Ok(Update::Undone(
+                    Plan {
+                        steps: undo.steps(dispute)?,
+                        ..undo.plan
+                    },
+                    now(),
+                ))
             }),
         }
     }
 
-    fn change(&mut self, work: impl FnOnce(&dyn Machine) -> Result<Update, Refusal> + Send + 'static) {
-        let (source, publish, inbox) = (self.source.clone(), self.publish.clone(), self.inbox.clone());
+    fn change(
+        &mut self,
+        work: impl FnOnce(&dyn Machine) -> Result<Update, Refusal> + Send + 'static,
+    ) {
+        let (source, publish, inbox) = (
+            self.source.clone(),
+            self.publish.clone(),
+            self.inbox.clone(),
+        );
         self.kept.writers.push(std::thread::spawn(move || {
-            let outcome = source.machine().map_err(|reason| Refusal(reason.into())).and_then(work);
+            let outcome = source
+                .machine()
+                .map_err(|reason| Refusal(reason.into()))
+                .and_then(work);
             publish(outcome.unwrap_or_else(|Refusal(reason)| Update::Failed(reason)));
             let _ = inbox.send(Message::Wrote);
         }));
@@ -333,11 +422,17 @@ impl Coordinator {
         for (path, overwrite) in self.kept.saves.drain(..) {
             let (snapshot, publish) = (self.kept.snapshot.clone(), self.publish.clone());
             self.kept.writers.push(std::thread::spawn(move || {
-                publish(match super::save(&path, overwrite, |out| dump::write(&snapshot, out)) {
-                    Ok(()) => Update::Saved(path),
-                    Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => Update::Exists(path),
-                    Err(error) => Update::Failed(format!("cannot save {}: {error}", path.display())),
-                });
+                publish(
+                    match super::save(&path, overwrite, |out| dump::write(&snapshot, out)) {
+                        Ok(()) => Update::Saved(path),
+                        Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => {
+                            Update::Exists(path)
+                        }
+                        Err(error) => {
+                            Update::Failed(format!("cannot save {}: {error}", path.display()))
+                        }
+                    },
+                );
             }));
         }
     }
@@ -350,14 +445,20 @@ impl Coordinator {
                 self.kept.baseline.as_ref(),
                 Some(&self.current),
             ));
-            self.kept.retired.push(std::mem::replace(&mut self.current, analysis.clone()));
+            self.kept
+                .retired
+                .push(std::mem::replace(&mut self.current, analysis.clone()));
             (self.publish)(Update::Data(analysis));
         }
-        self.kept.retired.retain(|analysis| Arc::strong_count(analysis) > 1);
+        self.kept
+            .retired
+            .retain(|analysis| Arc::strong_count(analysis) > 1);
         self.kept.writers.retain(|writer| !writer.is_finished());
         let asked_for = self.kept.fetches.iter().filter(|fetch| !fetch.is_timed);
         let state = State {
-            reading: asked_for.map(|fetch| (fetch.part, fetch.progress.done.load(Relaxed))).collect(),
+            reading: asked_for
+                .map(|fetch| (fetch.part, fetch.progress.done.load(Relaxed)))
+                .collect(),
             stale: self.kept.stale.clone(),
         };
         self.kept.has_loaded |= state.reading.is_empty();

@@ -15,7 +15,9 @@ pub type Wishes = BTreeMap<crate::snapshot::Text, BTreeMap<String, u32>>;
 /// The closest of `known` to `typed`, as the end of a sentence.
 fn suggestion<'a>(typed: &str, known: impl Iterator<Item = &'a str>) -> String {
     let scored = known.map(|name| (strsim::normalized_damerau_levenshtein(typed, name), name));
-    let best = scored.filter(|(score, name)| *score > 0.55 || name.contains(typed)).max_by(|a, b| a.0.total_cmp(&b.0));
+    let best = scored
+        .filter(|(score, name)| *score > 0.55 || name.contains(typed))
+        .max_by(|a, b| a.0.total_cmp(&b.0));
     best.map_or(String::new(), |(_, name)| format!(". Did you mean {name}?"))
 }
 
@@ -25,10 +27,16 @@ pub fn find_parameter(tunables: &Tunables, typed: &str) -> Result<String, Refusa
         .names
         .iter()
         .find(|name| *name == typed)
-        .or_else(|| tunables.names.iter().find(|name| name.eq_ignore_ascii_case(&canonical)))
-    {
+        .or_else(|| {
+            tunables
+                .names
+                .iter()
+                .find(|name| name.eq_ignore_ascii_case(&canonical))
+        }) {
         Some(name) => Ok(name.clone()),
-        None if parameters::named(&canonical).is_some() => Err(Refusal(format!("no NIC here offers {canonical}"))),
+        None if parameters::named(&canonical).is_some() => {
+            Err(Refusal(format!("no NIC here offers {canonical}")))
+        }
         None => Err(Refusal(format!(
             "there is no parameter {typed}{}",
             suggestion(&canonical, tunables.names.iter().map(String::as_str))
@@ -50,27 +58,42 @@ pub fn check_width(name: &str, value: u32) -> Result<(), Refusal> {
 
 /// Plans the change. The second list has the objections that `--force` overrides.
 pub fn plan(tunables: &Tunables, wishes: &Wishes) -> Result<(Plan, Vec<String>), Refusal> {
-    let mut plan = Plan { kind: Kind::Congestion, steps: Vec::new(), notes: Vec::new() };
+    let mut plan = Plan {
+        kind: Kind::Congestion,
+        steps: Vec::new(),
+        notes: Vec::new(),
+    };
     let mut objections = Vec::new();
     let mut bystanders = Vec::new();
-    for (device, wanted) in tunables.devices.iter().filter_map(|device| Some((device, wishes.get(&device.parent)?))) {
-        for (name, value) in
-            wanted.iter().sorted_by_key(|(name, _)| tunables.names.iter().position(|known| known == *name))
+    for (device, wanted) in tunables
+        .devices
+        .iter()
+        .filter_map(|device| Some((device, wishes.get(&device.parent)?)))
+    {
+        for (name, value) in wanted
+            .iter()
+            .sorted_by_key(|(name, _)| tunables.names.iter().position(|known| known == *name))
         {
             check_width(name, *value)?;
-            let Some(step) =
-                plan_step(device, name, wanted, &mut plan.notes)?.filter(|step| !plan.steps.contains(step))
+            let Some(step) = plan_step(device, name, wanted, &mut plan.notes)?
+                .filter(|step| !plan.steps.contains(step))
             else {
                 continue;
             };
-            for cell in step.changes().filter(|cell| wanted.contains_key(cell.name.as_str())) {
-                let parameter =
-                    parameters::named(&cell.name).filter(|parameter| !parameter.range.contains(&cell.after));
-                objections.extend(
-                    parameter.map(|p| {
-                        format!("{}={} is outside the documented range, {}", p.name, cell.after, p.range_text())
-                    }),
-                );
+            for cell in step
+                .changes()
+                .filter(|cell| wanted.contains_key(cell.name.as_str()))
+            {
+                let parameter = parameters::named(&cell.name)
+                    .filter(|parameter| !parameter.range.contains(&cell.after));
+                objections.extend(parameter.map(|p| {
+                    format!(
+                        "{}={} is outside the documented range, {}",
+                        p.name,
+                        cell.after,
+                        p.range_text()
+                    )
+                }));
             }
             if step.way_to(&step.before()).is_none() {
                 objections.push(format!(
@@ -80,12 +103,19 @@ pub fn plan(tunables: &Tunables, wishes: &Wishes) -> Result<(Plan, Vec<String>),
                 ));
             }
             // Older drivers send a second port's writes to the first, which must then be put back too.
-            let master = tunables.devices.iter().find(|other| Some(&other.parent) == device.master.as_ref());
+            let master = tunables
+                .devices
+                .iter()
+                .find(|other| Some(&other.parent) == device.master.as_ref());
             bystanders.extend(master.and_then(|master| unchanged_step(master, name).ok()));
             plan.steps.push(step);
         }
     }
-    bystanders.retain(|step| plan.steps.iter().all(|planned| planned.cells[0].place != step.cells[0].place));
+    bystanders.retain(|step| {
+        plan.steps
+            .iter()
+            .all(|planned| planned.cells[0].place != step.cells[0].place)
+    });
     plan.steps.extend(bystanders);
     plan.notes = plan.notes.into_iter().unique().collect();
     Ok((plan, objections.into_iter().unique().collect()))
@@ -93,18 +123,37 @@ pub fn plan(tunables: &Tunables, wishes: &Wishes) -> Result<(Plan, Vec<String>),
 
 /// The step that holds `name`, with its partner if it has one, and with no change yet.
 fn unchanged_step(device: &Tunable, name: &str) -> Result<Step, Refusal> {
-    let partner = parameters::named(name).and_then(|parameter| parameter.also_sets).map(|(partner, _)| partner);
+    let partner = parameters::named(name)
+        .and_then(|parameter| parameter.also_sets)
+        .map(|(partner, _)| partner);
     let cell = |name: &str| {
-        let value =
-            device.values.get(name).ok_or_else(|| Refusal(format!("{} does not offer {name}", device.label)))?;
-        let unreadable =
-            || Refusal(format!("{name} on {} holds no readable number, so a change could not be undone", device.label));
+        let value = device
+            .values
+            .get(name)
+            .ok_or_else(|| Refusal(format!("{} does not offer {name}", device.label)))?;
+        let unreadable = || {
+            Refusal(format!(
+                "{name} on {} holds no readable number, so a change could not be undone",
+                device.label
+            ))
+        };
         let before = value.reading.value().ok_or_else(unreadable)?;
-        Ok(Cell { name: name.into(), place: Place::File(value.path.as_str().into()), before, after: before })
+        Ok(Cell {
+            name: name.into(),
+            place: Place::File(value.path.as_str().into()),
+            before,
+            after: before,
+        })
     };
     // The flag of a pair sorts after its value, so that a pair is the same step from either side.
-    let names = [name].into_iter().chain(partner.filter(|partner| device.values.contains_key(*partner))).sorted();
-    Ok(Step { device: device.label.clone(), cells: names.map(cell).collect::<Result<_, Refusal>>()? })
+    let names = [name]
+        .into_iter()
+        .chain(partner.filter(|partner| device.values.contains_key(*partner)))
+        .sorted();
+    Ok(Step {
+        device: device.label.clone(),
+        cells: names.map(cell).collect::<Result<_, Refusal>>()?,
+    })
 }
 
 fn plan_step(
@@ -114,15 +163,23 @@ fn plan_step(
     notes: &mut Vec<String>,
 ) -> Result<Option<Step>, Refusal> {
     let mut step = unchanged_step(device, name)?;
-    if step.cells.iter().all(|cell| wanted.get(cell.name.as_str()).is_none_or(|value| *value == cell.before)) {
+    if step.cells.iter().all(|cell| {
+        wanted
+            .get(cell.name.as_str())
+            .is_none_or(|value| *value == cell.before)
+    }) {
         return Ok(None);
     }
     let also_sets = parameters::named(name).and_then(|parameter| parameter.also_sets);
     for cell in &mut step.cells {
-        cell.after =
-            wanted.get(cell.name.as_str()).copied().or(also_sets.map(|(_, forced)| forced)).unwrap_or(cell.before);
+        cell.after = wanted
+            .get(cell.name.as_str())
+            .copied()
+            .or(also_sets.map(|(_, forced)| forced))
+            .unwrap_or(cell.before);
     }
-    if let Some((partner, forced)) = also_sets.filter(|(partner, _)| !wanted.contains_key(*partner)) {
+    if let Some((partner, forced)) = also_sets.filter(|(partner, _)| !wanted.contains_key(*partner))
+    {
         match device.value(partner) {
             Some(before) if before != forced => notes.push(format!("Writing {name} also sets {partner} to {forced}.")),
             None => notes.push(format!(
@@ -145,12 +202,25 @@ pub fn lasting_commands(tunables: &Tunables, plan: &Plan) -> Vec<String> {
     let command = |device: &Tunable| {
         let address: PciAddress = device.parent.parse().ok()?;
         let port = device.port_of_card()?;
-        let cells = plan.changes().filter(|(step, _)| step.device == device.label).map(|(_, cell)| cell);
-        let setting =
-            |cell: &Cell| Some(format!("{}_P{}={}", parameters::named(&cell.name)?.mlxconfig?, port, cell.after));
+        let cells = plan
+            .changes()
+            .filter(|(step, _)| step.device == device.label)
+            .map(|(_, cell)| cell);
+        let setting = |cell: &Cell| {
+            Some(format!(
+                "{}_P{}={}",
+                parameters::named(&cell.name)?.mlxconfig?,
+                port,
+                cell.after
+            ))
+        };
         let settings = cells.filter_map(setting).join(" ");
-        (!settings.is_empty())
-            .then(|| format!("mlxconfig -d {} set {settings}", shell_word(&address.card().to_string())))
+        (!settings.is_empty()).then(|| {
+            format!(
+                "mlxconfig -d {} set {settings}",
+                shell_word(&address.card().to_string())
+            )
+        })
     };
     tunables.devices.iter().filter_map(command).collect()
 }

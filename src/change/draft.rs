@@ -35,17 +35,26 @@ impl<'a> Draft<'a> {
         if own.uid() != old.uid() || own.gid() != old.gid() {
             fchown(&draft.file, Some(old.uid()), Some(old.gid()))?;
         }
-        draft.file.set_permissions(Permissions::from_mode(old.mode()))?;
+        draft
+            .file
+            .set_permissions(Permissions::from_mode(old.mode()))?;
         Ok(draft)
     }
 
     fn with_mode(folder: &'a OwnedFd, mode: u32) -> io::Result<Self> {
         clear_abandoned_drafts(folder);
         loop {
-            let random: String = std::iter::repeat_with(fastrand::alphanumeric).take(RANDOM_LETTERS).collect();
+            let random: String = std::iter::repeat_with(fastrand::alphanumeric)
+                .take(RANDOM_LETTERS)
+                .collect();
             let name = format!("{PREFIX}{random}{}", host_suffix());
             let flags = OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_CLOEXEC;
-            let file = File::from(openat(folder, name.as_str(), flags, Mode::from_bits_truncate(mode))?);
+            let file = File::from(openat(
+                folder,
+                name.as_str(),
+                flags,
+                Mode::from_bits_truncate(mode),
+            )?);
             // Before it is locked, another process can take it for abandoned and remove it.
             let is_taken = matches!(file.try_lock(), Err(TryLockError::WouldBlock));
             if !is_taken && file.metadata()?.nlink() > 0 {
@@ -82,7 +91,12 @@ impl Drop for Draft<'_> {
 }
 
 fn open_for_reading(folder: &OwnedFd) -> nix::Result<OwnedFd> {
-    openat(folder, ".", OFlag::O_RDONLY | OFlag::O_CLOEXEC, Mode::empty())
+    openat(
+        folder,
+        ".",
+        OFlag::O_RDONLY | OFlag::O_CLOEXEC,
+        Mode::empty(),
+    )
 }
 
 /// Many nodes save to one shared folder, where a lock may not reach from one to another. Each clears only its own.
@@ -92,7 +106,9 @@ fn host_suffix() -> String {
 }
 
 fn is_draft_name(name: &str, host_suffix: &str) -> bool {
-    let Some((random, suffix)) = name.strip_prefix(PREFIX).and_then(|rest| rest.split_at_checked(RANDOM_LETTERS))
+    let Some((random, suffix)) = name
+        .strip_prefix(PREFIX)
+        .and_then(|rest| rest.split_at_checked(RANDOM_LETTERS))
     else {
         return false;
     };
@@ -106,7 +122,9 @@ fn is_draft_name(name: &str, host_suffix: &str) -> bool {
 
 /// Removes the drafts that no process is writing. One that cannot be removed does no harm, and is left.
 pub fn clear_abandoned_drafts(folder: &OwnedFd) {
-    let Ok(mut listing) = open_for_reading(folder).and_then(Dir::from_fd) else { return };
+    let Ok(mut listing) = open_for_reading(folder).and_then(Dir::from_fd) else {
+        return;
+    };
     let host_suffix = host_suffix();
     for entry in listing.iter().map_while(Result::ok) {
         let name = entry.file_name();
@@ -114,7 +132,9 @@ pub fn clear_abandoned_drafts(folder: &OwnedFd) {
             continue;
         }
         let flags = OFlag::O_WRONLY | OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK | OFlag::O_CLOEXEC;
-        let Ok(file) = openat(folder, name, flags, Mode::empty()).map(File::from) else { continue };
+        let Ok(file) = openat(folder, name, flags, Mode::empty()).map(File::from) else {
+            continue;
+        };
         if file.try_lock().is_ok() {
             let _ = unlinkat(folder, name, UnlinkatFlags::NoRemoveDir);
         }
@@ -142,7 +162,10 @@ mod tests {
         let first = Draft::new(&folder).unwrap();
         let second = Draft::new(&folder).unwrap();
         first.publish("first".as_ref()).unwrap();
-        assert_eq!(second.publish_as_new("first".as_ref()).unwrap_err().kind(), ErrorKind::AlreadyExists);
+        assert_eq!(
+            second.publish_as_new("first".as_ref()).unwrap_err().kind(),
+            ErrorKind::AlreadyExists
+        );
         assert_eq!(std::fs::read_dir(scratch.path()).unwrap().count(), 1);
     }
 }

@@ -17,13 +17,18 @@ pub fn while_idle(machine: &dyn Machine) -> Vec<InterruptedChange> {
 
 /// For the holder of the lock. A reboot resets every value, so only this boot's changes count.
 pub(super) fn find(machine: &dyn Machine) -> Vec<InterruptedChange> {
-    let Ok(journal) = Journal::load(machine) else { return Vec::new() };
+    let Ok(journal) = Journal::load(machine) else {
+        return Vec::new();
+    };
     let mut found = Vec::new();
     for (index, entry) in journal.entries.iter().enumerate() {
         if entry.finished || entry.boot_id != boot_id(machine) {
             continue;
         }
-        let later_changes = journal.entries[index + 1..].iter().filter(|later| later.kind == entry.kind).count();
+        let later_changes = journal.entries[index + 1..]
+            .iter()
+            .filter(|later| later.kind == entry.kind)
+            .count();
         let change = inspect(machine, entry, later_changes);
         // Making the change again, or setting the old values, mends it too.
         if change.is_half_done() || later_changes == 0 {
@@ -34,9 +39,17 @@ pub(super) fn find(machine: &dyn Machine) -> Vec<InterruptedChange> {
 }
 
 fn inspect(machine: &dyn Machine, entry: &Entry, later_changes: usize) -> InterruptedChange {
-    let mut change =
-        InterruptedChange { time: entry.time, is_acs: entry.kind == Kind::Acs, later_changes, ..Default::default() };
-    for step in entry.steps.iter().filter(|step| step.before() != step.after()) {
+    let mut change = InterruptedChange {
+        time: entry.time,
+        is_acs: entry.kind == Kind::Acs,
+        later_changes,
+        ..Default::default()
+    };
+    for step in entry
+        .steps
+        .iter()
+        .filter(|step| step.before() != step.after())
+    {
         let list = match step.read(machine) {
             Ok(values) if values == step.before() => &mut change.unwritten,
             Ok(_) => &mut change.written,

@@ -38,7 +38,9 @@ fn read_if_there(files: &dyn Files, path: &str) -> Result<Option<Vec<u8>>, Refus
 }
 
 fn write(machine: &dyn Machine, path: &str, bytes: &[u8]) -> Result<(), Refusal> {
-    machine.replace(path, bytes).map_err(|error| Refusal(format!("cannot write {path}: {error}")))
+    machine
+        .replace(path, bytes)
+        .map_err(|error| Refusal(format!("cannot write {path}: {error}")))
 }
 
 impl Journal {
@@ -48,7 +50,10 @@ impl Journal {
                 return Self::parse(path, &bytes);
             }
         }
-        Ok(Self { version: VERSION, entries: Vec::new() })
+        Ok(Self {
+            version: VERSION,
+            entries: Vec::new(),
+        })
     }
 
     fn parse(path: &str, bytes: &[u8]) -> Result<Self, Refusal> {
@@ -56,12 +61,18 @@ impl Journal {
         struct Version {
             version: u32,
         }
-        let damaged =
-            |cause: &str| Refusal(format!("{path} is damaged ({cause}). Move it away to start a new journal"));
+        let damaged = |cause: &str| {
+            Refusal(format!(
+                "{path} is damaged ({cause}). Move it away to start a new journal"
+            ))
+        };
         if serde_json::from_slice::<Version>(bytes).is_ok_and(|found| found.version > VERSION) {
-            return Err(Refusal(format!("{path} was written by a newer rdmascope. Use that one")));
+            return Err(Refusal(format!(
+                "{path} was written by a newer rdmascope. Use that one"
+            )));
         }
-        let journal: Self = serde_json::from_slice(bytes).map_err(|error| damaged(&error.to_string()))?;
+        let journal: Self =
+            serde_json::from_slice(bytes).map_err(|error| damaged(&error.to_string()))?;
         let mut steps = journal.entries.iter().flat_map(|entry| &entry.steps);
         if steps.any(|step| !matches!(step.cells.len(), 1 | 2)) {
             return Err(damaged("a step has neither one value nor two"));
@@ -77,12 +88,15 @@ impl Journal {
         // The spare is read first, so it must be gone before the journal gets ahead of it.
         if let Some(spare) = read_if_there(machine, SPARE_PATH)? {
             write(machine, PATH, &spare)?;
-            machine.remove(SPARE_PATH).map_err(|error| Refusal(format!("cannot remove {SPARE_PATH}: {error}")))?;
+            machine
+                .remove(SPARE_PATH)
+                .map_err(|error| Refusal(format!("cannot remove {SPARE_PATH}: {error}")))?;
         }
         write(machine, PATH, &self.to_bytes())
     }
 
     pub(super) fn save_or_spare(&self, machine: &dyn Machine) -> Result<(), Refusal> {
-        self.save(machine).or_else(|refusal| write(machine, SPARE_PATH, &self.to_bytes()).or(Err(refusal)))
+        self.save(machine)
+            .or_else(|refusal| write(machine, SPARE_PATH, &self.to_bytes()).or(Err(refusal)))
     }
 }

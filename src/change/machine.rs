@@ -46,7 +46,11 @@ fn follow_links(disk: &Disk, path: &str) -> String {
     let mut path = path.to_owned();
     for _ in 0..MOST_LINKS {
         let Ok(target) = disk.link(&path) else { break };
-        path = if target.starts_with('/') { target } else { format!("{}/{target}", split(&path).0) };
+        path = if target.starts_with('/') {
+            target
+        } else {
+            format!("{}/{target}", split(&path).0)
+        };
     }
     path
 }
@@ -58,7 +62,9 @@ fn make_folder(disk: &Disk, path: &str) -> io::Result<OwnedFd> {
             let (above, name) = split(path);
             let above = make_folder(disk, above)?;
             match mkdirat(&above, name, Mode::from_bits_truncate(0o755)) {
-                Ok(()) | Err(nix::Error::EEXIST) => File::from(above).sync_all().and_then(|()| open()),
+                Ok(()) | Err(nix::Error::EEXIST) => {
+                    File::from(above).sync_all().and_then(|()| open())
+                }
                 Err(error) => Err(error.into()),
             }
         }
@@ -68,7 +74,8 @@ fn make_folder(disk: &Disk, path: &str) -> io::Result<OwnedFd> {
 
 impl Machine for Disk {
     fn write_value(&self, path: &str, text: &str) -> io::Result<()> {
-        File::from(self.open_with(path, OFlag::O_WRONLY | OFlag::O_TRUNC)?).write_all(text.as_bytes())
+        File::from(self.open_with(path, OFlag::O_WRONLY | OFlag::O_TRUNC)?)
+            .write_all(text.as_bytes())
     }
 
     fn write_at(&self, path: &str, offset: u64, bytes: &[u8]) -> io::Result<()> {
@@ -100,12 +107,17 @@ impl Machine for Disk {
 
     fn remove(&self, path: &str) -> io::Result<()> {
         let (folder, name) = split(path);
-        Ok(nix::unistd::unlinkat(make_folder(self, folder)?, name, nix::unistd::UnlinkatFlags::NoRemoveDir)?)
+        Ok(nix::unistd::unlinkat(
+            make_folder(self, folder)?,
+            name,
+            nix::unistd::UnlinkatFlags::NoRemoveDir,
+        )?)
     }
 
     fn lock(&self, path: &str) -> io::Result<Lock> {
         make_folder(self, split(path).0)?;
-        let file = File::from(self.open_with(path, OFlag::O_RDWR | OFlag::O_CREAT | OFlag::O_NOFOLLOW)?);
+        let file =
+            File::from(self.open_with(path, OFlag::O_RDWR | OFlag::O_CREAT | OFlag::O_NOFOLLOW)?);
         let started = Instant::now();
         loop {
             match file.try_lock() {
@@ -120,8 +132,13 @@ impl Machine for Disk {
     }
 
     fn is_locked(&self, path: &str) -> bool {
-        let Ok(file) = self.open_with(path, OFlag::O_RDONLY | OFlag::O_NONBLOCK) else { return false };
-        matches!(File::from(file).try_lock_shared(), Err(TryLockError::WouldBlock))
+        let Ok(file) = self.open_with(path, OFlag::O_RDONLY | OFlag::O_NONBLOCK) else {
+            return false;
+        };
+        matches!(
+            File::from(file).try_lock_shared(),
+            Err(TryLockError::WouldBlock)
+        )
     }
 
     fn clear_drafts_beside(&self, path: &str) {
@@ -136,6 +153,10 @@ impl Machine for Disk {
         }
         // Standard output may be carrying JSON.
         let status = Command::new("update-grub").stdout(io::stderr()).status()?;
-        if status.success() { Ok(true) } else { Err(io::Error::other(status.to_string())) }
+        if status.success() {
+            Ok(true)
+        } else {
+            Err(io::Error::other(status.to_string()))
+        }
     }
 }

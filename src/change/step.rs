@@ -49,17 +49,24 @@ pub struct Plan {
 impl Place {
     fn read(&self, files: &dyn Files) -> io::Result<u32> {
         match self {
-            Self::File(path) => {
-                congestion::read_value(files, path)?.value().ok_or(io::Error::other("it holds no number"))
-            }
-            Self::Register { config: path, offset, ids } => {
+            Self::File(path) => congestion::read_value(files, path)?
+                .value()
+                .ok_or(io::Error::other("it holds no number")),
+            Self::Register {
+                config: path,
+                offset,
+                ids,
+            } => {
                 let (file, mut bytes) = (files.open(path)?, [0; 6]);
-                let count = file.read_at(&mut bytes[..4], 0)? + file.read_at(&mut bytes[4..], (*offset).into())?;
+                let count = file.read_at(&mut bytes[..4], 0)?
+                    + file.read_at(&mut bytes[4..], (*offset).into())?;
                 match config::word(&bytes[..count], 4) {
                     Some(_) if config::dword(&bytes, 0) != Some(*ids) => {
                         Err(io::Error::other("another device is there now"))
                     }
-                    value => value.map(u32::from).ok_or(io::ErrorKind::PermissionDenied.into()),
+                    value => value
+                        .map(u32::from)
+                        .ok_or(io::ErrorKind::PermissionDenied.into()),
                 }
             }
         }
@@ -77,7 +84,11 @@ impl Place {
 
 impl Cell {
     pub fn show(&self, value: u32) -> String {
-        if matches!(self.place, Place::File(_)) { value.to_string() } else { format!("{value:#06x}") }
+        if matches!(self.place, Place::File(_)) {
+            value.to_string()
+        } else {
+            format!("{value:#06x}")
+        }
     }
 }
 
@@ -95,13 +106,24 @@ impl Step {
     }
 
     pub fn read(&self, files: &dyn Files) -> io::Result<Vec<u32>> {
-        self.cells.iter().map(|cell| cell.place.read(files)).collect()
+        self.cells
+            .iter()
+            .map(|cell| cell.place.read(files))
+            .collect()
     }
 
     /// Which cell to write to get `values`. Each write to a pair overwrites the partner, so some states have none.
     pub fn way_to(&self, values: &[u32]) -> Option<usize> {
-        let forces = |index: usize| parameters::named(&self.cells[index].name)?.also_sets.map(|(_, forced)| forced);
-        if self.cells.len() == 1 { Some(0) } else { (0..2).find(|index| forces(*index) == Some(values[1 - index])) }
+        let forces = |index: usize| {
+            parameters::named(&self.cells[index].name)?
+                .also_sets
+                .map(|(_, forced)| forced)
+        };
+        if self.cells.len() == 1 {
+            Some(0)
+        } else {
+            (0..2).find(|index| forces(*index) == Some(values[1 - index]))
+        }
     }
 
     /// Writes `values` and reads them back.
@@ -112,15 +134,27 @@ impl Step {
             .place
             .write(machine, values[index])
             .map_err(|error| format!("writing {what} failed: {}", explain(&error)))?;
-        match self.read(machine).map_err(|error| format!("{what} could not be read back: {error}"))? {
+        match self
+            .read(machine)
+            .map_err(|error| format!("{what} could not be read back: {error}"))?
+        {
             read if read == values => Ok(()),
-            read => Err(format!("{} reads back {}, not {}", self.device, self.describe(&read), self.describe(values))),
+            read => Err(format!(
+                "{} reads back {}, not {}",
+                self.device,
+                self.describe(&read),
+                self.describe(values)
+            )),
         }
     }
 
     /// As in "np_cnp_prio=6 np_cnp_prio_mode=0".
     pub fn describe(&self, values: &[u32]) -> String {
-        let each = self.cells.iter().zip(values).map(|(cell, value)| format!("{}={}", cell.name, cell.show(*value)));
+        let each = self
+            .cells
+            .iter()
+            .zip(values)
+            .map(|(cell, value)| format!("{}={}", cell.name, cell.show(*value)));
         each.collect::<Vec<_>>().join(" ")
     }
 }
@@ -141,6 +175,8 @@ impl Plan {
     }
 
     pub fn changes(&self) -> impl Iterator<Item = (&Step, &Cell)> {
-        self.steps.iter().flat_map(|step| step.changes().map(move |cell| (step, cell)))
+        self.steps
+            .iter()
+            .flat_map(|step| step.changes().map(move |cell| (step, cell)))
     }
 }

@@ -11,10 +11,21 @@ use std::collections::BTreeMap;
 
 /// Every function that answers to `name`: a bond's name means all its members.
 fn answering_to<'a>(tunables: &'a Tunables, name: &str) -> Result<Vec<&'a Tunable>, Refusal> {
-    let found = tunables.devices.iter().filter(|device| device.answers_to(name)).collect_vec();
+    let found = tunables
+        .devices
+        .iter()
+        .filter(|device| device.answers_to(name))
+        .collect_vec();
     if found.is_empty() {
-        let known = tunables.devices.iter().map(|device| &device.label).take(16).join(", ");
-        return Err(Refusal(format!("{name} has no congestion parameters. These do: {known}")));
+        let known = tunables
+            .devices
+            .iter()
+            .map(|device| &device.label)
+            .take(16)
+            .join(", ");
+        return Err(Refusal(format!(
+            "{name} has no congestion parameters. These do: {known}"
+        )));
     }
     Ok(found)
 }
@@ -24,12 +35,21 @@ pub fn chosen<'a>(tunables: &'a Tunables, names: &[String]) -> Result<Vec<&'a Tu
     if names.is_empty() {
         return Ok(tunables.nics().collect());
     }
-    names.iter().map(|name| answering_to(tunables, name)).flatten_ok().collect()
+    names
+        .iter()
+        .map(|name| answering_to(tunables, name))
+        .flatten_ok()
+        .collect()
 }
 
 /// Where `name` ends in mlxconfig's `_P1` or `_P2`, keeps the devices that are that port of their card.
-pub fn on_port_of<'a>(name: &str, mut devices: Vec<&'a Tunable>) -> Result<Vec<&'a Tunable>, Refusal> {
-    let (bare_name, Some(port)) = parameters::split_port(name) else { return Ok(devices) };
+pub fn on_port_of<'a>(
+    name: &str,
+    mut devices: Vec<&'a Tunable>,
+) -> Result<Vec<&'a Tunable>, Refusal> {
+    let (bare_name, Some(port)) = parameters::split_port(name) else {
+        return Ok(devices);
+    };
     devices.retain(|device| device.port_of_card() == Some(port));
     if devices.is_empty() {
         return Err(Refusal(format!(
@@ -40,7 +60,10 @@ pub fn on_port_of<'a>(name: &str, mut devices: Vec<&'a Tunable>) -> Result<Vec<&
 }
 
 fn in_section<'a>(tunables: &'a Tunables, section: &Device) -> Result<Vec<&'a Tunable>, Refusal> {
-    let by_guid = tunables.devices.iter().filter(|device| device.guid.is_some() && device.guid == section.guid);
+    let by_guid = tunables
+        .devices
+        .iter()
+        .filter(|device| device.guid.is_some() && device.guid == section.guid);
     if let Ok(card) = by_guid.exactly_one() {
         return Ok(vec![card]);
     }
@@ -82,9 +105,17 @@ impl<'a> Resolver<'a> {
             if !self.only.is_empty() && chosen.iter().all(|other| other.parent != device.parent) {
                 continue;
             }
-            let Some(earlier) = self.winners.insert((device.parent.clone(), name.clone()), setting) else { continue };
+            let Some(earlier) = self
+                .winners
+                .insert((device.parent.clone(), name.clone()), setting)
+            else {
+                continue;
+            };
             if precedence(earlier) == precedence(setting) && earlier.value != setting.value {
-                return Err(Refusal(format!("line {} gives {} another {name}", earlier.line, device.label)));
+                return Err(Refusal(format!(
+                    "line {} gives {} another {name}",
+                    earlier.line, device.label
+                )));
             }
         }
         Ok(())
@@ -92,18 +123,34 @@ impl<'a> Resolver<'a> {
 }
 
 /// What a profile asks of the devices named in `only`, or of all if there are none.
-pub fn of_profile(tunables: &Tunables, settings: &[Setting], only: &[String]) -> Result<Wishes, Refusal> {
+pub fn of_profile(
+    tunables: &Tunables,
+    settings: &[Setting],
+    only: &[String],
+) -> Result<Wishes, Refusal> {
     let chosen = chosen(tunables, only)?;
-    let mut resolver = Resolver { tunables, only, winners: BTreeMap::new() };
+    let mut resolver = Resolver {
+        tunables,
+        only,
+        winners: BTreeMap::new(),
+    };
     for setting in settings.iter().sorted_by_key(|setting| precedence(setting)) {
-        resolver.add(setting, &chosen).map_err(|cause| Refusal(format!("line {}: {cause}", setting.line)))?;
+        resolver
+            .add(setting, &chosen)
+            .map_err(|cause| Refusal(format!("line {}: {cause}", setting.line)))?;
     }
     let mut wishes = Wishes::new();
     for ((device, name), setting) in resolver.winners {
-        wishes.entry(device).or_default().insert(name, setting.value);
+        wishes
+            .entry(device)
+            .or_default()
+            .insert(name, setting.value);
     }
     for name in only {
-        if answering_to(tunables, name)?.iter().all(|device| !wishes.contains_key(&device.parent)) {
+        if answering_to(tunables, name)?
+            .iter()
+            .all(|device| !wishes.contains_key(&device.parent))
+        {
             return Err(Refusal(format!("it holds no values for {name}")));
         }
     }

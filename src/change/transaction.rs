@@ -40,12 +40,18 @@ pub enum Dispute {
 }
 
 pub(super) fn take_lock(machine: &dyn Machine, path: &str) -> Result<Lock, Refusal> {
-    machine.lock(path).map_err(|error| Refusal(format!("cannot take {path}: {}", explain(&error))))
+    machine
+        .lock(path)
+        .map_err(|error| Refusal(format!("cannot take {path}: {}", explain(&error))))
 }
 
 impl<'a> Transaction<'a> {
     pub fn begin(machine: &'a dyn Machine) -> Result<Self, Refusal> {
-        Ok(Self { machine, is_stopped: &|| false, _lock: take_lock(machine, LOCK)? })
+        Ok(Self {
+            machine,
+            is_stopped: &|| false,
+            _lock: take_lock(machine, LOCK)?,
+        })
     }
 
     /// Once `is_stopped` says so, a change that is under way is rolled back.
@@ -68,10 +74,16 @@ impl<'a> Transaction<'a> {
             finished: false,
             steps: plan.steps.clone(),
         });
-        journal.save(self.machine).map_err(|Refusal(error)| Refusal(format!("{error}. Nothing was changed")))?;
+        journal
+            .save(self.machine)
+            .map_err(|Refusal(error)| Refusal(format!("{error}. Nothing was changed")))?;
         let outcome = self.write(&plan.steps);
         match &outcome {
-            Ok(()) => journal.entries.last_mut().into_iter().for_each(|entry| entry.finished = true),
+            Ok(()) => journal
+                .entries
+                .last_mut()
+                .into_iter()
+                .for_each(|entry| entry.finished = true),
             Err(Failure { restored: true, .. }) => drop(journal.entries.pop()),
             Err(_) => {}
         }
@@ -82,9 +94,14 @@ impl<'a> Transaction<'a> {
 
     pub fn undo(&self, undo: &Undo, dispute: Dispute) -> Result<(), Refusal> {
         let mut journal = Journal::load(self.machine)?;
-        let newest = journal.entries.iter().rposition(|entry| entry.kind == undo.entry.kind);
+        let newest = journal
+            .entries
+            .iter()
+            .rposition(|entry| entry.kind == undo.entry.kind);
         let index = newest.filter(|index| journal.entries[*index] == undo.entry);
-        let index = index.ok_or(Refusal("another change was made meanwhile. Nothing was undone".into()))?;
+        let index = index.ok_or(Refusal(
+            "another change was made meanwhile. Nothing was undone".into(),
+        ))?;
         let steps = undo.steps(dispute)?;
         self.check_unchanged(&steps)?;
         // Marked first: a kill part of the way leaves a mix of old and new values, and a second undo must expect that.
@@ -97,8 +114,15 @@ impl<'a> Transaction<'a> {
             return Err(Refusal(failure.message));
         }
         // Only a wish to leave these values as they are may drop their old ones.
-        if let Some(step) = undo.unread.first().filter(|_| dispute == Dispute::Overwrite) {
-            journal.entries[index] = Entry { steps: undo.unread.clone(), ..undo.entry.clone() };
+        if let Some(step) = undo
+            .unread
+            .first()
+            .filter(|_| dispute == Dispute::Overwrite)
+        {
+            journal.entries[index] = Entry {
+                steps: undo.unread.clone(),
+                ..undo.entry.clone()
+            };
             journal.save_or_spare(self.machine)?;
             return Err(Refusal(format!(
                 "{} cannot be read, so its old values stay in the journal; the rest is undone. Undo again later, or drop them with --keep",
@@ -106,9 +130,13 @@ impl<'a> Transaction<'a> {
             )));
         }
         journal.entries.remove(index);
-        journal.save_or_spare(self.machine).map_err(|Refusal(cause)| {
-            Refusal(format!("the old values are back, but the change is still in the journal: {cause}"))
-        })
+        journal
+            .save_or_spare(self.machine)
+            .map_err(|Refusal(cause)| {
+                Refusal(format!(
+                    "the old values are back, but the change is still in the journal: {cause}"
+                ))
+            })
     }
 
     fn check_unchanged(&self, steps: &[Step]) -> Result<(), Refusal> {
@@ -122,9 +150,12 @@ impl<'a> Transaction<'a> {
                     step.describe(&values),
                     step.describe(&step.before())
                 )),
-                Err(error) => {
-                    Err(format!("cannot read {} on {}: {}", step.cells[0].name, step.device, explain(&error)))
-                }
+                Err(error) => Err(format!(
+                    "cannot read {} on {}: {}",
+                    step.cells[0].name,
+                    step.device,
+                    explain(&error)
+                )),
             })
             .map_err(|cause| Refusal(format!("{cause}. Nothing was changed")))
     }
@@ -140,10 +171,17 @@ impl<'a> Transaction<'a> {
     }
 
     fn write(&self, steps: &[Step]) -> Result<(), Failure> {
-        let Err(cause) = self.write_each(steps) else { return Ok(()) };
+        let Err(cause) = self.write_each(steps) else {
+            return Ok(());
+        };
         // Every step is looked at, not only those written: a write can land on another port.
-        let strayed = steps.iter().rev().filter(|step| step.read(self.machine).ok() != Some(step.before()));
-        let stuck: Vec<String> = strayed.filter_map(|step| step.set(self.machine, &step.before()).err()).collect();
+        let strayed = steps
+            .iter()
+            .rev()
+            .filter(|step| step.read(self.machine).ok() != Some(step.before()));
+        let stuck: Vec<String> = strayed
+            .filter_map(|step| step.set(self.machine, &step.before()).err())
+            .collect();
         let message = match stuck.is_empty() {
             true => format!("{cause}. Every value is as it was"),
             false => format!(
@@ -151,7 +189,10 @@ impl<'a> Transaction<'a> {
                 stuck.join("; ")
             ),
         };
-        Err(Failure { message, restored: stuck.is_empty() })
+        Err(Failure {
+            message,
+            restored: stuck.is_empty(),
+        })
     }
 }
 
@@ -162,14 +203,24 @@ struct Failure {
 
 impl Undo {
     pub fn newest(machine: &dyn Machine, kind: Kind) -> Result<Self, Refusal> {
-        let entry = Journal::load(machine)?.entries.into_iter().rfind(|entry| entry.kind == kind);
+        let entry = Journal::load(machine)?
+            .entries
+            .into_iter()
+            .rfind(|entry| entry.kind == kind);
         let entry = entry.ok_or(Refusal("there is nothing to undo".into()))?;
         let rebooted = entry.boot_id != boot_id(machine);
-        let mut plan = Plan { kind, steps: Vec::new(), notes: Vec::new() };
+        let mut plan = Plan {
+            kind,
+            steps: Vec::new(),
+            notes: Vec::new(),
+        };
         let (mut disputed, mut conflicts, mut unread) = (Vec::new(), Vec::new(), Vec::new());
-        plan.notes.extend(rebooted.then(|| "The machine has rebooted since this change.".into()));
+        plan.notes
+            .extend(rebooted.then(|| "The machine has rebooted since this change.".into()));
         plan.notes.extend(
-            (!entry.finished).then(|| "This change was interrupted, so only part of it may have been made.".into()),
+            (!entry.finished).then(|| {
+                "This change was interrupted, so only part of it may have been made.".into()
+            }),
         );
         for step in &entry.steps {
             let is_bystander = step.before() == step.after();
@@ -191,14 +242,19 @@ impl Undo {
                 after: cell.before,
                 ..cell.clone()
             });
-            let mut back = Step { device: step.device.clone(), cells: cells.collect() };
+            let mut back = Step {
+                device: step.device.clone(),
+                cells: cells.collect(),
+            };
             if current == step.before() || (is_bystander && entry.finished) {
                 let is_news = entry.finished && !is_bystander && !rebooted;
-                plan.notes.extend(
-                    is_news.then(|| {
-                        format!("Someone has already put {} back to {}.", step.device, step.describe(&current))
-                    }),
-                );
+                plan.notes.extend(is_news.then(|| {
+                    format!(
+                        "Someone has already put {} back to {}.",
+                        step.device,
+                        step.describe(&current)
+                    )
+                }));
                 continue;
             }
             // A pair that no write can reach was changed by force. The value in use is the one to bring back.
@@ -219,13 +275,26 @@ impl Undo {
                 let cause = if rebooted {
                     "a reboot".into()
                 } else {
-                    format!("someone else: the change left {}", step.describe(&step.after()))
+                    format!(
+                        "someone else: the change left {}",
+                        step.describe(&step.after())
+                    )
                 };
-                conflicts.push(format!("{} now has {}, set by {cause}", step.device, step.describe(&current)));
+                conflicts.push(format!(
+                    "{} now has {}, set by {cause}",
+                    step.device,
+                    step.describe(&current)
+                ));
                 disputed.push(back);
             }
         }
-        Ok(Self { entry, plan, disputed, conflicts, unread })
+        Ok(Self {
+            entry,
+            plan,
+            disputed,
+            conflicts,
+            unread,
+        })
     }
 
     pub fn steps(&self, dispute: Dispute) -> Result<Vec<Step>, Refusal> {

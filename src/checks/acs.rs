@@ -12,17 +12,24 @@ use itertools::Itertools;
 pub fn check(model: &Model, found: &mut Findings) {
     let tree = &model.tree;
     if model.snapshot.host.guest && model.pairing.pairs().next().is_some() {
-        found.add(&ACS_GUEST, Status::Unknown, "This is a virtual machine, so the host's ACS settings cannot be seen");
+        found.add(
+            &ACS_GUEST,
+            Status::Unknown,
+            "This is a virtual machine, so the host's ACS settings cannot be seen",
+        );
         return;
     }
     let required = acs::requirements(model);
-    let (peers, strict): (Vec<_>, Vec<_>) =
-        acs::corrections(tree, &required).into_iter().partition(|each| !each.requirement.is_strict());
-    strict.into_iter().chain(peers).for_each(|correction| report(model, correction, found));
-    for (port, requirement) in required
-        .iter()
-        .filter(|(port, each)| each.pattern.on != 0 && tree[**port].registers.acs.exists() == Some(false))
-    {
+    let (peers, strict): (Vec<_>, Vec<_>) = acs::corrections(tree, &required)
+        .into_iter()
+        .partition(|each| !each.requirement.is_strict());
+    strict
+        .into_iter()
+        .chain(peers)
+        .for_each(|correction| report(model, correction, found));
+    for (port, requirement) in required.iter().filter(|(port, each)| {
+        each.pattern.on != 0 && tree[**port].registers.acs.exists() == Some(false)
+    }) {
         let message = format!(
             "{} has no ACS capability, and the {} layout needs {}",
             tree.describe(*port),
@@ -36,12 +43,23 @@ pub fn check(model: &Model, found: &mut Findings) {
             .advise("Turn ACS on in the firmware setup.");
     }
 
-    let hidden = required.keys().copied().filter(|port| tree[*port].registers.acs.exists().is_none()).collect_vec();
+    let hidden = required
+        .keys()
+        .copied()
+        .filter(|port| tree[*port].registers.acs.exists().is_none())
+        .collect_vec();
     if acs::is_blind(model, &required) {
-        let asleep = hidden.iter().filter(|port| tree.function(**port).asleep).count();
+        let asleep = hidden
+            .iter()
+            .filter(|port| tree.function(**port).asleep)
+            .count();
         let finding = match model.snapshot.pci.coverage.shortfall() {
             Some(gap) => found
-                .add(&ACS_UNREADABLE, Status::Unknown, format!("ACS is unknown: {}", gap.reason))
+                .add(
+                    &ACS_UNREADABLE,
+                    Status::Unknown,
+                    format!("ACS is unknown: {}", gap.reason),
+                )
                 .advise(gap.remedy.as_str()),
             None if asleep > 0 => found
                 .add(
@@ -51,49 +69,132 @@ pub fn check(model: &Model, found: &mut Findings) {
                 )
                 .advise("Check again while the devices are in use."),
             None => found
-                .add(&ACS_UNREADABLE, Status::Unknown, "ACS is unknown: extended config space could not be read")
-                .advise(format!("As root on the node, run: {}", crate::formats::ASK_FOR_ALL)),
+                .add(
+                    &ACS_UNREADABLE,
+                    Status::Unknown,
+                    "ACS is unknown: extended config space could not be read",
+                )
+                .advise(format!(
+                    "As root on the node, run: {}",
+                    crate::formats::ASK_FOR_ALL
+                )),
         };
         finding.affects(tree, hidden);
     } else {
-        let count =
-            |wanted: fn(Reason) -> bool| required.values().filter(|requirement| wanted(requirement.reason)).count();
-        found.passed(&ACS_LAYOUT, count(|reason| reason == Reason::Layout), "port");
-        found.passed(&ACS_REDIRECT, count(|reason| matches!(reason, Reason::GpuToNic(..))), "port");
-        found.passed(&ACS_TRANSLATED, count(|reason| matches!(reason, Reason::Translated(..))), "port");
+        let count = |wanted: fn(Reason) -> bool| {
+            required
+                .values()
+                .filter(|requirement| wanted(requirement.reason))
+                .count()
+        };
+        found.passed(
+            &ACS_LAYOUT,
+            count(|reason| reason == Reason::Layout),
+            "port",
+        );
+        found.passed(
+            &ACS_REDIRECT,
+            count(|reason| matches!(reason, Reason::GpuToNic(..))),
+            "port",
+        );
+        found.passed(
+            &ACS_TRANSLATED,
+            count(|reason| matches!(reason, Reason::Translated(..))),
+            "port",
+        );
         if !found.has_problem(&ACS_REDIRECT) {
-            found.passed(&ACS_PEER, count(|reason| matches!(reason, Reason::Peer(..))), "port");
+            found.passed(
+                &ACS_PEER,
+                count(|reason| matches!(reason, Reason::Peer(..))),
+                "port",
+            );
         }
     }
     check_ats(model, found);
 }
 
-fn report(model: &Model, Correction { port, requirement, before, after }: Correction, found: &mut Findings) {
+fn report(
+    model: &Model,
+    Correction {
+        port,
+        requirement,
+        before,
+        after,
+    }: Correction,
+    found: &mut Findings,
+) {
     let tree = &model.tree;
     let name = tree.describe(port);
     let between = |a, b| format!("{} and {}", tree.describe(a), tree.describe(b));
-    let wrong = [(after & !before, "on"), (before & !after, "off")].into_iter().filter(|(bits, _)| *bits != 0);
-    let wrong = wrong.map(|(bits, state)| format!("{} {state}", bit_names(bits))).join(" and ");
+    let wrong = [(after & !before, "on"), (before & !after, "off")]
+        .into_iter()
+        .filter(|(bits, _)| *bits != 0);
+    let wrong = wrong
+        .map(|(bits, state)| format!("{} {state}", bit_names(bits)))
+        .join(" and ");
     let (finding, flag) = match requirement.reason {
         Reason::Layout => {
-            let message = format!("ACS on {name} needs {wrong} for the {} layout", model.layout.name());
-            (found.add(&ACS_LAYOUT, Status::Fail, message).blame_pci(tree, [port]), "")
+            let message = format!(
+                "ACS on {name} needs {wrong} for the {} layout",
+                model.layout.name()
+            );
+            (
+                found
+                    .add(&ACS_LAYOUT, Status::Fail, message)
+                    .blame_pci(tree, [port]),
+                "",
+            )
         }
         Reason::GpuToNic(gpu, nic) => {
-            let message = format!("ACS on {name} redirects traffic between {}", between(gpu, nic));
-            (found.add(&ACS_REDIRECT, Status::Fail, message).blame_pci(tree, [port]).affects(tree, [gpu, nic]), "")
+            let message = format!(
+                "ACS on {name} redirects traffic between {}",
+                between(gpu, nic)
+            );
+            (
+                found
+                    .add(&ACS_REDIRECT, Status::Fail, message)
+                    .blame_pci(tree, [port])
+                    .affects(tree, [gpu, nic]),
+                "",
+            )
         }
         Reason::Translated(gpu, nic) => {
-            let message = format!("ACS on {name} redirects translated traffic between {}", between(gpu, nic));
-            (found.add(&ACS_TRANSLATED, Status::Fail, message).blame_pci(tree, [port]).affects(tree, [gpu, nic]), "")
+            let message = format!(
+                "ACS on {name} redirects translated traffic between {}",
+                between(gpu, nic)
+            );
+            (
+                found
+                    .add(&ACS_TRANSLATED, Status::Fail, message)
+                    .blame_pci(tree, [port])
+                    .affects(tree, [gpu, nic]),
+                "",
+            )
         }
         Reason::Peer(gpu, peer) => {
-            let message = format!("ACS on {name} redirects traffic between {}", between(gpu, peer));
-            (found.add(&ACS_PEER, Status::Warn, message).blame_pci(tree, [port]).affects(tree, [gpu, peer]), " --peers")
+            let message = format!(
+                "ACS on {name} redirects traffic between {}",
+                between(gpu, peer)
+            );
+            (
+                found
+                    .add(&ACS_PEER, Status::Warn, message)
+                    .blame_pci(tree, [port])
+                    .affects(tree, [gpu, peer]),
+                " --peers",
+            )
         }
     };
-    let state = if before == 0 { "nothing".into() } else { bit_names(before) };
-    finding.brief(if before & !after & REDIRECT != 0 { "ACS redirects".into() } else { format!("ACS needs {wrong}") });
+    let state = if before == 0 {
+        "nothing".into()
+    } else {
+        bit_names(before)
+    };
+    finding.brief(if before & !after & REDIRECT != 0 {
+        "ACS redirects".into()
+    } else {
+        format!("ACS needs {wrong}")
+    });
     finding.because(format!(
         "ACS control is {before:#06x} ({state} on), and should be {after:#06x} ({}).",
         requirement.pattern
@@ -105,7 +206,11 @@ fn report(model: &Model, Correction { port, requirement, before, after }: Correc
             bit_names(lacking)
         ));
     }
-    let role = model.options.virtualised.map_or("", |virtualised| if virtualised { " --virt" } else { " --no-virt" });
+    let role =
+        model.options.virtualised.map_or(
+            "",
+            |virtualised| if virtualised { " --virt" } else { " --no-virt" },
+        );
     if model.layout.kind != Kind::DataDirect {
         finding.because(format!("By hand: {}", setpci_line(tree, port, after)));
         finding.command(format!("rdmascope setpci-acs{flag}{role}"));
@@ -115,12 +220,21 @@ fn report(model: &Model, Correction { port, requirement, before, after }: Correc
 
 fn check_ats(model: &Model, found: &mut Findings) {
     let tree = &model.tree;
-    let layout_nics = model.layout.complexes.iter().flat_map(|complex| complex.nics.iter().copied());
-    let first_nics = model.layout.complexes.iter().filter_map(|complex| complex.nics.first().copied());
+    let layout_nics = model
+        .layout
+        .complexes
+        .iter()
+        .flat_map(|complex| complex.nics.iter().copied());
+    let first_nics = model
+        .layout
+        .complexes
+        .iter()
+        .filter_map(|complex| complex.nics.first().copied());
     let has_ats = |nic: &Id| tree[*nic].registers.ats.exists();
     let (nics, wanted) = match model.layout.kind {
         Kind::Inline(Mode::Mixed) => {
-            let (with, without): (Vec<_>, Vec<_>) = first_nics.partition(|nic| has_ats(nic) == Some(true));
+            let (with, without): (Vec<_>, Vec<_>) =
+                first_nics.partition(|nic| has_ats(nic) == Some(true));
             let message = format!(
                 "{} have ATS and {} do not, so the ACS bits to expect are not known",
                 counted(with.len(), "NIC"),
@@ -128,7 +242,14 @@ fn check_ats(model: &Model, found: &mut Findings) {
             );
             found
                 .add(&ATS_STATE, Status::Fail, message)
-                .blame_pci(tree, if with.len() < without.len() { with } else { without })
+                .blame_pci(
+                    tree,
+                    if with.len() < without.len() {
+                        with
+                    } else {
+                        without
+                    },
+                )
                 .brief("ATS differs");
             return;
         }
@@ -138,35 +259,72 @@ fn check_ats(model: &Model, found: &mut Findings) {
         Kind::General => {
             let mut pairs = acs::near_pairs(model);
             pairs.retain(|(gpu, nic)| acs::is_virtualised(model, *gpu, *nic));
-            if pairs.iter().any(|(gpu, nic)| !acs::is_for_guests(model, &[*gpu, *nic])) {
+            if pairs
+                .iter()
+                .any(|(gpu, nic)| !acs::is_for_guests(model, &[*gpu, *nic]))
+            {
                 found
-                    .add(&ATS_STATE, Status::Note, "NICs have ATS on, so this is judged as a host for virtual machines")
-                    .advise("If jobs run on the host itself, redirects and the IOMMU mode matter too:")
+                    .add(
+                        &ATS_STATE,
+                        Status::Note,
+                        "NICs have ATS on, so this is judged as a host for virtual machines",
+                    )
+                    .advise(
+                        "If jobs run on the host itself, redirects and the IOMMU mode matter too:",
+                    )
                     .command("rdmascope check --no-virt");
             }
-            (pairs.into_iter().map(|(_, nic)| nic).unique().collect_vec(), true)
+            (
+                pairs.into_iter().map(|(_, nic)| nic).unique().collect_vec(),
+                true,
+            )
         }
         Kind::DataDirect | Kind::Inline(Mode::Unknown) => return,
     };
-    let known = nics.into_iter().filter(|nic| has_ats(nic).is_some()).collect_vec();
-    let (wrong, right): (Vec<Id>, Vec<Id>) = known.iter().partition(|nic| has_ats(nic) != Some(wanted));
+    let known = nics
+        .into_iter()
+        .filter(|nic| has_ats(nic).is_some())
+        .collect_vec();
+    let (wrong, right): (Vec<Id>, Vec<Id>) =
+        known.iter().partition(|nic| has_ats(nic) != Some(wanted));
     if !wrong.is_empty() {
-        let says = if wanted { "no ATS, which virtual machines need" } else { "ATS, which this layout must not have" };
-        let finding =
-            found.add(&ATS_STATE, Status::Fail, format!("{}: {says}", super::pcie::name_or_count(tree, &wrong, "NIC")));
-        finding.blame_pci(tree, wrong.clone()).brief(if wanted { "no ATS" } else { "has ATS" });
+        let says = if wanted {
+            "no ATS, which virtual machines need"
+        } else {
+            "ATS, which this layout must not have"
+        };
+        let finding = found.add(
+            &ATS_STATE,
+            Status::Fail,
+            format!(
+                "{}: {says}",
+                super::pcie::name_or_count(tree, &wrong, "NIC")
+            ),
+        );
+        finding
+            .blame_pci(tree, wrong.clone())
+            .brief(if wanted { "no ATS" } else { "has ATS" });
         for nic in wrong
             .iter()
             .filter(|nic| tree[**nic].role() == Role::Connectx)
             .map(|nic| tree[*nic].address.card())
             .unique()
         {
-            finding.command(format!("mlxconfig -d {nic} set ATS_ENABLED={}", u8::from(wanted)));
+            finding.command(format!(
+                "mlxconfig -d {nic} set ATS_ENABLED={}",
+                u8::from(wanted)
+            ));
         }
     }
-    let dormant = right.into_iter().filter(|nic| tree[*nic].registers.ats.get() == Some(false)).collect_vec();
+    let dormant = right
+        .into_iter()
+        .filter(|nic| tree[*nic].registers.ats.get() == Some(false))
+        .collect_vec();
     if !dormant.is_empty() {
-        let message = format!("{}: ATS is there, but not enabled", super::pcie::name_or_count(tree, &dormant, "NIC"));
+        let message = format!(
+            "{}: ATS is there, but not enabled",
+            super::pcie::name_or_count(tree, &dormant, "NIC")
+        );
         found
             .add(&ATS_STATE, Status::Warn, message)
             .blame_pci(tree, dormant)

@@ -12,10 +12,18 @@ use std::collections::BTreeMap;
 pub fn check(model: &Model, found: &mut Findings) {
     check_differences(model, found);
     let loss = [RETRANSMISSIONS[0], RETRANSMISSIONS[1], OUT_OF_SEQUENCE];
-    let feedback = [ECN_MARKS.counters, CNPS_HANDLED.counters, CNPS_IGNORED.counters].concat();
+    let feedback = [
+        ECN_MARKS.counters,
+        CNPS_HANDLED.counters,
+        CNPS_IGNORED.counters,
+    ]
+    .concat();
     let mut watched = 0;
-    for (device, port) in
-        model.snapshot.rdma.iter().flat_map(|device| device.ports.iter().map(move |port| (device, port)))
+    for (device, port) in model
+        .snapshot
+        .rdma
+        .iter()
+        .flat_map(|device| device.ports.iter().map(move |port| (device, port)))
     {
         let history = History::of(&model.snapshot.activity, &device.name, port.number);
         let growth = |counters| history.recent_growth(counters).map(|(grown, _)| grown);
@@ -26,16 +34,28 @@ pub fn check(model: &Model, found: &mut Findings) {
                 .brief(brief);
         };
         watched += usize::from(growth(CNPS_IGNORED.counters).is_some());
-        match (growth(CNPS_IGNORED.counters), history.total(CNPS_IGNORED.counters)) {
-            (Some(grown @ 1..), _) => {
-                add(&CC_IGNORED, Status::Warn, format!("is ignoring CNPs: {grown} while watched"), "ignores CNPs")
-            }
-            (_, Some(total @ 1..)) => {
-                add(&CC_IGNORED, Status::Note, format!("has ignored {total} CNPs since it started"), "ignored CNPs")
-            }
+        match (
+            growth(CNPS_IGNORED.counters),
+            history.total(CNPS_IGNORED.counters),
+        ) {
+            (Some(grown @ 1..), _) => add(
+                &CC_IGNORED,
+                Status::Warn,
+                format!("is ignoring CNPs: {grown} while watched"),
+                "ignores CNPs",
+            ),
+            (_, Some(total @ 1..)) => add(
+                &CC_IGNORED,
+                Status::Note,
+                format!("has ignored {total} CNPs since it started"),
+                "ignored CNPs",
+            ),
             _ => {}
         }
-        match ((growth(&loss), growth(&feedback)), (history.total(&loss), history.total(&feedback))) {
+        match (
+            (growth(&loss), growth(&feedback)),
+            (history.total(&loss), history.total(&feedback)),
+        ) {
             _ if !port.ethernet => {}
             ((Some(lost @ 1..), Some(0)), _) => {
                 add(
@@ -80,10 +100,16 @@ fn check_differences(model: &Model, found: &mut Findings) {
         .into_iter()
         .sorted_by_key(|(_, indexes)| indexes[0])
     {
-        let labels = indexes.iter().map(|index| &tunables.devices[*index].label).collect_vec();
+        let labels = indexes
+            .iter()
+            .map(|index| &tunables.devices[*index].label)
+            .collect_vec();
         let message = match differences[..] {
             [(name, value, usual)] => {
-                format!("{name} is {value} on {}, and {usual} on other NICs of that kind", labels.iter().join(", "))
+                format!(
+                    "{name} is {value} on {}, and {usual} on other NICs of that kind",
+                    labels.iter().join(", ")
+                )
             }
             _ => format!(
                 "{} congestion parameters on {} differ from other NICs of that kind",
@@ -104,13 +130,26 @@ fn check_differences(model: &Model, found: &mut Findings) {
             .blame(indexes.iter().filter_map(subject))
             .brief("odd parameters");
         if differences.len() > 1 {
-            finding.evidence(differences.iter().map(|(name, value, usual)| format!("{name} is {value}, not {usual}.")));
+            finding.evidence(
+                differences
+                    .iter()
+                    .map(|(name, value, usual)| format!("{name} is {value}, not {usual}.")),
+            );
         }
-        let assignments = differences.iter().map(|(name, _, usual)| format!("{}={usual}", shell_word(name))).join(" ");
+        let assignments = differences
+            .iter()
+            .map(|(name, _, usual)| format!("{}={usual}", shell_word(name)))
+            .join(" ");
         finding.command(format!(
             "rdmascope cc set {assignments} --dev {}",
             labels.iter().map(|label| shell_word(label)).join(" ")
         ));
     }
-    found.passed(&CC_DIFFERS, Some(tunables.nics().count()).filter(|count| *count > 1).unwrap_or(0), "NIC");
+    found.passed(
+        &CC_DIFFERS,
+        Some(tunables.nics().count())
+            .filter(|count| *count > 1)
+            .unwrap_or(0),
+        "NIC",
+    );
 }

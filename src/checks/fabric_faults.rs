@@ -35,8 +35,10 @@ pub fn rate_and_best(fabric: &Fabric, at: PortRef) -> Option<(Rate, Rate)> {
 fn check_rates(graph: &Graph, found: &mut Findings) {
     let mut degraded: BTreeMap<_, Vec<PortRef>> = BTreeMap::new();
     let mut judged = 0;
-    for (link, (rate, best)) in
-        graph.links.iter().filter_map(|link| Some((*link, rate_and_best(&graph.fabric, *link)?)))
+    for (link, (rate, best)) in graph
+        .links
+        .iter()
+        .filter_map(|link| Some((*link, rate_and_best(&graph.fabric, *link)?)))
     {
         judged += 1;
         if rate.falls_short_of(best) {
@@ -59,13 +61,27 @@ fn check_rates(graph: &Graph, found: &mut Findings) {
 
 /// Where a node is, by its first cable.
 fn whereabouts(graph: &Graph, at: PortRef) -> String {
-    let cable = graph.fabric.peer(at).or_else(|| graph.fabric.node(at.0).peers().next().map(|(_, peer)| peer));
-    format!("{}{}", graph.describe(at), cable.map_or(String::new(), |peer| format!(", on {}", graph.describe(peer))))
+    let cable = graph
+        .fabric
+        .peer(at)
+        .or_else(|| graph.fabric.node(at.0).peers().next().map(|(_, peer)| peer));
+    format!(
+        "{}{}",
+        graph.describe(at),
+        cable.map_or(String::new(), |peer| format!(
+            ", on {}",
+            graph.describe(peer)
+        ))
+    )
 }
 
 fn check_guids(graph: &Graph, found: &mut Findings) {
     let fabric = &graph.fabric;
-    let nodes = fabric.each_node().map(|(id, node)| (node.guid, PortRef(id, 0))).sorted_unstable().collect_vec();
+    let nodes = fabric
+        .each_node()
+        .map(|(id, node)| (node.guid, PortRef(id, 0)))
+        .sorted_unstable()
+        .collect_vec();
     let is_twin = |at: PortRef| graph.with_guid(fabric.node(at.0).guid).nth(1).is_some();
     let ports = fabric
         .addressed_ports()
@@ -82,18 +98,37 @@ fn check_guids(graph: &Graph, found: &mut Findings) {
             let finding = found.add(
                 &DUPLICATE_GUID,
                 Status::Fail,
-                format!("{} have the GUID {}", counted(group.len(), noun), group[0].0),
+                format!(
+                    "{} have the GUID {}",
+                    counted(group.len(), noun),
+                    group[0].0
+                ),
             );
             let neighbours = group
                 .iter()
                 .filter_map(|(_, at)| fabric.node(at.0).peers().next())
                 .map(|(_, peer)| Subject::port(graph, peer));
-            finding.blame(group.iter().map(|(_, at)| Subject::Node(fabric.node(at.0).guid)).unique().chain(neighbours));
-            finding.brief("duplicate GUID").evidence(group.iter().map(|(_, at)| whereabouts(graph, *at)));
+            finding.blame(
+                group
+                    .iter()
+                    .map(|(_, at)| Subject::Node(fabric.node(at.0).guid))
+                    .unique()
+                    .chain(neighbours),
+            );
+            finding
+                .brief("duplicate GUID")
+                .evidence(group.iter().map(|(_, at)| whereabouts(graph, *at)));
         }
     }
-    let swept_nodes = fabric.each_node().filter(|(id, _)| fabric.was_swept(*id)).count();
-    found.passed(&DUPLICATE_GUID, if fabric.is_limited() { 0 } else { swept_nodes }, "node");
+    let swept_nodes = fabric
+        .each_node()
+        .filter(|(id, _)| fabric.was_swept(*id))
+        .count();
+    found.passed(
+        &DUPLICATE_GUID,
+        if fabric.is_limited() { 0 } else { swept_nodes },
+        "node",
+    );
 }
 
 fn check_lids(graph: &Graph, unmanaged: &BTreeSet<usize>, found: &mut Findings) {
@@ -108,12 +143,26 @@ fn check_lids(graph: &Graph, unmanaged: &BTreeSet<usize>, found: &mut Findings) 
     let holders = fabric
         .addressed_ports()
         .filter(is_assigned)
-        .map(|(at, port)| (graph.subnet(at), u32::from(port.lid), 1 << (port.lmc & 7), at));
+        .map(|(at, port)| {
+            (
+                graph.subnet(at),
+                u32::from(port.lid),
+                1 << (port.lmc & 7),
+                at,
+            )
+        });
     let holders: Vec<(usize, u32, u32, PortRef)> = holders.sorted_unstable().collect();
     for group in holders.chunk_by(|a, b| a.0 == b.0 && b.1 < a.1 + a.2) {
         // The planes of one NIC share its port GUID, and so its LID.
-        let identity =
-            |at: PortRef| (fabric.node(at.0).guid, fabric.port(at).and_then(|port| port.guid.nonzero()).ok_or(at.1));
+        let identity = |at: PortRef| {
+            (
+                fabric.node(at.0).guid,
+                fabric
+                    .port(at)
+                    .and_then(|port| port.guid.nonzero())
+                    .ok_or(at.1),
+            )
+        };
         if group.iter().map(|(.., at)| identity(*at)).all_equal() {
             continue;
         }
@@ -122,10 +171,20 @@ fn check_lids(graph: &Graph, unmanaged: &BTreeSet<usize>, found: &mut Findings) 
             Status::Fail,
             format!("{} have LID {}", counted(group.len(), "port"), group[1].1),
         );
-        finding.blame(group.iter().map(|(.., at)| Subject::port(graph, *at))).brief("duplicate LID");
+        finding
+            .blame(group.iter().map(|(.., at)| Subject::port(graph, *at)))
+            .brief("duplicate LID");
         finding.evidence(group.iter().map(|(.., at)| whereabouts(graph, *at)));
     }
-    found.passed(&DUPLICATE_LID, if fabric.is_limited() { 0 } else { holders.len() }, "port");
+    found.passed(
+        &DUPLICATE_LID,
+        if fabric.is_limited() {
+            0
+        } else {
+            holders.len()
+        },
+        "port",
+    );
 }
 
 fn check_unreached(graph: &Graph, found: &mut Findings) {
@@ -136,7 +195,9 @@ fn check_unreached(graph: &Graph, found: &mut Findings) {
             Status::Unknown,
             "The subnet looks protected by an M_Key, so the sweep stopped early",
         );
-        finding.blame(fabric.unreached().map(|(at, _)| Subject::port(graph, at))).brief("needs the M_Key");
+        finding
+            .blame(fabric.unreached().map(|(at, _)| Subject::port(graph, at)))
+            .brief("needs the M_Key");
         return;
     }
     let by_cause = fabric
@@ -154,11 +215,33 @@ fn check_unreached(graph: &Graph, found: &mut Findings) {
             cause,
         );
     }
-    let lost = fabric.each_node().filter(|(_, node)| node.lost).map(|(id, _)| PortRef(id, 0)).collect_vec();
+    let lost = fabric
+        .each_node()
+        .filter(|(_, node)| node.lost)
+        .map(|(id, _)| PortRef(id, 0))
+        .collect_vec();
     for group in lost.chunks(if lost.len() > CROWD { lost.len() } else { 1 }) {
-        let name = if let [only] = group { whereabouts(graph, *only) } else { counted(group.len(), "node") };
-        let finding = found.add(&UNREACHED, Status::Unknown, format!("{name}: stopped answering during the sweep"));
-        finding.blame(group.iter().map(|at| Subject::Node(fabric.node(at.0).guid))).brief("stopped answering");
+        let name = if let [only] = group {
+            whereabouts(graph, *only)
+        } else {
+            counted(group.len(), "node")
+        };
+        let finding = found.add(
+            &UNREACHED,
+            Status::Unknown,
+            format!("{name}: stopped answering during the sweep"),
+        );
+        finding
+            .blame(group.iter().map(|at| Subject::Node(fabric.node(at.0).guid)))
+            .brief("stopped answering");
     }
-    found.passed(&UNREACHED, graph.links.iter().filter(|link| fabric.was_swept(link.0)).count(), "link");
+    found.passed(
+        &UNREACHED,
+        graph
+            .links
+            .iter()
+            .filter(|link| fabric.was_swept(link.0))
+            .count(),
+        "link",
+    );
 }

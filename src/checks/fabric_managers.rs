@@ -65,7 +65,11 @@ impl<'a> Subnet<'a> {
     }
 
     fn masters(&self) -> Vec<&'a Manager> {
-        self.managers.iter().copied().filter(|manager| manager.state == Some(ManagerState::Master)).collect()
+        self.managers
+            .iter()
+            .copied()
+            .filter(|manager| manager.state == Some(ManagerState::Master))
+            .collect()
     }
 
     fn management(&self, graph: &Graph) -> Management {
@@ -77,7 +81,8 @@ impl<'a> Subnet<'a> {
         let is_limited = graph.is_limited_at(self.first_link);
         // Within a hop limit, one waiting link may be all that is seen of a subnet that works.
         let may_work_elsewhere = is_limited && self.was_managed;
-        let was_never_configured = self.active_links == 0 && (!self.waiting_links.is_empty() || !self.has_lids);
+        let was_never_configured =
+            self.active_links == 0 && (!self.waiting_links.is_empty() || !self.has_lids);
         if was_never_configured && !may_work_elsewhere {
             return Management::NoMaster;
         }
@@ -93,23 +98,43 @@ impl<'a> Subnet<'a> {
             return Management::NotSeen;
         }
         let has_silent_manager = self.managers.iter().any(|manager| manager.state.is_none());
-        if self.has_gaps || has_silent_manager { Management::Doubtful } else { Management::NoMaster }
+        if self.has_gaps || has_silent_manager {
+            Management::Doubtful
+        } else {
+            Management::NoMaster
+        }
     }
 }
 
 /// A port that is not Active may hold the LID of a master from long ago.
 fn find_masters_seat(graph: &Graph, number: usize) -> Option<PortRef> {
-    let is_current = |at: PortRef, state| state == Some(PortState::Active) && graph.subnet(at) == number;
-    let ports = graph.fabric.addressed_ports().filter(|(at, port)| is_current(*at, port.state)).collect_vec();
-    let (named_lid, _) = most_common(ports.iter().map(|(_, port)| port.sm_lid).filter(|lid| *lid != 0))?;
-    ports.iter().find(|(_, port)| port.lid == named_lid).map(|(at, _)| *at)
+    let is_current =
+        |at: PortRef, state| state == Some(PortState::Active) && graph.subnet(at) == number;
+    let ports = graph
+        .fabric
+        .addressed_ports()
+        .filter(|(at, port)| is_current(*at, port.state))
+        .collect_vec();
+    let (named_lid, _) = most_common(
+        ports
+            .iter()
+            .map(|(_, port)| port.sm_lid)
+            .filter(|lid| *lid != 0),
+    )?;
+    ports
+        .iter()
+        .find(|(_, port)| port.lid == named_lid)
+        .map(|(at, _)| *at)
 }
 
 fn survey(graph: &Graph) -> BTreeMap<usize, Subnet<'_>> {
     let fabric = &graph.fabric;
     let mut subnets = BTreeMap::new();
     for &link in &graph.links {
-        subnets.entry(graph.subnet(link)).or_insert_with(|| Subnet::new(link)).add_link(graph, link);
+        subnets
+            .entry(graph.subnet(link))
+            .or_insert_with(|| Subnet::new(link))
+            .add_link(graph, link);
     }
     let lost_nodes = fabric.each_node().filter(|(_, node)| node.lost);
     let lost_ports = lost_nodes.filter_map(|(id, node)| Some(PortRef(id, node.peers().next()?.0)));
@@ -119,7 +144,11 @@ fn survey(graph: &Graph) -> BTreeMap<usize, Subnet<'_>> {
         }
     }
     for (number, subnet) in &mut subnets {
-        subnet.managers = fabric.managers.iter().filter(|manager| graph.subnet(manager.at) == *number).collect();
+        subnet.managers = fabric
+            .managers
+            .iter()
+            .filter(|manager| graph.subnet(manager.at) == *number)
+            .collect();
         if subnet.masters().is_empty() && fabric.was_swept(subnet.first_link.0) {
             subnet.masters_seat = find_masters_seat(graph, *number);
         }
@@ -146,7 +175,13 @@ pub fn check(graph: &Graph, found: &mut Findings) -> BTreeSet<usize> {
                 continue;
             }
             Management::Hung(seat) => {
-                report_lost_master(graph, subnet, seat, "does not answer, though its node does", found);
+                report_lost_master(
+                    graph,
+                    subnet,
+                    seat,
+                    "does not answer, though its node does",
+                    found,
+                );
                 leaderless.insert(*number);
                 continue;
             }
@@ -157,7 +192,14 @@ pub fn check(graph: &Graph, found: &mut Findings) -> BTreeSet<usize> {
         }
         active_links += subnet.active_links;
         let links = &subnet.waiting_links;
-        found.add_links(graph, (&STUCK, Status::Fail), links, CROWD, "up, but stuck in Init", "stuck in Init");
+        found.add_links(
+            graph,
+            (&STUCK, Status::Fail),
+            links,
+            CROWD,
+            "up, but stuck in Init",
+            "stuck in Init",
+        );
     }
     if !unmanaged.is_empty() {
         report_unmanaged(graph, &unmanaged, found);
@@ -184,36 +226,81 @@ fn describe_effect(waiting_links: usize) -> String {
 }
 
 fn report_several(graph: &Graph, masters: &[&Manager], found: &mut Findings) {
-    let describe = |manager: &&Manager| format!("{}, priority {}", graph.describe(manager.at), manager.priority);
+    let describe = |manager: &&Manager| {
+        format!(
+            "{}, priority {}",
+            graph.describe(manager.at),
+            manager.priority
+        )
+    };
     found
-        .add(&SEVERAL_SMS, Status::Fail, format!("{} subnet managers are master at once", masters.len()))
-        .blame(masters.iter().map(|manager| Subject::port(graph, manager.at)))
+        .add(
+            &SEVERAL_SMS,
+            Status::Fail,
+            format!("{} subnet managers are master at once", masters.len()),
+        )
+        .blame(
+            masters
+                .iter()
+                .map(|manager| Subject::port(graph, manager.at)),
+        )
         .brief("one of several masters")
         .evidence(masters.iter().map(describe));
 }
 
 fn report_doubt(graph: &Graph, subnet: &Subnet, found: &mut Findings) {
     found
-        .add(&NO_SM, Status::Unknown, "No master subnet manager answered; it may be on a node that was not reached")
-        .evidence(subnet.managers.iter().map(|manager| describe_manager(graph, manager)))
+        .add(
+            &NO_SM,
+            Status::Unknown,
+            "No master subnet manager answered; it may be on a node that was not reached",
+        )
+        .evidence(
+            subnet
+                .managers
+                .iter()
+                .map(|manager| describe_manager(graph, manager)),
+        )
         .advise("Check that it is running:")
         .command("sminfo");
 }
 
-fn report_lost_master(graph: &Graph, subnet: &Subnet, seat: PortRef, what_it_does: &str, found: &mut Findings) {
+fn report_lost_master(
+    graph: &Graph,
+    subnet: &Subnet,
+    seat: PortRef,
+    what_it_does: &str,
+    found: &mut Findings,
+) {
     let effect = describe_effect(subnet.waiting_links.len());
-    let message = format!("No master subnet manager: the one on {} {what_it_does}{effect}", graph.describe(seat));
-    let others = subnet.managers.iter().filter(|manager| manager.at != seat).collect_vec();
+    let message = format!(
+        "No master subnet manager: the one on {} {what_it_does}{effect}",
+        graph.describe(seat)
+    );
+    let others = subnet
+        .managers
+        .iter()
+        .filter(|manager| manager.at != seat)
+        .collect_vec();
     let finding = found
         .add(&NO_SM, Status::Fail, message)
         .blame([Subject::port(graph, seat)])
         .brief("no subnet manager")
-        .because(format!("The ports name LID {} as their master.", graph.fabric.node(seat.0).lid(seat.1)))
-        .evidence(others.iter().map(|manager| describe_manager(graph, manager)));
+        .because(format!(
+            "The ports name LID {} as their master.",
+            graph.fabric.node(seat.0).lid(seat.1)
+        ))
+        .evidence(
+            others
+                .iter()
+                .map(|manager| describe_manager(graph, manager)),
+        );
     if graph.fabric.node(seat.0).is_switch() {
         finding.advise("Restart the subnet manager in that switch, or start one on a host.");
     } else {
-        finding.advise("On that host, read its log and restart it:").command("systemctl restart opensm");
+        finding
+            .advise("On that host, read its log and restart it:")
+            .command("systemctl restart opensm");
     }
 }
 
@@ -221,15 +308,38 @@ fn report_lost_master(graph: &Graph, subnet: &Subnet, seat: PortRef, what_it_doe
 fn report_unmanaged(graph: &Graph, unmanaged: &BTreeMap<usize, &Subnet>, found: &mut Findings) {
     let mut starts = Vec::new();
     for (number, subnet) in unmanaged {
-        let origin = graph.fabric.origins.iter().find(|origin| graph.subnet(origin.at) == *number);
-        starts.push(Subject::port(graph, origin.map_or(subnet.first_link, |origin| origin.at)));
+        let origin = graph
+            .fabric
+            .origins
+            .iter()
+            .find(|origin| graph.subnet(origin.at) == *number);
+        starts.push(Subject::port(
+            graph,
+            origin.map_or(subnet.first_link, |origin| origin.at),
+        ));
     }
-    let effect = describe_effect(unmanaged.values().map(|subnet| subnet.waiting_links.len()).sum());
-    let managers = unmanaged.values().flat_map(|subnet| &subnet.managers).collect_vec();
+    let effect = describe_effect(
+        unmanaged
+            .values()
+            .map(|subnet| subnet.waiting_links.len())
+            .sum(),
+    );
+    let managers = unmanaged
+        .values()
+        .flat_map(|subnet| &subnet.managers)
+        .collect_vec();
     found
-        .add(&NO_SM, Status::Fail, format!("No master subnet manager{effect}"))
+        .add(
+            &NO_SM,
+            Status::Fail,
+            format!("No master subnet manager{effect}"),
+        )
         .blame(starts)
         .brief("no subnet manager")
-        .evidence(managers.iter().map(|manager| describe_manager(graph, manager)))
+        .evidence(
+            managers
+                .iter()
+                .map(|manager| describe_manager(graph, manager)),
+        )
         .command("systemctl start opensm");
 }

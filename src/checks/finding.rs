@@ -49,7 +49,10 @@ impl Subject {
 
     /// Both ends of the cable at `at`.
     pub fn link(graph: &Graph, at: PortRef) -> impl Iterator<Item = Self> {
-        [Some(at), graph.fabric.peer(at)].into_iter().flatten().map(|end| Self::port(graph, end))
+        [Some(at), graph.fabric.peer(at)]
+            .into_iter()
+            .flatten()
+            .map(|end| Self::port(graph, end))
     }
 
     /// The nodes that it can mean, and the port if it names one.
@@ -60,7 +63,9 @@ impl Subject {
             _ => None,
         };
         // Capped, or a thousand nodes with one GUID would cost a million steps.
-        named.into_iter().flat_map(|(guid, port)| graph.with_guid(guid).take(64).map(move |id| (id, port)))
+        named
+            .into_iter()
+            .flat_map(|(guid, port)| graph.with_guid(guid).take(64).map(move |id| (id, port)))
     }
 }
 
@@ -105,13 +110,21 @@ impl Finding {
         self
     }
 
-    pub(super) fn blame_pci(&mut self, tree: &Tree, ids: impl IntoIterator<Item = Id>) -> &mut Self {
+    pub(super) fn blame_pci(
+        &mut self,
+        tree: &Tree,
+        ids: impl IntoIterator<Item = Id>,
+    ) -> &mut Self {
         self.blame(ids.into_iter().map(|id| Subject::Pci(tree[id].address)))
     }
 
     pub(super) fn affects(&mut self, tree: &Tree, ids: impl IntoIterator<Item = Id>) -> &mut Self {
-        self.subjects.extend(ids.into_iter().map(|id| Subject::Pci(tree[id].address)));
-        self.subjects = std::mem::take(&mut self.subjects).into_iter().unique().collect();
+        self.subjects
+            .extend(ids.into_iter().map(|id| Subject::Pci(tree[id].address)));
+        self.subjects = std::mem::take(&mut self.subjects)
+            .into_iter()
+            .unique()
+            .collect();
         self.at_fault = self.at_fault.min(self.subjects.len());
         self
     }
@@ -122,9 +135,15 @@ impl Finding {
     }
 
     /// Only the first lines are formatted and kept.
-    pub(super) fn evidence(&mut self, mut lines: impl ExactSizeIterator<Item = String>) -> &mut Self {
+    pub(super) fn evidence(
+        &mut self,
+        mut lines: impl ExactSizeIterator<Item = String>,
+    ) -> &mut Self {
         self.evidence.extend(lines.by_ref().take(EVIDENCE_LINES));
-        self.evidence.extend((lines.len() > 0).then(|| format!("and {} more; --json has every subject", lines.len())));
+        self.evidence.extend(
+            (lines.len() > 0)
+                .then(|| format!("and {} more; --json has every subject", lines.len())),
+        );
         self
     }
 
@@ -150,7 +169,10 @@ impl Finding {
 
     /// What to do, in words. A note has advice only if it was given some.
     pub fn advice(&self) -> Option<&str> {
-        self.advice.as_deref().or(self.status.is_problem().then_some(self.rule.fix)).filter(|advice| !advice.is_empty())
+        self.advice
+            .as_deref()
+            .or(self.status.is_problem().then_some(self.rule.fix))
+            .filter(|advice| !advice.is_empty())
     }
 
     pub fn consequence(&self) -> Option<&'static str> {
@@ -162,7 +184,12 @@ impl Finding {
 pub(super) struct Findings(pub Vec<Finding>);
 
 impl Findings {
-    pub fn add(&mut self, rule: &'static Rule, status: Status, message: impl Into<String>) -> &mut Finding {
+    pub fn add(
+        &mut self,
+        rule: &'static Rule,
+        status: Status,
+        message: impl Into<String>,
+    ) -> &mut Finding {
         let (subjects, evidence, commands) = Default::default();
         let (message, brief) = (message.into(), String::new());
         self.0.push_mut(Finding {
@@ -179,13 +206,19 @@ impl Findings {
     }
 
     pub fn has_problem(&self, rule: &Rule) -> bool {
-        self.0.iter().any(|finding| finding.rule.id == rule.id && finding.status.is_problem())
+        self.0
+            .iter()
+            .any(|finding| finding.rule.id == rule.id && finding.status.is_problem())
     }
 
     /// Says that the rule passed, if it looked at anything and found no problem.
     pub fn passed(&mut self, rule: &'static Rule, count: usize, noun: &str) {
         if count > 0 && !self.has_problem(rule) {
-            self.add(rule, Status::Ok, format!("{} ({})", rule.passed, counted(count, noun)));
+            self.add(
+                rule,
+                Status::Ok,
+                format!("{} ({})", rule.passed, counted(count, noun)),
+            );
         }
     }
 
@@ -201,9 +234,15 @@ impl Findings {
         brief: &str,
     ) {
         for group in links.chunks(if links.len() > crowd { links.len() } else { 1 }) {
-            let name = if let [link] = group { graph.describe_link(*link) } else { counted(group.len(), "link") };
+            let name = if let [link] = group {
+                graph.describe_link(*link)
+            } else {
+                counted(group.len(), "link")
+            };
             let finding = self.add(rule, status, format!("{name}: {says}"));
-            finding.brief(brief).blame(group.iter().flat_map(|link| Subject::link(graph, *link)));
+            finding
+                .brief(brief)
+                .blame(group.iter().flat_map(|link| Subject::link(graph, *link)));
             if group.len() > 1 {
                 finding.evidence(group.iter().map(|link| graph.describe_link(*link)));
             }

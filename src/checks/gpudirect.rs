@@ -34,10 +34,21 @@ pub fn check(model: &Model, found: &mut Findings) {
 
 fn check_layout(model: &Model, found: &mut Findings) {
     let (tree, layout) = (&model.tree, &model.layout);
-    let status = if layout.kind == Kind::DataDirect { Status::Fail } else { Status::Warn };
+    let status = if layout.kind == Kind::DataDirect {
+        Status::Fail
+    } else {
+        Status::Warn
+    };
     for (id, cause) in &layout.misfits {
-        let message = format!("{} does not fit the {} layout: {cause}", tree.describe(*id), layout.name());
-        found.add(&LAYOUT, status, message).blame_pci(tree, [*id]).brief("does not fit the layout");
+        let message = format!(
+            "{} does not fit the {} layout: {cause}",
+            tree.describe(*id),
+            layout.name()
+        );
+        found
+            .add(&LAYOUT, status, message)
+            .blame_pci(tree, [*id])
+            .brief("does not fit the layout");
     }
     if !layout.unmatched.is_empty() {
         let message = format!(
@@ -47,33 +58,54 @@ fn check_layout(model: &Model, found: &mut Findings) {
         found
             .add(&LAYOUT, Status::Unknown, message)
             .affects(tree, layout.unmatched.clone())
-            .advise(format!("As root on the node, run: {}", crate::formats::ASK_FOR_ALL));
+            .advise(format!(
+                "As root on the node, run: {}",
+                crate::formats::ASK_FOR_ALL
+            ));
     }
-    found.passed(&LAYOUT, layout.complexes.len(), &format!("{} group", layout.name()));
+    found.passed(
+        &LAYOUT,
+        layout.complexes.len(),
+        &format!("{} group", layout.name()),
+    );
 }
 
 fn check_distances(model: &Model, found: &mut Findings) {
     let tree = &model.tree;
     let pairs = model.pairing.pairs().collect_vec();
     if model.snapshot.host.guest && pairs.iter().all(|(.., distance)| !distance.is_near()) {
-        let finding =
-            found.add(&FLAT_TREE, Status::Warn, "This virtual machine shows no switch between any GPU and NIC");
+        let finding = found.add(
+            &FLAT_TREE,
+            Status::Warn,
+            "This virtual machine shows no switch between any GPU and NIC",
+        );
         finding.affects(tree, pairs.iter().map(|(gpu, ..)| *gpu));
         return;
     }
     // On Grace and Vera, a GPU reaches its NUMA node's NICs over the chip-to-chip link.
     let is_by_design = |gpu: Id| model.layout.complex_of(gpu).is_some();
-    let far = pairs.iter().filter(|(gpu, _, distance)| !distance.is_near() && !is_by_design(*gpu)).collect_vec();
+    let far = pairs
+        .iter()
+        .filter(|(gpu, _, distance)| !distance.is_near() && !is_by_design(*gpu))
+        .collect_vec();
     if !far.is_empty() {
         let gpus = far.iter().map(|(gpu, ..)| *gpu).collect_vec();
         let finding = found.add(
             &DISTANCE,
             Status::Warn,
-            format!("{}: no NIC on the same PCIe switch", name_or_count(tree, &gpus, "GPU")),
+            format!(
+                "{}: no NIC on the same PCIe switch",
+                name_or_count(tree, &gpus, "GPU")
+            ),
         );
         finding.blame_pci(tree, gpus).brief("no near NIC");
         finding.evidence(far.iter().map(|(gpu, nic, distance)| {
-            format!("The nearest to {} is {}, at {}.", tree[*gpu].address, tree.describe(*nic), distance.name())
+            format!(
+                "The nearest to {} is {}, at {}.",
+                tree[*gpu].address,
+                tree.describe(*nic),
+                distance.name()
+            )
         }));
     }
     found.passed(&DISTANCE, pairs.len(), "GPU");
@@ -87,7 +119,11 @@ fn check_distances(model: &Model, found: &mut Findings) {
         .collect_vec();
     let fewest = by_card.iter().map(Vec::len).min().unwrap_or(0);
     for sharers in by_card.iter().filter(|sharers| sharers.len() > fewest) {
-        let message = format!("{} share {}", counted(sharers.len(), "GPU"), tree.describe(sharers[0].1));
+        let message = format!(
+            "{} share {}",
+            counted(sharers.len(), "GPU"),
+            tree.describe(sharers[0].1)
+        );
         found
             .add(&SHARED_NIC, Status::Warn, message)
             .blame_pci(tree, sharers.iter().map(|(gpu, ..)| *gpu))
@@ -96,7 +132,11 @@ fn check_distances(model: &Model, found: &mut Findings) {
     }
     if fewest > 1 && !found.has_problem(&SHARED_NIC) {
         found
-            .add(&SHARED_NIC, Status::Note, format!("Each NIC serves {fewest} GPUs"))
+            .add(
+                &SHARED_NIC,
+                Status::Note,
+                format!("Each NIC serves {fewest} GPUs"),
+            )
             .affects(tree, by_card.iter().flatten().map(|(gpu, ..)| *gpu));
     }
 }
@@ -105,14 +145,30 @@ fn check_peer_memory(model: &Model, gpus: &[Id], found: &mut Findings) {
     let (tree, host) = (&model.tree, &model.snapshot.host);
     let Some(modules) = &host.modules else { return };
     let is_for_host = |gpu: &&Id| !tree.function(**gpu).is_passed_through();
-    let has_gpus_of = |vendor| gpus.iter().filter(is_for_host).any(|gpu| tree[*gpu].identity.vendor == Some(vendor));
-    let has_peer = |prefix: &str| host.memory_peers.iter().any(|peer| peer.starts_with(prefix));
+    let has_gpus_of = |vendor| {
+        gpus.iter()
+            .filter(is_for_host)
+            .any(|gpu| tree[*gpu].identity.vendor == Some(vendor))
+    };
+    let has_peer = |prefix: &str| {
+        host.memory_peers
+            .iter()
+            .any(|peer| peer.starts_with(prefix))
+    };
     let has_dma_buf = host.kernel_version().map(|version| version >= (5, 12, 0));
-    let is_open = host.nvidia_driver.as_ref().map(|version| version.contains("Open Kernel Module"));
+    let is_open = host
+        .nvidia_driver
+        .as_ref()
+        .map(|version| version.contains("Open Kernel Module"));
     if has_gpus_of(NVIDIA) {
-        let is_loaded = modules.contains_key("nvidia_peermem") || modules.contains_key("nv_peer_mem");
+        let is_loaded =
+            modules.contains_key("nvidia_peermem") || modules.contains_key("nv_peer_mem");
         if is_loaded || has_peer("nv_mem") {
-            found.add(&PEER_MEMORY, Status::Ok, "NICs can register GPU memory: the peer-memory module is loaded");
+            found.add(
+                &PEER_MEMORY,
+                Status::Ok,
+                "NICs can register GPU memory: the peer-memory module is loaded",
+            );
             if !has_peer("nv_mem") {
                 found.add(
                     &PEER_MEMORY,
@@ -121,18 +177,30 @@ fn check_peer_memory(model: &Model, gpus: &[Id], found: &mut Findings) {
                 );
             }
         } else if is_open == Some(true) && has_dma_buf == Some(true) {
-            found.add(&PEER_MEMORY, Status::Ok, "NICs can register GPU memory: the prerequisites of dma-buf are met");
+            found.add(
+                &PEER_MEMORY,
+                Status::Ok,
+                "NICs can register GPU memory: the prerequisites of dma-buf are met",
+            );
         } else {
             let (status, cause) = match (is_open, has_dma_buf) {
-                (Some(false), _) => {
-                    (Status::Fail, "dma-buf needs the open GPU driver, and this is the proprietary one")
-                }
+                (Some(false), _) => (
+                    Status::Fail,
+                    "dma-buf needs the open GPU driver, and this is the proprietary one",
+                ),
                 // Distributions backport it, so an old version proves nothing.
                 (_, Some(false)) => (Status::Warn, "dma-buf needs Linux 5.12 or a backport"),
-                _ => (Status::Warn, "the open GPU driver, which dma-buf needs, was not seen"),
+                _ => (
+                    Status::Warn,
+                    "the open GPU driver, which dma-buf needs, was not seen",
+                ),
             };
             found
-                .add(&PEER_MEMORY, status, format!("nvidia_peermem is not loaded, and {cause}"))
+                .add(
+                    &PEER_MEMORY,
+                    status,
+                    format!("nvidia_peermem is not loaded, and {cause}"),
+                )
                 .command("modprobe nvidia_peermem");
         }
     }
@@ -144,7 +212,11 @@ fn check_peer_memory(model: &Model, gpus: &[Id], found: &mut Findings) {
                 "NICs can register GPU memory: amdkfd is a memory peer, or the kernel has dma-buf",
             ),
             false => found
-                .add(&PEER_MEMORY, Status::Warn, "amdkfd is no memory peer, and dma-buf needs Linux 5.12 or a backport")
+                .add(
+                    &PEER_MEMORY,
+                    Status::Warn,
+                    "amdkfd is no memory peer, and dma-buf needs Linux 5.12 or a backport",
+                )
                 .advise("Install the OFED driver before amdgpu, or use a newer kernel."),
         };
     }
@@ -154,11 +226,25 @@ fn check_bars(model: &Model, gpus: &[Id], found: &mut Findings) {
     let tree = &model.tree;
     // Grace maps GPU memory over its own link, not through a BAR.
     let over_pcie = gpus.iter().filter(|_| model.layout.kind != Kind::Numa);
-    let sizes = over_pcie.filter_map(|gpu| Some((*gpu, tree.function(*gpu).largest_bar?))).collect_vec();
-    let (small, bytes): (Vec<Id>, Vec<u64>) = sizes.iter().copied().filter(|(_, size)| *size <= SMALL_BAR).unzip();
+    let sizes = over_pcie
+        .filter_map(|gpu| Some((*gpu, tree.function(*gpu).largest_bar?)))
+        .collect_vec();
+    let (small, bytes): (Vec<Id>, Vec<u64>) = sizes
+        .iter()
+        .copied()
+        .filter(|(_, size)| *size <= SMALL_BAR)
+        .unzip();
     if let Some(size) = bytes.iter().max() {
         found
-            .add(&BAR, Status::Warn, format!("{}: BAR1 is only {} MiB", name_or_count(tree, &small, "GPU"), size >> 20))
+            .add(
+                &BAR,
+                Status::Warn,
+                format!(
+                    "{}: BAR1 is only {} MiB",
+                    name_or_count(tree, &small, "GPU"),
+                    size >> 20
+                ),
+            )
             .blame_pci(tree, small)
             .brief("small BAR1");
     }

@@ -54,7 +54,11 @@ impl FabricVerdict {
         let (graph, mut found) = (&*model.graph, Findings::default());
         if model.snapshot.fabric.coverage.has_data() {
             fabric_faults::check(graph, &mut found);
-            fabric_patterns::check(graph, model.snapshot.fabric.coverage.shortfall().is_none(), &mut found);
+            fabric_patterns::check(
+                graph,
+                model.snapshot.fabric.coverage.shortfall().is_none(),
+                &mut found,
+            );
             fabric_counters::check(model, &mut found);
         }
         let mut findings = found.0;
@@ -62,7 +66,11 @@ impl FabricVerdict {
         let mut by_port = vec![NO_FINDING; graph.slot_count()];
         let mut by_node = vec![NodeVerdict::default(); graph.fabric.nodes.len()];
         for (index, finding) in (0..).zip(&findings) {
-            for (id, port) in finding.subjects.iter().flat_map(|subject| subject.places(graph)) {
+            for (id, port) in finding
+                .subjects
+                .iter()
+                .flat_map(|subject| subject.places(graph))
+            {
                 let node = &mut by_node[id as usize];
                 node.worst.get_or_insert(finding.status);
                 match port.and_then(|port| graph.slot(PortRef(id, port))) {
@@ -75,7 +83,11 @@ impl FabricVerdict {
                 }
             }
         }
-        Self { findings, by_port, by_node }
+        Self {
+            findings,
+            by_port,
+            by_node,
+        }
     }
 
     pub fn about_port(&self, graph: &Graph, at: PortRef) -> Option<&Finding> {
@@ -88,17 +100,30 @@ impl FabricVerdict {
 
     /// The worst finding about a node itself or one of its ports.
     pub fn about_node(&self, graph: &Graph, id: NodeId) -> Option<&Finding> {
-        let ports = graph.fabric.node(id).ports.iter().filter_map(|port| graph.slot(PortRef(id, port.number)));
-        self.findings.get(ports.map(|slot| self.by_port[slot]).chain(self.node(id).own).min()? as usize)
+        let ports = graph
+            .fabric
+            .node(id)
+            .ports
+            .iter()
+            .filter_map(|port| graph.slot(PortRef(id, port.number)));
+        self.findings.get(
+            ports
+                .map(|slot| self.by_port[slot])
+                .chain(self.node(id).own)
+                .min()? as usize,
+        )
     }
 }
 
 impl Verdict {
     pub fn new(model: &Model, earlier: Option<(&Model, &Verdict)>) -> Self {
-        let unchanged = earlier
-            .filter(|(old, _)| Arc::ptr_eq(&old.graph, &model.graph) && Arc::ptr_eq(&old.traffic, &model.traffic));
-        let fabric =
-            unchanged.map_or_else(|| Arc::new(FabricVerdict::new(model)), |(_, verdict)| verdict.fabric.clone());
+        let unchanged = earlier.filter(|(old, _)| {
+            Arc::ptr_eq(&old.graph, &model.graph) && Arc::ptr_eq(&old.traffic, &model.traffic)
+        });
+        let fabric = unchanged.map_or_else(
+            || Arc::new(FabricVerdict::new(model)),
+            |(_, verdict)| verdict.fabric.clone(),
+        );
         let mut found = Findings::default();
         acs::check(model, &mut found);
         iommu::check(model, &mut found);
@@ -108,14 +133,20 @@ impl Verdict {
         changes::check(model, &mut found);
         congestion::check(model, &mut found);
         coverage::check(model, &fabric.findings, &mut found);
-        let mut verdict = Self { order: (0..found.0.len() + fabric.findings.len()).collect(), node: found.0, fabric };
+        let mut verdict = Self {
+            order: (0..found.0.len() + fabric.findings.len()).collect(),
+            node: found.0,
+            fabric,
+        };
         let mut order = std::mem::take(&mut verdict.order);
         order.sort_by_key(|index| verdict.unsorted(*index).status);
         Self { order, ..verdict }
     }
 
     fn unsorted(&self, index: usize) -> &Finding {
-        self.node.get(index).unwrap_or_else(|| &self.fabric.findings[index - self.node.len()])
+        self.node
+            .get(index)
+            .unwrap_or_else(|| &self.fabric.findings[index - self.node.len()])
     }
 
     /// The finding at `rank`, counting from the worst.
@@ -129,20 +160,29 @@ impl Verdict {
     }
 
     pub fn count(&self, status: Status) -> usize {
-        let up_to =
-            |last: bool| self.order.partition_point(|index| (self.unsorted(*index).status, false) < (status, last));
+        let up_to = |last: bool| {
+            self.order
+                .partition_point(|index| (self.unsorted(*index).status, false) < (status, last))
+        };
         up_to(true) - up_to(false)
     }
 
     /// The findings about the node that name `subject`, worst first.
     pub fn about(&self, subject: &Subject) -> Vec<&Finding> {
-        let mut found: Vec<_> = self.node.iter().filter(|finding| finding.subjects.contains(subject)).collect();
+        let mut found: Vec<_> = self
+            .node
+            .iter()
+            .filter(|finding| finding.subjects.contains(subject))
+            .collect();
         found.sort_by_key(|finding| finding.status);
         found
     }
 
     /// The worst finding that blames `subject`.
     pub fn blaming(&self, subject: &Subject) -> Option<&Finding> {
-        self.node.iter().filter(|finding| finding.blames(subject)).min_by_key(|finding| finding.status)
+        self.node
+            .iter()
+            .filter(|finding| finding.blames(subject))
+            .min_by_key(|finding| finding.status)
     }
 }

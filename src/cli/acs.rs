@@ -21,14 +21,14 @@ pub fn judged_model(context: &Context) -> Result<Model> {
     if !model.snapshot.pci.coverage.has_data() {
         bail!("this source holds no PCI tree. Ask for the output of: {ASK_FOR_PCI}");
     } else if model.layout.kind == layout::Kind::Inline(Mode::Mixed) {
-        bail!("some NICs have ATS and some do not, so the host's role is not clear. Give --virt or --no-virt");
+        bail!(
+            "some NICs have ATS and some do not, so the host's role is not clear. Give --virt or --no-virt"
+        );
     } else if is_blind(&model, &requirements(&model)) || !model.snapshot.pci.holds.every_function {
-        let cause = model
-            .snapshot
-            .pci
-            .coverage
-            .shortfall()
-            .map_or("some ports are asleep, or hide them".into(), ToString::to_string);
+        let cause = model.snapshot.pci.coverage.shortfall().map_or(
+            "some ports are asleep, or hide them".into(),
+            ToString::to_string,
+        );
         bail!("the ACS registers cannot be read: {cause}");
     } else if model.snapshot.host.guest {
         say!("note: this is a virtual machine. ACS must be set on its host");
@@ -51,18 +51,26 @@ pub fn setpci(context: &Context, args: &SetpciArgs, out: &mut Output) -> Result<
         return confirm::print_json(&plan, false, out).map(|()| Exit::Done);
     }
     if consent.dry_run && !out.wants_json {
-        corrections.iter().try_for_each(|each| writeln!(out, "{}", setpci_line(&model.tree, each.port, each.after)))?;
+        corrections.iter().try_for_each(|each| {
+            writeln!(out, "{}", setpci_line(&model.tree, each.port, each.after))
+        })?;
         out.flush()?;
-        objections.iter().for_each(|objection| say!("warning: {objection}"));
+        objections
+            .iter()
+            .for_each(|objection| say!("warning: {objection}"));
         plan.notes.iter().for_each(|note| say!("{note}"));
         say!("The way back:");
     } else {
         if !consent.dry_run {
             consent.overrule(&objections)?;
         }
-        consent.carry_out(context, early, &plan, out, |transaction| transaction.apply(&plan))?;
+        consent.carry_out(context, early, &plan, out, |transaction| {
+            transaction.apply(&plan)
+        })?;
         say!("The way back: rdmascope setpci-acs --undo, or by hand:");
     }
-    corrections.iter().for_each(|each| say!("    {}", setpci_line(&model.tree, each.port, each.before)));
+    corrections
+        .iter()
+        .for_each(|each| say!("    {}", setpci_line(&model.tree, each.port, each.before)));
     Ok(Exit::Done)
 }

@@ -4,7 +4,10 @@ use crate::backend::{SweepChoices, TIMEOUTS, WINDOWS};
 use crate::collect::keys::parse_key;
 use anyhow::{Result, bail};
 use clap::builder::RangedU64ValueParser;
-use clap::{Arg, ArgAction, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum, value_parser};
+use clap::{
+    Arg, ArgAction, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum,
+    value_parser,
+};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -354,15 +357,26 @@ fn with_repeated_options(command: clap::Command) -> clap::Command {
         .long(OUTSTANDING)
         .alias("outstanding_smps")
         .value_name("N")
-        .value_parser(RangedU64ValueParser::<usize>::from(*WINDOWS.start() as u64..=*WINDOWS.end() as u64));
-    let outstanding = outstanding
-        .short((command.get_name() != "dump").then_some('o').map_or(clap::builder::Resettable::Reset, Into::into));
+        .value_parser(RangedU64ValueParser::<usize>::from(
+            *WINDOWS.start() as u64..=*WINDOWS.end() as u64,
+        ));
+    let outstanding = outstanding.short(
+        (command.get_name() != "dump")
+            .then_some('o')
+            .map_or(clap::builder::Resettable::Reset, Into::into),
+    );
     command
         .arg(
-            file.help("A dump or another tool's output; - is standard input. Repeat it to combine files")
-                .help_heading(SOURCES),
+            file.help(
+                "A dump or another tool's output; - is standard input. Repeat it to combine files",
+            )
+            .help_heading(SOURCES),
         )
-        .arg(outstanding.help("The most SMPs in flight [default: 32]").help_heading(SWEEP))
+        .arg(
+            outstanding
+                .help("The most SMPs in flight [default: 32]")
+                .help_heading(SWEEP),
+        )
         .mut_subcommands(with_repeated_options)
 }
 
@@ -384,26 +398,50 @@ pub fn parse() -> Result<(Shared, Option<Command>)> {
             .filter(|_| error.use_stderr())
             .unwrap_or_else(|| error.exit())
     });
-    let Cli { opened, mut shared, command } = Cli::from_arg_matches(&matches)?;
-    if let Some(missing) =
-        opened.iter().find(|path| !path.exists() && path.as_os_str() != "-").map(|path| path.to_string_lossy())
+    let Cli {
+        opened,
+        mut shared,
+        command,
+    } = Cli::from_arg_matches(&matches)?;
+    if let Some(missing) = opened
+        .iter()
+        .find(|path| !path.exists() && path.as_os_str() != "-")
+        .map(|path| path.to_string_lossy())
     {
-        let names = self::command().get_subcommands().map(|command| command.get_name().to_owned()).collect::<Vec<_>>();
-        let similar = names.iter().find(|name| strsim::damerau_levenshtein(name, &missing) <= 2);
+        let names = self::command()
+            .get_subcommands()
+            .map(|command| command.get_name().to_owned())
+            .collect::<Vec<_>>();
+        let similar = names
+            .iter()
+            .find(|name| strsim::damerau_levenshtein(name, &missing) <= 2);
         bail!(
             "{missing} is neither a file nor a command{}",
             similar.map_or(String::new(), |name| format!(". Did you mean {name}?"))
         );
     }
     shared.files = opened;
-    for level in std::iter::successors(Some(&matches), |level| level.subcommand().map(|(_, below)| below)) {
-        shared.files.extend(level.get_many::<PathBuf>(FILE).into_iter().flatten().cloned());
+    for level in std::iter::successors(Some(&matches), |level| {
+        level.subcommand().map(|(_, below)| below)
+    }) {
+        shared.files.extend(
+            level
+                .get_many::<PathBuf>(FILE)
+                .into_iter()
+                .flatten()
+                .cloned(),
+        );
         shared.outstanding = level.get_one(OUTSTANDING).copied().or(shared.outstanding);
     }
-    if [!shared.files.is_empty(), shared.root.is_some(), shared.demo, shared.ssh.is_some()]
-        .into_iter()
-        .filter(|given| *given)
-        .count()
+    if [
+        !shared.files.is_empty(),
+        shared.root.is_some(),
+        shared.demo,
+        shared.ssh.is_some(),
+    ]
+    .into_iter()
+    .filter(|given| *given)
+    .count()
         > 1
     {
         bail!("choose one source: files, --root, --demo or --ssh");
@@ -421,7 +459,9 @@ impl Shared {
     pub fn sweep_choices(&self) -> Result<SweepChoices> {
         // Parsed here and not by clap, whose error would repeat the key.
         let m_key = match self.m_key.as_deref().map(parse_key) {
-            Some(None) => bail!("-y needs the M_Key as a number, such as 0x1f. To skip a question, use --yes"),
+            Some(None) => {
+                bail!("-y needs the M_Key as a number, such as 0x1f. To skip a question, use --yes")
+            }
             key => key.flatten(),
         };
         Ok(SweepChoices {

@@ -26,14 +26,24 @@ use std::path::Path;
 pub fn run(context: &Context, action: Option<CcAction>, out: &mut Output) -> Result<Exit> {
     match action {
         None => show(context, out),
-        Some(CcAction::Set { assignments, devices, consent }) => {
-            change(context, &consent, out, |tunables| typed_wishes(tunables, assignments, devices))
-        }
-        Some(CcAction::Apply { path, devices, consent }) => {
-            change(context, &consent, out, |tunables| stored_wishes(tunables, &path, &devices))
-        }
+        Some(CcAction::Set {
+            assignments,
+            devices,
+            consent,
+        }) => change(context, &consent, out, |tunables| {
+            typed_wishes(tunables, assignments, devices)
+        }),
+        Some(CcAction::Apply {
+            path,
+            devices,
+            consent,
+        }) => change(context, &consent, out, |tunables| {
+            stored_wishes(tunables, &path, &devices)
+        }),
         Some(CcAction::Save { path }) => save(context, &path, out),
-        Some(CcAction::Undo { consent, choice }) => confirm::undo(context, Kind::Congestion, &consent, &choice, out),
+        Some(CcAction::Undo { consent, choice }) => {
+            confirm::undo(context, Kind::Congestion, &consent, &choice, out)
+        }
         Some(CcAction::History) => history(context, out),
         Some(CcAction::Explain { names }) => explain(&names, out),
     }
@@ -45,22 +55,33 @@ fn show(context: &Context, out: &mut Output) -> Result<Exit> {
     if out.wants_json {
         out.json(json::congestion(&model), &model.snapshot)?;
     } else {
-        let odd = names.iter().map(|name| model.tunables.odd_ones(name)).collect_vec();
-        let labels = devices.iter().map(|device| (device.label.to_string(), Fit::Number));
+        let odd = names
+            .iter()
+            .map(|name| model.tunables.odd_ones(name))
+            .collect_vec();
+        let labels = devices
+            .iter()
+            .map(|device| (device.label.to_string(), Fit::Number));
         let titles = [("PARAMETER".into(), Fit::Whole)]
             .into_iter()
             .chain(labels)
             .chain([("UNIT".into(), Fit::Whole)])
             .collect_vec();
         out.grid(&titles, names.len(), |row, column| {
-            match column.checked_sub(1).map(|index| (index, devices.get(index))) {
+            match column
+                .checked_sub(1)
+                .map(|index| (index, devices.get(index)))
+            {
                 None => names[row].as_str().into(),
-                Some((index, Some(device))) => {
-                    value_cell(device, &names[row], odd[row].iter().any(|(odd, _)| *odd == index))
-                }
-                Some((_, None)) => {
-                    Cell::toned(parameters::named(&names[row]).map_or("", |parameter| parameter.unit), Tone::Dim)
-                }
+                Some((index, Some(device))) => value_cell(
+                    device,
+                    &names[row],
+                    odd[row].iter().any(|(odd, _)| *odd == index),
+                ),
+                Some((_, None)) => Cell::toned(
+                    parameters::named(&names[row]).map_or("", |parameter| parameter.unit),
+                    Tone::Dim,
+                ),
             }
         })?;
         if odd.iter().any(|odd| !odd.is_empty()) {
@@ -68,7 +89,11 @@ fn show(context: &Context, out: &mut Output) -> Result<Exit> {
         }
     }
     out.flush()?;
-    Ok(report_gap("congestion parameters", &model.snapshot.congestion.coverage, ASK_FOR_ALL))
+    Ok(report_gap(
+        "congestion parameters",
+        &model.snapshot.congestion.coverage,
+        ASK_FOR_ALL,
+    ))
 }
 
 /// The model, if it has any parameters.
@@ -82,21 +107,32 @@ fn tunable_model(context: &Context) -> Result<Model> {
     }
 }
 
-fn typed_wishes(tunables: &Tunables, mut assignments: Vec<String>, devices: Devices) -> Result<Wishes> {
+fn typed_wishes(
+    tunables: &Tunables,
+    mut assignments: Vec<String>,
+    devices: Devices,
+) -> Result<Wishes> {
     // `--dev` takes every word after it, assignments too.
-    let (late, names): (Vec<String>, Vec<String>) = devices.dev.into_iter().partition(|word| word.contains('='));
+    let (late, names): (Vec<String>, Vec<String>) =
+        devices.dev.into_iter().partition(|word| word.contains('='));
     assignments.extend(late);
     if assignments.is_empty() || (names.is_empty() && !devices.all) {
-        bail!("say what to set and where, as in: rdmascope cc set rp_time_reset=600 --dev mlx5_0, or --all");
+        bail!(
+            "say what to set and where, as in: rdmascope cc set rp_time_reset=600 --dev mlx5_0, or --all"
+        );
     }
     let mut wishes = Wishes::new();
     for assignment in &assignments {
-        let (typed_name, value) =
-            assignment.split_once('=').ok_or_else(|| anyhow!("expected NAME=VALUE, and not '{assignment}'"))?;
+        let (typed_name, value) = assignment
+            .split_once('=')
+            .ok_or_else(|| anyhow!("expected NAME=VALUE, and not '{assignment}'"))?;
         let name = find_parameter(tunables, typed_name.trim())?;
         let value = profile::parse_value(&name, value).map_err(|cause| anyhow!(cause))?;
         for device in targets::on_port_of(typed_name.trim(), targets::chosen(tunables, &names)?)? {
-            let earlier = wishes.entry(device.parent.clone()).or_default().insert(name.clone(), value);
+            let earlier = wishes
+                .entry(device.parent.clone())
+                .or_default()
+                .insert(name.clone(), value);
             if earlier.is_some_and(|earlier| earlier != value) {
                 bail!("{name} is given twice, with different values");
             }
@@ -141,13 +177,21 @@ fn change(
     confirm::warn_of_interrupted_changes(context, early.as_ref());
     let model = tunable_model(context)?;
     let (plan, objections) = congestion::plan(&model.tunables, &wish(&model.tunables)?)?;
-    model.snapshot.congestion.coverage.shortfall().into_iter().for_each(|gap| say!("warning: {gap}"));
+    model
+        .snapshot
+        .congestion
+        .coverage
+        .shortfall()
+        .into_iter()
+        .for_each(|gap| say!("warning: {gap}"));
     consent.overrule(&objections)?;
     if plan.is_empty() {
         say!("Nothing to change: the values are set already.");
         return confirm::print_json(&plan, false, out).map(|()| Exit::Done);
     }
-    consent.carry_out(context, early, &plan, out, |transaction| transaction.apply(&plan))?;
+    consent.carry_out(context, early, &plan, out, |transaction| {
+        transaction.apply(&plan)
+    })?;
     if !consent.dry_run {
         say!("Written and read back. The way back: rdmascope cc undo");
     }
@@ -167,49 +211,100 @@ fn save(context: &Context, path: &Path, out: &mut Output) -> Result<Exit> {
     } else {
         let replaces_file = matches!(Destination::of(path), Ok(Destination::Existing { .. }));
         if replaces_file && std::io::stdin().is_terminal() {
-            say!("This replaces {}, and the values saved in it.", path.display());
-            Consent { dry_run: false, yes: false, force: false }.ask(out)?;
+            say!(
+                "This replaces {}, and the values saved in it.",
+                path.display()
+            );
+            Consent {
+                dry_run: false,
+                yes: false,
+                force: false,
+            }
+            .ask(out)?;
         }
         backend::save(path, true, |file| profile::write(&model.tunables, file))
             .with_context(|| format!("cannot write {}", path.display()))?;
-        say!("Saved the values of {} to {}.", counted(model.tunables.nics().count(), "device"), path.display());
+        say!(
+            "Saved the values of {} to {}.",
+            counted(model.tunables.nics().count(), "device"),
+            path.display()
+        );
     }
-    Ok(report_gap("congestion parameters", &model.snapshot.congestion.coverage, ASK_FOR_ALL))
+    Ok(report_gap(
+        "congestion parameters",
+        &model.snapshot.congestion.coverage,
+        ASK_FOR_ALL,
+    ))
 }
 
 fn history(context: &Context, out: &mut Output) -> Result<Exit> {
-    let Some(machine) = context.source.local_machine() else { bail!("the journal is on the node itself") };
-    let entries = Journal::load(machine)?.entries.into_iter().rev().filter(|entry| entry.kind == Kind::Congestion);
+    let Some(machine) = context.source.local_machine() else {
+        bail!("the journal is on the node itself")
+    };
+    let entries = Journal::load(machine)?
+        .entries
+        .into_iter()
+        .rev()
+        .filter(|entry| entry.kind == Kind::Congestion);
     let entries = entries
-        .map(|entry| (entry.time, entry.finished, Plan { kind: entry.kind, steps: entry.steps, notes: Vec::new() }))
+        .map(|entry| {
+            (
+                entry.time,
+                entry.finished,
+                Plan {
+                    kind: entry.kind,
+                    steps: entry.steps,
+                    notes: Vec::new(),
+                },
+            )
+        })
         .collect_vec();
     if out.wants_json {
         let each = entries
             .iter()
             .map(|(time, finished, plan)| json!({"time": time, "finished": finished, "changes": json::plan(plan)}));
-        return Ok(out.json(json!({"entries": each.collect_vec()}), &Default::default()).map(|()| Exit::Done)?);
+        return Ok(out
+            .json(json!({"entries": each.collect_vec()}), &Default::default())
+            .map(|()| Exit::Done)?);
     } else if entries.is_empty() {
         say!("There is nothing to undo.");
     }
     for (time, finished, plan) in &entries {
-        writeln!(out, "{}{}", units::utc(*time), if *finished { "" } else { " (interrupted)" })?;
-        plan_lines(plan).iter().try_for_each(|line| writeln!(out, "    {line}"))?;
+        writeln!(
+            out,
+            "{}{}",
+            units::utc(*time),
+            if *finished { "" } else { " (interrupted)" }
+        )?;
+        plan_lines(plan)
+            .iter()
+            .try_for_each(|line| writeln!(out, "    {line}"))?;
     }
     Ok(Exit::Done)
 }
 
 fn explain(names: &[String], out: &mut Output) -> Result<Exit> {
     let known = Tunables {
-        names: parameters::ALL.iter().map(|parameter| parameter.name.to_owned()).collect(),
+        names: parameters::ALL
+            .iter()
+            .map(|parameter| parameter.name.to_owned())
+            .collect(),
         ..Tunables::default()
     };
-    let find =
-        |name: &String| parameters::named(name).map_or_else(|| find_parameter(&known, name), |_| Ok(name.clone()));
-    let names: Vec<String> =
-        if names.is_empty() { known.names.clone() } else { names.iter().map(find).try_collect()? };
+    let find = |name: &String| {
+        parameters::named(name).map_or_else(|| find_parameter(&known, name), |_| Ok(name.clone()))
+    };
+    let names: Vec<String> = if names.is_empty() {
+        known.names.clone()
+    } else {
+        names.iter().map(find).try_collect()?
+    };
     if out.wants_json {
         return Ok(out
-            .json(json!({"parameters": json::parameters(&names)}), &Default::default())
+            .json(
+                json!({"parameters": json::parameters(&names)}),
+                &Default::default(),
+            )
             .map(|()| Exit::Done)?);
     }
     for (index, name) in names.iter().enumerate() {

@@ -13,9 +13,20 @@ use anyhow::Result;
 use std::io::{IsTerminal, Write};
 
 pub fn run(context: &Context, args: &CheckArgs, out: &mut Output) -> Result<Exit> {
-    let parts =
-        [Part::PCI, Part::Host, Part::RDMA, Part::Congestion, Part::Activity, context.sweep(Some(1)), Part::Counters];
-    let snapshot = context.collect_twice(&parts, &[Part::PCI, Part::Activity, Part::Counters], args.interval)?;
+    let parts = [
+        Part::PCI,
+        Part::Host,
+        Part::RDMA,
+        Part::Congestion,
+        Part::Activity,
+        context.sweep(Some(1)),
+        Part::Counters,
+    ];
+    let snapshot = context.collect_twice(
+        &parts,
+        &[Part::PCI, Part::Activity, Part::Counters],
+        args.interval,
+    )?;
     let analysis = Analysis::of(snapshot, &context.options);
     let verdict = &analysis.verdict;
     check_virt_flags(&analysis.model)?;
@@ -23,7 +34,12 @@ pub fn run(context: &Context, args: &CheckArgs, out: &mut Output) -> Result<Exit
         print_json(&analysis, out)?;
     } else {
         for finding in verdict.all() {
-            writeln!(out, "{}\t{}", out.paint(finding.status.name(), finding.status.into()), finding.message)?;
+            writeln!(
+                out,
+                "{}\t{}",
+                out.paint(finding.status.name(), finding.status.into()),
+                finding.message
+            )?;
             let mut details = Details::default();
             details.explain(finding);
             out.details("\t", &details)?;
@@ -37,7 +53,10 @@ pub fn run(context: &Context, args: &CheckArgs, out: &mut Output) -> Result<Exit
 }
 
 pub fn print_json(analysis: &Analysis, out: &mut Output) -> std::io::Result<()> {
-    let body = std::collections::BTreeMap::from([("findings", Each(|| analysis.verdict.all().map(json::finding)))]);
+    let body = std::collections::BTreeMap::from([(
+        "findings",
+        Each(|| analysis.verdict.all().map(json::finding)),
+    )]);
     out.json(body, &analysis.model.snapshot)
 }
 
@@ -52,8 +71,17 @@ fn exit_for(verdict: &Verdict) -> Exit {
 fn conclude(analysis: &Analysis, out: &Output) {
     let model = &analysis.model;
     say!("");
-    say!("{}", out.paint(&findings::summary(&analysis.verdict).text, Default::default()));
-    let port = model.pairing.pairs().find_map(|(_, nic, _)| paths::port_of(model, nic));
+    say!(
+        "{}",
+        out.paint(
+            &findings::summary(&analysis.verdict).text,
+            Default::default()
+        )
+    );
+    let port = model
+        .pairing
+        .pairs()
+        .find_map(|(_, nic, _)| paths::port_of(model, nic));
     if let Some((device, _)) = port.filter(|_| analysis.verdict.count(Status::Fail) == 0) {
         say!(
             "If it is still slow, measure it, here and on a second node: ib_write_bw -d {} --use_cuda=0 -a --report_gbits",

@@ -26,9 +26,14 @@ impl Consent {
 
     pub fn overrule(&self, objections: &[String]) -> Result<()> {
         if !self.force && !objections.is_empty() {
-            bail!("{}. Nothing was changed; --force overrides this", objections.join("; "));
+            bail!(
+                "{}. Nothing was changed; --force overrides this",
+                objections.join("; ")
+            );
         }
-        objections.iter().for_each(|objection| say!("warning: {objection}"));
+        objections
+            .iter()
+            .for_each(|objection| say!("warning: {objection}"));
         Ok(())
     }
 
@@ -42,7 +47,11 @@ impl Consent {
         write!(io::stderr(), "Go ahead? [y/N] ")?;
         let mut answer = String::new();
         io::stdin().read_line(&mut answer)?;
-        if matches!(answer.trim().to_lowercase().as_str(), "y" | "yes") { Ok(()) } else { bail!("nothing was changed") }
+        if matches!(answer.trim().to_lowercase().as_str(), "y" | "yes") {
+            Ok(())
+        } else {
+            bail!("nothing was changed")
+        }
     }
 
     /// Shows the plan, and unless this is a dry run, asks and then calls `make`.
@@ -55,7 +64,11 @@ impl Consent {
         make: impl FnOnce(&Transaction) -> Result<(), crate::change::Refusal>,
     ) -> Result<()> {
         for line in plan_lines(plan) {
-            if out.wants_json { say!("{line}") } else { writeln!(out, "{line}")? }
+            if out.wants_json {
+                say!("{line}")
+            } else {
+                writeln!(out, "{line}")?
+            }
         }
         out.flush()?;
         plan.notes.iter().for_each(|note| say!("{note}"));
@@ -85,12 +98,21 @@ pub fn warn_of_interrupted_changes(context: &Context, early: Option<&Transaction
 
 pub fn print_json(plan: &Plan, applied: bool, out: &mut Output) -> Result<()> {
     if out.wants_json {
-        out.json(json!({"changes": json::plan(plan), "applied": applied}), &Snapshot::default())?;
+        out.json(
+            json!({"changes": json::plan(plan), "applied": applied}),
+            &Snapshot::default(),
+        )?;
     }
     Ok(())
 }
 
-pub fn undo(context: &Context, kind: Kind, consent: &Consent, choice: &UndoChoice, out: &mut Output) -> Result<Exit> {
+pub fn undo(
+    context: &Context,
+    kind: Kind,
+    consent: &Consent,
+    choice: &UndoChoice,
+    out: &mut Output,
+) -> Result<Exit> {
     let early = consent.early_transaction(context)?;
     let undo = Undo::newest(context.machine()?, kind)?;
     let dispute = match (consent.force, choice.keep) {
@@ -98,12 +120,19 @@ pub fn undo(context: &Context, kind: Kind, consent: &Consent, choice: &UndoChoic
         (_, true) => Dispute::Keep,
         _ => Dispute::Refuse,
     };
-    let mut plan = Plan { steps: undo.steps(dispute)?, ..undo.plan.clone() };
-    plan.notes.extend(undo.conflicts.iter().map(|conflict| format!("{conflict}.")));
+    let mut plan = Plan {
+        steps: undo.steps(dispute)?,
+        ..undo.plan.clone()
+    };
+    plan.notes
+        .extend(undo.conflicts.iter().map(|conflict| format!("{conflict}.")));
     if plan.is_empty() {
-        plan.notes.push("No value needs to be written; the change is only taken off the journal.".into());
+        plan.notes
+            .push("No value needs to be written; the change is only taken off the journal.".into());
     }
-    consent.carry_out(context, early, &plan, out, |transaction| transaction.undo(&undo, dispute))?;
+    consent.carry_out(context, early, &plan, out, |transaction| {
+        transaction.undo(&undo, dispute)
+    })?;
     if !consent.dry_run {
         say!("Undone.");
     }

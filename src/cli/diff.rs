@@ -17,7 +17,8 @@ use std::path::{Path, PathBuf};
 
 pub fn run(context: &Context, paths: &[PathBuf], out: &mut Output) -> Result<Exit> {
     let options = &context.options;
-    let load = |path: &Path| files::open(path).map(|snapshot| Model::build(snapshot, options, None));
+    let load =
+        |path: &Path| files::open(path).map(|snapshot| Model::build(snapshot, options, None));
     let (before, after) = match paths {
         [only] => {
             let before = load(only)?;
@@ -30,26 +31,55 @@ pub fn run(context: &Context, paths: &[PathBuf], out: &mut Output) -> Result<Exi
         }
         _ => return super::fleet::run(paths, options, out),
     };
-    let names = [0, 1].map(|index| paths.get(index).map_or("now".into(), |path| path.display().to_string()));
+    let names = [0, 1].map(|index| {
+        paths
+            .get(index)
+            .map_or("now".into(), |path| path.display().to_string())
+    });
     let mut gaps = gaps_in(&names[0], &before.snapshot);
     gaps.extend(gaps_in(&names[1], &after.snapshot));
     warn_of(&gaps);
-    let exit = if gaps.is_empty() { Exit::Done } else { Exit::Incomplete };
+    let exit = if gaps.is_empty() {
+        Exit::Done
+    } else {
+        Exit::Incomplete
+    };
     if !diff::are_comparable(&before, &after) {
-        bail!("{} and {} hold nothing in common to compare", names[0], names[1]);
+        bail!(
+            "{} and {} hold nothing in common to compare",
+            names[0],
+            names[1]
+        );
     }
-    let changes = [diff::on_node(&before, &after), diff::in_fabric(&before, &after)].concat();
+    let changes = [
+        diff::on_node(&before, &after),
+        diff::in_fabric(&before, &after),
+    ]
+    .concat();
     if out.wants_json {
         out.json_with_gaps(BTreeMap::from([("changes", &changes)]), &gaps)?;
     } else {
-        changes.iter().try_for_each(|change| print_change("", change, out))?;
+        changes
+            .iter()
+            .try_for_each(|change| print_change("", change, out))?;
     }
     out.flush()?;
     report_blind_spots(&before, &after);
     if changes.is_empty() {
-        say!("No differences{}.", if exit == Exit::Done { "" } else { " in what could be read" });
+        say!(
+            "No differences{}.",
+            if exit == Exit::Done {
+                ""
+            } else {
+                " in what could be read"
+            }
+        );
     }
-    Ok(if changes.is_empty() { exit } else { Exit::Differs })
+    Ok(if changes.is_empty() {
+        exit
+    } else {
+        Exit::Differs
+    })
 }
 
 /// What to collect now, to compare with `earlier`: what it holds, and as far as it went.
@@ -63,7 +93,10 @@ fn parts_like(context: &Context, earlier: &Snapshot) -> Vec<Part> {
         context.sweep(earlier.fabric.hops),
         Part::Counters,
     ];
-    let held = parts.into_iter().zip(earlier.sections()).filter(|(_, (_, coverage, _))| coverage.has_data());
+    let held = parts
+        .into_iter()
+        .zip(earlier.sections())
+        .filter(|(_, (_, coverage, _))| coverage.has_data());
     held.map(|(part, _)| part).collect()
 }
 
@@ -72,8 +105,17 @@ pub(super) fn gaps_in(file: &str, snapshot: &Snapshot) -> Vec<SectionGap> {
     let mut gaps = json::gaps(snapshot);
     let unreached = snapshot.fabric.unreached().count();
     if unreached > 0 && snapshot.fabric.coverage.shortfall().is_none() {
-        let reason = format!("what is behind {} was not reached", counted(unreached, "port")).into();
-        gaps.push(SectionGap { file: None, section: "subnet", reason, remedy: Text::default() });
+        let reason = format!(
+            "what is behind {} was not reached",
+            counted(unreached, "port")
+        )
+        .into();
+        gaps.push(SectionGap {
+            file: None,
+            section: "subnet",
+            reason,
+            remedy: Text::default(),
+        });
     }
     for gap in &mut gaps {
         gap.file = Some(file.into());
@@ -84,7 +126,11 @@ pub(super) fn gaps_in(file: &str, snapshot: &Snapshot) -> Vec<SectionGap> {
 pub(super) fn warn_of(gaps: &[SectionGap]) {
     for gap in gaps {
         let file = gap.file.as_deref().unwrap_or_default();
-        say!("warning: {file}: {}: {}", gap.section, Gap::new(gap.reason.clone(), gap.remedy.clone()));
+        say!(
+            "warning: {file}: {}: {}",
+            gap.section,
+            Gap::new(gap.reason.clone(), gap.remedy.clone())
+        );
     }
 }
 
@@ -94,16 +140,31 @@ fn report_blind_spots(before: &Model, after: &Model) {
     if !old.coverage.has_data() || !new.coverage.has_data() {
         return;
     }
-    if let Some(hops) = [old, new].iter().filter(|fabric| fabric.is_limited()).filter_map(|fabric| fabric.hops).min() {
-        say!("note: the subnet is compared only as far as {}", counted(hops.into(), "hop"));
+    if let Some(hops) = [old, new]
+        .iter()
+        .filter(|fabric| fabric.is_limited())
+        .filter_map(|fabric| fabric.hops)
+        .min()
+    {
+        say!(
+            "note: the subnet is compared only as far as {}",
+            counted(hops.into(), "hop")
+        );
     }
 }
 
 pub(super) fn print_change(indent: &str, change: &Change, out: &mut Output) -> std::io::Result<()> {
-    let (id, before, after) =
-        (out.paint(change.id, Tone::Dim), side(&change.before), out.paint(side(&change.after), Tone::Accent));
+    let (id, before, after) = (
+        out.paint(change.id, Tone::Dim),
+        side(&change.before),
+        out.paint(side(&change.after), Tone::Accent),
+    );
     match before.len() + after.len() {
         ..60 => writeln!(out, "{indent}{id}\t{}: {before} -> {after}", change.what),
-        _ => writeln!(out, "{indent}{id}\t{}\n{indent}\tbefore: {before}\n{indent}\tafter:  {after}", change.what),
+        _ => writeln!(
+            out,
+            "{indent}{id}\t{}\n{indent}\tbefore: {before}\n{indent}\tafter:  {after}",
+            change.what
+        ),
     }
 }

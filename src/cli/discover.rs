@@ -20,9 +20,18 @@ pub fn run(context: &Context, args: &DiscoverArgs, out: &mut Output) -> Result<E
     let started = std::time::Instant::now();
     let snapshot = context.collect(&[context.sweep(None)])?;
     let (fabric, names, took) = (&snapshot.fabric, &*context.options.names, started.elapsed());
-    let kinds = [(args.hosts, NodeKind::Ca), (args.switches, NodeKind::Switch), (args.routers, NodeKind::Router)];
+    let kinds = [
+        (args.hosts, NodeKind::Ca),
+        (args.switches, NodeKind::Switch),
+        (args.routers, NodeKind::Router),
+    ];
     let is_list = args.list || kinds.iter().any(|(wanted, _)| *wanted);
-    let nodes = || fabric.nodes.iter().filter(|node| args.list || !is_list || kinds.contains(&(true, node.kind)));
+    let nodes = || {
+        fabric
+            .nodes
+            .iter()
+            .filter(|node| args.list || !is_list || kinds.contains(&(true, node.kind)))
+    };
     if out.wants_json {
         #[derive(Serialize)]
         struct Body<'a, N> {
@@ -46,8 +55,12 @@ pub fn run(context: &Context, args: &DiscoverArgs, out: &mut Output) -> Result<E
         ibnetdiscover::write(fabric, fabric.time, names, out)?;
     }
     out.flush()?;
-    for (reason, ports) in
-        fabric.skipped.iter().into_group_map_by(|port| &port.reason).into_iter().sorted_by_key(|(reason, _)| *reason)
+    for (reason, ports) in fabric
+        .skipped
+        .iter()
+        .into_group_map_by(|port| &port.reason)
+        .into_iter()
+        .sorted_by_key(|(reason, _)| *reason)
     {
         let shown = ports
             .iter()
@@ -57,15 +70,31 @@ pub fn run(context: &Context, args: &DiscoverArgs, out: &mut Output) -> Result<E
         say!(
             "skipped {}{}: {reason}",
             shown.join(" "),
-            if shown.len() < ports.len() { format!(" and {} more", ports.len() - shown.len()) } else { String::new() }
+            if shown.len() < ports.len() {
+                format!(" and {} more", ports.len() - shown.len())
+            } else {
+                String::new()
+            }
         );
     }
     if args.verbose > 0 {
         let switches = fabric.nodes.iter().filter(|node| node.is_switch()).count();
-        let links = fabric.nodes.iter().map(|node| node.peers().count()).sum::<usize>() / 2;
-        let (switches, others, links) =
-            (counted(switches, "switch"), counted(fabric.nodes.len() - switches, "other node"), counted(links, "link"));
-        say!("{switches}, {others}, {links}; {} MADs in {:.3} s", fabric.mads, took.as_secs_f64());
+        let links = fabric
+            .nodes
+            .iter()
+            .map(|node| node.peers().count())
+            .sum::<usize>()
+            / 2;
+        let (switches, others, links) = (
+            counted(switches, "switch"),
+            counted(fabric.nodes.len() - switches, "other node"),
+            counted(links, "link"),
+        );
+        say!(
+            "{switches}, {others}, {links}; {} MADs in {:.3} s",
+            fabric.mads,
+            took.as_secs_f64()
+        );
     }
     Ok(report_sweep(&snapshot, names))
 }
@@ -78,20 +107,41 @@ pub fn report_sweep(snapshot: &Snapshot, names: &NameMap) -> Exit {
         say!("warning: {text}");
         exit = Exit::Incomplete;
     };
-    let name = |id| format!("{} ({})", node_name(fabric.node(id), names), fabric.node(id).guid);
+    let name = |id| {
+        format!(
+            "{} ({})",
+            node_name(fabric.node(id), names),
+            fabric.node(id).guid
+        )
+    };
     if fabric.key_protected {
-        warn(format!("the subnet looks protected by an M_Key, so the sweep stopped early. {}", KEY_PROTECTED.fix));
+        warn(format!(
+            "the subnet looks protected by an M_Key, so the sweep stopped early. {}",
+            KEY_PROTECTED.fix
+        ));
     } else {
         fabric.unreached().for_each(|(at, cause)| {
-            warn(format!("{} port {} is up, but its neighbour was not reached: {}", name(at.0), at.1, cause.explain()))
+            warn(format!(
+                "{} port {} is up, but its neighbour was not reached: {}",
+                name(at.0),
+                at.1,
+                cause.explain()
+            ))
         });
     }
     fabric
         .each_node()
         .filter(|(_, node)| node.lost)
         .for_each(|(id, _)| warn(format!("{} stopped answering during the sweep", name(id))));
-    for guid in fabric.nodes.iter().filter_map(|node| node.guid.nonzero()).duplicates() {
-        say!("warning: duplicate GUID: several nodes have {guid}. rdmascope check --hops all says where they are");
+    for guid in fabric
+        .nodes
+        .iter()
+        .filter_map(|node| node.guid.nonzero())
+        .duplicates()
+    {
+        say!(
+            "warning: duplicate GUID: several nodes have {guid}. rdmascope check --hops all says where they are"
+        );
     }
     exit
 }

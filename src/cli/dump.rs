@@ -12,24 +12,44 @@ use anyhow::{Context as _, Result, bail};
 use std::io::Write;
 
 pub fn run(context: &Context, args: &DumpArgs, out: &mut Output) -> Result<Exit> {
-    let pci = Part::Pci { depth: Depth::Whole, wait_for_vpd: true, afresh: true };
-    let parts =
-        [pci, Part::Host, Part::ALL_RDMA, Part::Congestion, Part::Activity, context.sweep(None), Part::Counters];
+    let pci = Part::Pci {
+        depth: Depth::Whole,
+        wait_for_vpd: true,
+        afresh: true,
+    };
+    let parts = [
+        pci,
+        Part::Host,
+        Part::ALL_RDMA,
+        Part::Congestion,
+        Part::Activity,
+        context.sweep(None),
+        Part::Counters,
+    ];
     let is_rdma_topo = args.format == DumpFormat::RdmaTopo;
     let snapshot = context.collect(if is_rdma_topo { &parts[..1] } else { &parts })?;
     if is_rdma_topo && !snapshot.pci.coverage.has_data() {
         bail!("rdma_topo's format holds the PCI tree alone, and this source has none");
     }
     let write = |out: &mut dyn Write| {
-        if is_rdma_topo { rdma_topo::write(&snapshot.pci, out) } else { dump::write(&snapshot, out) }
+        if is_rdma_topo {
+            rdma_topo::write(&snapshot.pci, out)
+        } else {
+            dump::write(&snapshot, out)
+        }
     };
     match args.output.as_ref().filter(|path| path.as_os_str() != "-") {
-        Some(path) => save(path, true, write).with_context(|| format!("cannot write {}", path.display()))?,
+        Some(path) => {
+            save(path, true, write).with_context(|| format!("cannot write {}", path.display()))?
+        }
         None => write(out).and_then(|()| out.flush())?,
     }
     report_shortfalls(&snapshot);
     if let unreached @ 1.. = snapshot.fabric.unreached().count() {
-        say!("warning: subnet: no neighbour was reached on {}; the dump says which", counted(unreached, "port"));
+        say!(
+            "warning: subnet: no neighbour was reached on {}; the dump says which",
+            counted(unreached, "port")
+        );
     }
     Ok(Exit::Done)
 }

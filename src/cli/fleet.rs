@@ -66,21 +66,44 @@ pub fn run(paths: &[PathBuf], options: &Options, out: &mut Output) -> Result<Exi
     let outcomes = [
         (survey.has_unreadable_file, Exit::Error),
         (!survey.gaps.is_empty(), Exit::Incomplete),
-        (lines.iter().any(|line| line.standing == Standing::StandsOut), Exit::Differs),
+        (
+            lines
+                .iter()
+                .any(|line| line.standing == Standing::StandsOut),
+            Exit::Differs,
+        ),
     ];
-    Ok(outcomes.into_iter().filter(|(holds, _)| *holds).map(|(_, exit)| exit).max().unwrap_or(Exit::Done))
+    Ok(outcomes
+        .into_iter()
+        .filter(|(holds, _)| *holds)
+        .map(|(_, exit)| exit)
+        .max()
+        .unwrap_or(Exit::Done))
 }
 
 fn read(path: &Path, options: &Options) -> Result<(Member, Dump, Vec<SectionGap>)> {
     let model = Model::build(files::open(path)?, options, None);
     let Some(member) = Member::of(&model) else {
-        bail!("{} holds nothing about a host. Compare subnets two at a time", path.display());
+        bail!(
+            "{} holds nothing about a host. Compare subnets two at a time",
+            path.display()
+        );
     };
     let snapshot = &model.snapshot;
-    let compared =
-        [&snapshot.host.coverage, &snapshot.pci.coverage, &snapshot.rdma.coverage, &snapshot.congestion.coverage];
-    let is_whole = compared.iter().all(|coverage| coverage.shortfall().is_none());
-    let dump = Dump { file: path.display().to_string(), host_name: member.name.clone(), is_whole };
+    let compared = [
+        &snapshot.host.coverage,
+        &snapshot.pci.coverage,
+        &snapshot.rdma.coverage,
+        &snapshot.congestion.coverage,
+    ];
+    let is_whole = compared
+        .iter()
+        .all(|coverage| coverage.shortfall().is_none());
+    let dump = Dump {
+        file: path.display().to_string(),
+        host_name: member.name.clone(),
+        is_whole,
+    };
     let gaps = gaps_in(&dump.file, snapshot);
     Ok((member, dump, gaps))
 }
@@ -121,11 +144,26 @@ impl Survey {
         let mut lines = Vec::new();
         for group in self.fleet.groups() {
             if group.changes.is_empty() {
-                let (whole, partial) = group.dumps.iter().partition(|dump| self.dumps[**dump].is_whole);
-                lines.push(Line { standing: Standing::Agrees, dumps: whole, changes: Vec::new() });
-                lines.push(Line { standing: Standing::PartlyRead, dumps: partial, changes: Vec::new() });
+                let (whole, partial) = group
+                    .dumps
+                    .iter()
+                    .partition(|dump| self.dumps[**dump].is_whole);
+                lines.push(Line {
+                    standing: Standing::Agrees,
+                    dumps: whole,
+                    changes: Vec::new(),
+                });
+                lines.push(Line {
+                    standing: Standing::PartlyRead,
+                    dumps: partial,
+                    changes: Vec::new(),
+                });
             } else {
-                lines.push(Line { standing: Standing::StandsOut, dumps: group.dumps, changes: group.changes });
+                lines.push(Line {
+                    standing: Standing::StandsOut,
+                    dumps: group.dumps,
+                    changes: group.changes,
+                });
             }
         }
         lines.retain(|line| !line.dumps.is_empty());
@@ -152,28 +190,50 @@ impl<'a> Labels<'a> {
         for dump in 0..survey.dumps.len() {
             *dump_counts.entry(survey.fleet.host_of(dump)).or_default() += 1;
         }
-        let names = || dump_counts.keys().map(|host: &HostId| &survey.dumps[*host].host_name);
+        let names = || {
+            dump_counts
+                .keys()
+                .map(|host: &HostId| &survey.dumps[*host].host_name)
+        };
         let has_names = names().all(Option::is_some) && names().all_unique();
-        Self { survey, has_names, dump_counts }
+        Self {
+            survey,
+            has_names,
+            dump_counts,
+        }
     }
 
     fn host(&self, host: HostId) -> &'a str {
         let first = &self.survey.dumps[host];
-        first.host_name.as_deref().filter(|_| self.has_names).unwrap_or(&first.file)
+        first
+            .host_name
+            .as_deref()
+            .filter(|_| self.has_names)
+            .unwrap_or(&first.file)
     }
 
     fn files_by_host(&self, dumps: &[DumpId]) -> BTreeMap<HostId, Vec<&'a str>> {
         let mut files: BTreeMap<HostId, Vec<&str>> = BTreeMap::new();
         for &dump in dumps {
-            files.entry(self.survey.fleet.host_of(dump)).or_default().push(&self.survey.dumps[dump].file);
+            files
+                .entry(self.survey.fleet.host_of(dump))
+                .or_default()
+                .push(&self.survey.dumps[dump].file);
         }
         files
     }
 
     fn members(&self, dumps: &[DumpId]) -> Members<'a> {
         Members {
-            hosts: self.files_by_host(dumps).into_keys().map(|host| self.host(host)).collect(),
-            files: dumps.iter().map(|dump| self.survey.dumps[*dump].file.as_str()).collect(),
+            hosts: self
+                .files_by_host(dumps)
+                .into_keys()
+                .map(|host| self.host(host))
+                .collect(),
+            files: dumps
+                .iter()
+                .map(|dump| self.survey.dumps[*dump].file.as_str())
+                .collect(),
         }
     }
 
@@ -186,7 +246,10 @@ impl<'a> Labels<'a> {
                 format!("{} ({})", self.host(host), files.join(", "))
             }
         };
-        self.files_by_host(dumps).into_iter().map(describe).collect()
+        self.files_by_host(dumps)
+            .into_iter()
+            .map(describe)
+            .collect()
     }
 }
 
@@ -200,13 +263,25 @@ fn print_json(lines: &[Line], labels: &Labels, out: &mut Output) -> io::Result<(
     }
     let mut changes = Vec::new();
     let mut groups = Vec::new();
-    for line in lines.iter().filter(|line| line.standing != Standing::PartlyRead) {
+    for line in lines
+        .iter()
+        .filter(|line| line.standing != Standing::PartlyRead)
+    {
         for change in &line.changes {
-            changes.push(WithMembers { item: change, members: labels.members(&line.dumps) });
+            changes.push(WithMembers {
+                item: change,
+                members: labels.members(&line.dumps),
+            });
         }
-        groups.push(WithMembers { item: json!({"changes": line.changes}), members: labels.members(&line.dumps) });
+        groups.push(WithMembers {
+            item: json!({"changes": line.changes}),
+            members: labels.members(&line.dumps),
+        });
     }
-    out.json_with_gaps(json!({"changes": changes, "groups": groups}), &labels.survey.gaps)
+    out.json_with_gaps(
+        json!({"changes": changes, "groups": groups}),
+        &labels.survey.gaps,
+    )
 }
 
 fn print_text(lines: &[Line], labels: &Labels, out: &mut Output) -> io::Result<()> {
@@ -218,7 +293,10 @@ fn print_text(lines: &[Line], labels: &Labels, out: &mut Output) -> io::Result<(
         }
         let (heading, tone) = match line.standing {
             Standing::Agrees => (format!("{count} in agreement"), Tone::Good),
-            Standing::PartlyRead => (format!("{count} read only in part, with no difference there"), Tone::Warn),
+            Standing::PartlyRead => (
+                format!("{count} read only in part, with no difference there"),
+                Tone::Warn,
+            ),
             Standing::StandsOut => (format!("{count} standing out (usual -> here)"), Tone::Warn),
         };
         if line.standing == Standing::Agrees && names.len() > NAMES_SHOWN {
@@ -228,7 +306,12 @@ fn print_text(lines: &[Line], labels: &Labels, out: &mut Output) -> io::Result<(
         if line.standing == Standing::StandsOut {
             writeln!(out)?;
         }
-        writeln!(out, "{}: {}", out.paint(&heading, tone), printable(&names.join(", ")))?;
+        writeln!(
+            out,
+            "{}: {}",
+            out.paint(&heading, tone),
+            printable(&names.join(", "))
+        )?;
         for change in &line.changes {
             print_change("  ", change, out)?;
         }

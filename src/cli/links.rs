@@ -30,13 +30,19 @@ pub fn links(context: &Context, selection: &Selection, out: &mut Output) -> Resu
     let table = PortTable::of_fabric(analysis.clone());
     let rows = selected(&table, selection);
     if out.wants_json {
-        let ports = Each(|| rows.iter().map(|row| json::port(&analysis, table.ports[*row as usize])));
+        let ports = Each(|| {
+            rows.iter()
+                .map(|row| json::port(&analysis, table.ports[*row as usize]))
+        });
         out.json(BTreeMap::from([("ports", ports)]), &analysis.model.snapshot)?;
     } else {
         out.table(&table, &rows)?;
     }
     out.flush()?;
-    Ok(report_sweep(&analysis.model.snapshot, &context.options.names))
+    Ok(report_sweep(
+        &analysis.model.snapshot,
+        &context.options.names,
+    ))
 }
 
 pub fn counters(
@@ -45,9 +51,16 @@ pub fn counters(
     interval: Option<Duration>,
     out: &mut Output,
 ) -> Result<Exit> {
-    let snapshot = context.collect_twice(&[context.sweep(None), Part::Counters], &[Part::Counters], interval)?;
+    let snapshot = context.collect_twice(
+        &[context.sweep(None), Part::Counters],
+        &[Part::Counters],
+        interval,
+    )?;
     let analysis = Analysis::of(snapshot, &context.options);
-    let (table, snapshot) = (CounterTable::new(analysis.clone()), &analysis.model.snapshot);
+    let (table, snapshot) = (
+        CounterTable::new(analysis.clone()),
+        &analysis.model.snapshot,
+    );
     let rows = selected(&table, selection);
     if out.wants_json {
         #[derive(Serialize)]
@@ -56,21 +69,26 @@ pub fn counters(
             ports: P,
         }
         let port = |row: &u32| {
-            table
-                .reading(*row as usize)
-                .map(|reading| json::counters(analysis.graph(), table.ports[*row as usize], reading))
+            table.reading(*row as usize).map(|reading| {
+                json::counters(analysis.graph(), table.ports[*row as usize], reading)
+            })
         };
         out.json(
-            Body { interval: analysis.model.traffic.interval(), ports: Each(|| rows.iter().filter_map(port)) },
+            Body {
+                interval: analysis.model.traffic.interval(),
+                ports: Each(|| rows.iter().filter_map(port)),
+            },
             snapshot,
         )?;
     } else {
         out.table(&table, &rows)?;
     }
     out.flush()?;
-    Ok(report_sweep(snapshot, &context.options.names).max(report_gap(
-        "counters",
-        &snapshot.counters.coverage,
-        ASK_FOR_ALL,
-    )))
+    Ok(
+        report_sweep(snapshot, &context.options.names).max(report_gap(
+            "counters",
+            &snapshot.counters.coverage,
+            ASK_FOR_ALL,
+        )),
+    )
 }

@@ -41,9 +41,16 @@ enum Exit {
 pub fn main() -> ExitCode {
     // A few threads are enough, and a GPU server has hundreds of cores.
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let _ = rayon::ThreadPoolBuilder::new().num_threads(cores.min(8)).use_current_thread().build_global();
+    let _ = rayon::ThreadPoolBuilder::new()
+        .num_threads(cores.min(8))
+        .use_current_thread()
+        .build_global();
     let exit = run().unwrap_or_else(|error| {
-        let _ = writeln!(io::stderr(), "rdmascope: {}", printable(&format!("{error:#}")));
+        let _ = writeln!(
+            io::stderr(),
+            "rdmascope: {}",
+            printable(&format!("{error:#}"))
+        );
         Exit::Error
     });
     ExitCode::from([0, 3, 1, 2, 100][exit as usize])
@@ -55,8 +62,15 @@ fn run() -> Result<Exit> {
     let context = || Context::new(&shared);
     let exit = match command {
         None if io::stdout().is_terminal() && !shared.json => {
-            let Context { source, options, .. } = context()?;
-            let setup = Setup { source, options, hops: shared.hops_or(None), baseline: shared.baseline.clone() };
+            let Context {
+                source, options, ..
+            } = context()?;
+            let setup = Setup {
+                source,
+                options,
+                hops: shared.hops_or(None),
+                baseline: shared.baseline.clone(),
+            };
             return_large_blocks_at_once();
             return crate::tui::run(setup, shared.ascii).map(|()| Exit::Done);
         }
@@ -65,20 +79,28 @@ fn run() -> Result<Exit> {
         Some(Command::Paths { matrix }) => node::paths(&context()?, matrix, &mut out),
         Some(Command::Pci) => node::pci(&context()?, &mut out),
         Some(Command::Host) => node::host(&context()?, &mut out),
-        Some(Command::Topo { as_json }) => node::topo(&context()?, as_json || shared.json, &mut out),
+        Some(Command::Topo { as_json }) => {
+            node::topo(&context()?, as_json || shared.json, &mut out)
+        }
         Some(Command::SetpciAcs(args)) => acs::setpci(&context()?, &args, &mut out),
         Some(Command::WriteGrubAcs(args)) => grub::run(&context()?, &args, &mut out),
         Some(Command::Discover(args)) => discover::run(&context()?, &args, &mut out),
         Some(Command::Links(selection)) => links::links(&context()?, &selection, &mut out),
-        Some(Command::Counters { selection, interval }) => links::counters(&context()?, &selection, interval, &mut out),
+        Some(Command::Counters {
+            selection,
+            interval,
+        }) => links::counters(&context()?, &selection, interval, &mut out),
         Some(Command::Trace { from, to }) => trace::run(&shared, &from, &to, &mut out),
         Some(Command::Cc { action }) => cc::run(&context()?, action, &mut out),
         Some(Command::Dump(args)) => dump::run(&context()?, &args, &mut out),
         Some(Command::Diff { files }) => diff::run(&context()?, &files, &mut out),
-        Some(Command::Serve) => {
-            backend::serve(&context()?.source, &shared.sweep_choices()?, io::stdin().lock(), io::stdout())
-                .map(|()| Exit::Done)
-        }
+        Some(Command::Serve) => backend::serve(
+            &context()?.source,
+            &shared.sweep_choices()?,
+            io::stdin().lock(),
+            io::stdout(),
+        )
+        .map(|()| Exit::Done),
         Some(Command::Completions { shell }) => {
             clap_complete::generate(shell, &mut args::command(), "rdmascope", &mut out);
             Ok(Exit::Done)
@@ -110,10 +132,15 @@ fn write_man_page(out: &mut Output) -> Result<()> {
     page.render_options_section(out)?;
     writeln!(out, ".SH COMMANDS")?;
     let nested = top.get_subcommands().flat_map(|command| {
-        let below = command
-            .get_subcommands()
-            .map(move |action| (format!("{} {}", command.get_name(), action.get_name()), action));
-        [(command.get_name().to_owned(), command)].into_iter().chain(below)
+        let below = command.get_subcommands().map(move |action| {
+            (
+                format!("{} {}", command.get_name(), action.get_name()),
+                action,
+            )
+        });
+        [(command.get_name().to_owned(), command)]
+            .into_iter()
+            .chain(below)
     });
     for (name, command) in nested {
         let shared = |argument: clap::Arg| {
@@ -130,7 +157,11 @@ fn write_man_page(out: &mut Output) -> Result<()> {
             .disable_help_flag(true)
             .term_width(72)
             .render_help();
-        writeln!(out, ".SS {name}\n.nf\n{}.fi", help.to_string().replace('\\', "\\e").replace('-', "\\-"))?;
+        writeln!(
+            out,
+            ".SS {name}\n.nf\n{}.fi",
+            help.to_string().replace('\\', "\\e").replace('-', "\\-")
+        )?;
     }
     Ok(page.render_extra_section(out)?)
 }

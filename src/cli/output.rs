@@ -24,13 +24,23 @@ struct Pipe(io::Stdout);
 
 impl Write for Pipe {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0
-            .write(bytes)
-            .or_else(|error| if error.kind() == ErrorKind::BrokenPipe { Ok(bytes.len()) } else { Err(error) })
+        self.0.write(bytes).or_else(|error| {
+            if error.kind() == ErrorKind::BrokenPipe {
+                Ok(bytes.len())
+            } else {
+                Err(error)
+            }
+        })
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.0.flush().or_else(|error| if error.kind() == ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
+        self.0.flush().or_else(|error| {
+            if error.kind() == ErrorKind::BrokenPipe {
+                Ok(())
+            } else {
+                Err(error)
+            }
+        })
     }
 }
 
@@ -94,8 +104,13 @@ struct Block {
 impl Block {
     fn add(&mut self, cell: &Cell) {
         self.text.push_str(&cell.text);
-        let width = if cell.text.is_ascii() { cell.text.len() } else { cell.text.width() };
-        self.cells.push((self.text.len() as u32, width.min(200) as u16, cell.tone));
+        let width = if cell.text.is_ascii() {
+            cell.text.len()
+        } else {
+            cell.text.width()
+        };
+        self.cells
+            .push((self.text.len() as u32, width.min(200) as u16, cell.tone));
     }
 
     fn render(&self, columns: &[(Fit, usize)], style: Style) -> String {
@@ -103,9 +118,16 @@ impl Block {
         for row in self.cells.chunks(columns.len()) {
             let mut blanks = 0;
             for (&(end, width, tone), &(fit, column)) in row.iter().zip(columns) {
-                let (text, padding) = (&self.text[start..end as usize], column.saturating_sub(width.into()));
+                let (text, padding) = (
+                    &self.text[start..end as usize],
+                    column.saturating_sub(width.into()),
+                );
                 start = end as usize;
-                let (before, after) = if fit == Fit::Number { (padding, 0) } else { (0, padding) };
+                let (before, after) = if fit == Fit::Number {
+                    (padding, 0)
+                } else {
+                    (0, padding)
+                };
                 blanks += before;
                 if !text.is_empty() && column > 0 {
                     lines.extend(std::iter::repeat_n(' ', std::mem::take(&mut blanks)));
@@ -121,11 +143,15 @@ impl Block {
 
 impl Output {
     pub fn new(shared: &Shared) -> Self {
-        let colour = io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+        let colour = io::stdout().is_terminal()
+            && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
         Self {
             pipe: BufWriter::with_capacity(1 << 16, Pipe(io::stdout())),
             wants_json: shared.json,
-            style: Style { colour, ascii: shared.ascii },
+            style: Style {
+                colour,
+                ascii: shared.ascii,
+            },
         }
     }
 
@@ -140,7 +166,11 @@ impl Output {
         self.json_with_gaps(body, &json::gaps(snapshot))
     }
 
-    pub fn json_with_gaps(&mut self, body: impl Serialize, gaps: &[json::SectionGap]) -> io::Result<()> {
+    pub fn json_with_gaps(
+        &mut self,
+        body: impl Serialize,
+        gaps: &[json::SectionGap],
+    ) -> io::Result<()> {
         #[derive(Serialize)]
         struct Document<'a, B> {
             version: u32,
@@ -148,13 +178,25 @@ impl Output {
             body: B,
             gaps: &'a [json::SectionGap],
         }
-        serde_json::to_writer(&mut self.pipe, &Document { version: json::VERSION, body, gaps })?;
+        serde_json::to_writer(
+            &mut self.pipe,
+            &Document {
+                version: json::VERSION,
+                body,
+                gaps,
+            },
+        )?;
         self.write_all(b"\n")
     }
 
     pub fn table<T: Table>(&mut self, table: &T, rows: &[u32]) -> io::Result<()> {
-        let titles: Vec<_> = T::COLUMNS.iter().map(|column| (column.title.to_owned(), column.fit)).collect();
-        self.grid(&titles, rows.len(), |row, column| (T::COLUMNS[column].cell)(table, rows[row] as usize))
+        let titles: Vec<_> = T::COLUMNS
+            .iter()
+            .map(|column| (column.title.to_owned(), column.fit))
+            .collect();
+        self.grid(&titles, rows.len(), |row, column| {
+            (T::COLUMNS[column].cell)(table, rows[row] as usize)
+        })
     }
 
     /// Aligned columns. One that is empty in every row is left out.
@@ -171,22 +213,47 @@ impl Output {
                 .for_each(|row| (0..titles.len()).for_each(|column| block.add(&cell(row, column))));
             block
         };
-        let blocks: Vec<Block> = (0..rows).into_par_iter().step_by(BLOCK).map(block).collect();
+        let blocks: Vec<Block> = (0..rows)
+            .into_par_iter()
+            .step_by(BLOCK)
+            .map(block)
+            .collect();
         let mut columns: Vec<(Fit, usize)> = titles.iter().map(|(_, fit)| (*fit, 0)).collect();
-        for row in blocks.iter().flat_map(|block| block.cells.chunks(titles.len())) {
+        for row in blocks
+            .iter()
+            .flat_map(|block| block.cells.chunks(titles.len()))
+        {
             row.iter()
                 .zip(&mut columns)
-                .for_each(|((_, width, _), (_, widest))| *widest = usize::from(*width).max(*widest));
+                .for_each(|((_, width, _), (_, widest))| {
+                    *widest = usize::from(*width).max(*widest)
+                });
         }
         let mut heading = Block::default();
         for ((title, _), (_, width)) in titles.iter().zip(&mut columns) {
             heading.add(&Cell::toned(title, Tone::Dim));
-            *width = if *width > 0 { title.width().max(*width) } else { 0 };
+            *width = if *width > 0 {
+                title.width().max(*width)
+            } else {
+                0
+            };
         }
-        let (style, shown) = (self.style, [heading].into_iter().filter(|_| rows > 0).chain(blocks).collect::<Vec<_>>());
+        let (style, shown) = (
+            self.style,
+            [heading]
+                .into_iter()
+                .filter(|_| rows > 0)
+                .chain(blocks)
+                .collect::<Vec<_>>(),
+        );
         for batch in shown.chunks(16) {
-            let texts: Vec<String> = batch.par_iter().map(|block| block.render(&columns, style)).collect();
-            texts.iter().try_for_each(|text| self.write_all(text.as_bytes()))?;
+            let texts: Vec<String> = batch
+                .par_iter()
+                .map(|block| block.render(&columns, style))
+                .collect();
+            texts
+                .iter()
+                .try_for_each(|text| self.write_all(text.as_bytes()))?;
         }
         Ok(())
     }
@@ -195,14 +262,24 @@ impl Output {
         let width = details
             .0
             .iter()
-            .map(|detail| if let Detail::Field(label, _) = detail { label.len() + 1 } else { 0 })
+            .map(|detail| {
+                if let Detail::Field(label, _) = detail {
+                    label.len() + 1
+                } else {
+                    0
+                }
+            })
             .max()
             .unwrap_or(0);
         for detail in &details.0 {
             let line = match detail {
                 Detail::Heading(text) => self.paint(text, Tone::Accent),
                 Detail::Field(label, cell) => {
-                    format!("{:width$} {}", format!("{label}:"), self.paint(&cell.text, cell.tone))
+                    format!(
+                        "{:width$} {}",
+                        format!("{label}:"),
+                        self.paint(&cell.text, cell.tone)
+                    )
                 }
                 Detail::Text(cell) => self.paint(&cell.text, cell.tone),
                 Detail::Command(command) => format!("    {}", self.paint(command, Tone::Accent)),

@@ -28,7 +28,10 @@ fn find_one(graph: &Graph, typed: &str) -> Result<PortRef> {
                 .take(4)
                 .map(|at| format!("{} ({})", graph.describe(*at), graph.fabric.node(at.0).guid))
                 .join(", ");
-            bail!("'{typed}' could be {} nodes, such as {first}", several.len())
+            bail!(
+                "'{typed}' could be {} nodes, such as {first}",
+                several.len()
+            )
         }
     }
 }
@@ -36,27 +39,59 @@ fn find_one(graph: &Graph, typed: &str) -> Result<PortRef> {
 fn shortest_path(graph: &Graph, from: PortRef, to: PortRef) -> Option<Trace> {
     let fabric = &graph.fabric;
     // An adapter must be entered by the port that was asked for.
-    let cost = |_, far: PortRef| if far.0 == to.0 && to.1 != 0 && far != to { 1000 } else { 1 };
+    let cost = |_, far: PortRef| {
+        if far.0 == to.0 && to.1 != 0 && far != to {
+            1000
+        } else {
+            1
+        }
+    };
     let route = cheapest_routes(fabric, from, cost).swap_remove(to.0 as usize)?;
     let exits = route.exits().iter().scan(from.0, |node, exit| {
-        Some(PortRef(std::mem::replace(node, fabric.peer(PortRef(*node, *exit))?.0), *exit))
+        Some(PortRef(
+            std::mem::replace(node, fabric.peer(PortRef(*node, *exit))?.0),
+            *exit,
+        ))
     });
-    Some(Trace { exits: exits.collect(), end: TraceEnd::Arrived })
+    Some(Trace {
+        exits: exits.collect(),
+        end: TraceEnd::Arrived,
+    })
 }
 
 fn sweep(context: &Context) -> Result<Arc<Analysis>> {
-    Ok(Analysis::of(context.collect(&[context.sweep(None)])?, &context.options))
+    Ok(Analysis::of(
+        context.collect(&[context.sweep(None)])?,
+        &context.options,
+    ))
 }
 
-fn follow_tables(context: &Context, graph: &Graph, from: PortRef, to: PortRef) -> Result<Option<Trace>> {
-    let is_sound = |trace: &Trace| trace.exits.iter().all(|exit| graph.fabric.peer(*exit).is_some());
+fn follow_tables(
+    context: &Context,
+    graph: &Graph,
+    from: PortRef,
+    to: PortRef,
+) -> Result<Option<Trace>> {
+    let is_sound = |trace: &Trace| {
+        trace
+            .exits
+            .iter()
+            .all(|exit| graph.fabric.peer(*exit).is_some())
+    };
     Ok(context.source.trace(from, to)?.filter(is_sound))
 }
 
 /// Between two LIDs the tables show the way, so the rest of the subnet need not be swept. None unless that arrives.
-fn without_full_sweep(shared: &Shared, from: &str, to: &str) -> Option<(Arc<Analysis>, [PortRef; 2], Trace)> {
-    let mut options =
-        shared.sweep_choices().ok().filter(|_| shared.files.is_empty() && shared.ssh.is_none())?.with_defaults();
+fn without_full_sweep(
+    shared: &Shared,
+    from: &str,
+    to: &str,
+) -> Option<(Arc<Analysis>, [PortRef; 2], Trace)> {
+    let mut options = shared
+        .sweep_choices()
+        .ok()
+        .filter(|_| shared.files.is_empty() && shared.ssh.is_none())?
+        .with_defaults();
     options.settings.toward = Some([from.parse().ok()?, to.parse().ok()?]);
     let context = Context::sweeping(shared, options).ok()?;
     let analysis = sweep(&context).ok()?;
@@ -82,7 +117,11 @@ pub fn run(shared: &Shared, from: &str, to: &str, out: &mut Output) -> Result<Ex
         return print(&analysis, [from, to], &trace, true, out);
     }
     let Some(trace) = shortest_path(graph, from, to) else {
-        bail!("no cables lead from {} to {}", graph.describe(from), graph.describe(to))
+        bail!(
+            "no cables lead from {} to {}",
+            graph.describe(from),
+            graph.describe(to)
+        )
     };
     // A gap in the sweep can hide a shorter path.
     Ok(print(&analysis, [from, to], &trace, false, out)?.max(swept))
@@ -96,12 +135,19 @@ fn print(
     out: &mut Output,
 ) -> Result<Exit> {
     let (graph, snapshot) = (analysis.graph(), &analysis.model.snapshot);
-    let hops = trace.exits.iter().filter_map(|exit| Some((*exit, graph.fabric.peer(*exit)?))).collect_vec();
+    let hops = trace
+        .exits
+        .iter()
+        .filter_map(|exit| Some((*exit, graph.fabric.peer(*exit)?)))
+        .collect_vec();
     let rate = |at: PortRef| graph.fabric.port(at).and_then(|port| port.rate);
     let stop = match trace.end {
         TraceEnd::Arrived => None,
         TraceEnd::NoRoute(id) => Some(format!("{} has no route to that LID", graph[id].name)),
-        TraceEnd::DeadEnd(at) => Some(format!("the route leaves by {}, which does not lead there", graph.describe(at))),
+        TraceEnd::DeadEnd(at) => Some(format!(
+            "the route leaves by {}, which does not lead there",
+            graph.describe(at)
+        )),
         TraceEnd::Loop(id) => Some(format!("the route loops back to {}", graph[id].name)),
         TraceEnd::NoAnswer(id) => Some(format!("{} did not give its table", graph[id].name)),
     };
@@ -109,14 +155,30 @@ fn print(
         let hops = hops.iter().map(|(exit, entry)| {
             json!({"from": Subject::port(graph, *exit), "to": Subject::port(graph, *entry), "from_name": graph[exit.0].name, "to_name": graph[entry.0].name, "rate": rate(*exit)})
         });
-        let method = if by_tables { "forwarding_tables" } else { "shortest_path" };
-        out.json(json!({"method": method, "hops": hops.collect_vec(), "stopped": stop}), snapshot)?;
+        let method = if by_tables {
+            "forwarding_tables"
+        } else {
+            "shortest_path"
+        };
+        out.json(
+            json!({"method": method, "hops": hops.collect_vec(), "stopped": stop}),
+            snapshot,
+        )?;
     } else {
         let method = match by_tables {
-            true => "by the forwarding tables. With adaptive routing, packets may take other paths too",
-            false => "as a shortest path, not the real route: there are no forwarding tables to read",
+            true => {
+                "by the forwarding tables. With adaptive routing, packets may take other paths too"
+            }
+            false => {
+                "as a shortest path, not the real route: there are no forwarding tables to read"
+            }
         };
-        writeln!(out, "From {} to {}, {method}.", graph.describe(from), graph.describe(to))?;
+        writeln!(
+            out,
+            "From {} to {}, {method}.",
+            graph.describe(from),
+            graph.describe(to)
+        )?;
         let titles = [
             ("FROM", Fit::Words),
             ("OUT", Fit::Number),
@@ -127,19 +189,23 @@ fn print(
             ("RATE", Fit::Whole),
             ("NOTE", Fit::Words),
         ];
-        out.grid(&titles.map(|(title, fit)| (title.to_owned(), fit)), hops.len(), |row, column| {
-            let (exit, entry) = hops[row];
-            match column {
-                0 => graph[exit.0].name.as_str().into(),
-                1 => exit.1.to_string().into(),
-                2 => graph[entry.0].name.as_str().into(),
-                3 => entry.1.to_string().into(),
-                4 => graph.fabric.node(entry.0).guid.to_string().into(),
-                5 => graph.fabric.node(entry.0).lid(entry.1).to_string().into(),
-                6 => Cell::maybe(rate(exit)),
-                _ => Cell::brief(analysis.port_finding(exit)),
-            }
-        })?;
+        out.grid(
+            &titles.map(|(title, fit)| (title.to_owned(), fit)),
+            hops.len(),
+            |row, column| {
+                let (exit, entry) = hops[row];
+                match column {
+                    0 => graph[exit.0].name.as_str().into(),
+                    1 => exit.1.to_string().into(),
+                    2 => graph[entry.0].name.as_str().into(),
+                    3 => entry.1.to_string().into(),
+                    4 => graph.fabric.node(entry.0).guid.to_string().into(),
+                    5 => graph.fabric.node(entry.0).lid(entry.1).to_string().into(),
+                    6 => Cell::maybe(rate(exit)),
+                    _ => Cell::brief(analysis.port_finding(exit)),
+                }
+            },
+        )?;
     }
     out.flush()?;
     if let Some(stop) = stop {

@@ -21,33 +21,48 @@ pub fn read(files: &dyn Files, devices: &[RdmaDevice]) -> Section<Vec<Folder>> {
         let folder = read_ecn(files, &netdev, &folders);
         folders.extend(folder);
     }
-    let failed: Vec<_> = (folders.iter().flat_map(|folder| folder.files.iter().map(move |file| (folder, file))))
-        .filter_map(|(folder, file)| match &file.reading {
-            Reading::Error(error) => Some(format!("{} of {}: {error}", file.name, folder.parent)),
-            _ => None,
-        })
-        .collect();
+    let failed: Vec<_> = (folders
+        .iter()
+        .flat_map(|folder| folder.files.iter().map(move |file| (folder, file))))
+    .filter_map(|(folder, file)| match &file.reading {
+        Reading::Error(error) => Some(format!("{} of {}: {error}", file.name, folder.parent)),
+        _ => None,
+    })
+    .collect();
     let is_hidden = |device: &&RdmaDevice| {
         device.kind == DeviceKind::Pf
             && device.vendor_id == Some(MELLANOX)
-            && folders.iter().all(|folder| Some(&folder.parent) != device.parent.as_ref())
+            && folders
+                .iter()
+                .all(|folder| Some(&folder.parent) != device.parent.as_ref())
     };
-    let hidden = devices.iter().filter(is_hidden).map(|device| &device.name).join(", ");
-    let coverage =
-        match failed.first() {
-            _ if folders.is_empty() => explain_absence(files, devices, debugfs.err()),
-            None if debugfs.is_err() && !hidden.is_empty() => {
-                let closed = explain_absence(files, devices, debugfs.err()).shortfall().cloned();
-                Coverage::partial_if(closed.map(|gap| {
-                    Gap::new(format!("{}, and there are no ecn files for {hidden}", gap.reason), gap.remedy)
-                }))
-            }
-            Some(first) => {
-                let reason = format!("{} could not be read, first {first}", counted(failed.len(), "file"));
-                Coverage::Partial(Gap::new(reason, "The firmware's reason is in dmesg"))
-            }
-            None => Coverage::Complete,
-        };
+    let hidden = devices
+        .iter()
+        .filter(is_hidden)
+        .map(|device| &device.name)
+        .join(", ");
+    let coverage = match failed.first() {
+        _ if folders.is_empty() => explain_absence(files, devices, debugfs.err()),
+        None if debugfs.is_err() && !hidden.is_empty() => {
+            let closed = explain_absence(files, devices, debugfs.err())
+                .shortfall()
+                .cloned();
+            Coverage::partial_if(closed.map(|gap| {
+                Gap::new(
+                    format!("{}, and there are no ecn files for {hidden}", gap.reason),
+                    gap.remedy,
+                )
+            }))
+        }
+        Some(first) => {
+            let reason = format!(
+                "{} could not be read, first {first}",
+                counted(failed.len(), "file")
+            );
+            Coverage::Partial(Gap::new(reason, "The firmware's reason is in dmesg"))
+        }
+        None => Coverage::Complete,
+    };
     Section::read_now(coverage, folders)
 }
 
@@ -59,7 +74,9 @@ pub fn read_value(files: &dyn Files, path: &str) -> io::Result<Reading> {
     let is_cut = line.starts_with('-') && line.len() == 10 && text.len() > 11;
     Ok(match line.parse::<i64>() {
         Ok(_) if is_cut => Reading::Error("this kernel cuts off so large a value".into()),
-        Ok(number) if (i32::MIN.into()..=u32::MAX.into()).contains(&number) => Reading::Value(number as u32),
+        Ok(number) if (i32::MIN.into()..=u32::MAX.into()).contains(&number) => {
+            Reading::Value(number as u32)
+        }
         _ if line.is_empty() => Reading::Error("the firmware did not answer".into()),
         _ => Reading::Text(text.trim().into()),
     })
@@ -72,7 +89,10 @@ fn read_file(files: &dyn Files, folder: &str, name: &str) -> io::Result<File> {
         Err(error) => Reading::Error(error.to_string().into()),
         Ok(reading) => reading,
     };
-    Ok(File { name: name.into(), reading })
+    Ok(File {
+        name: name.into(),
+        reading,
+    })
 }
 
 fn read_debugfs(files: &dyn Files) -> io::Result<Vec<Folder>> {
@@ -80,8 +100,11 @@ fn read_debugfs(files: &dyn Files) -> io::Result<Vec<Folder>> {
     let mut folders = Vec::new();
     for parent in files.names(DEBUGFS) {
         let path = format!("{DEBUGFS}/{parent}/cc_params");
-        let mut read: Vec<File> =
-            files.names(&path).iter().map(|name| read_file(files, &path, name)).collect::<Result<_, _>>()?;
+        let mut read: Vec<File> = files
+            .names(&path)
+            .iter()
+            .map(|name| read_file(files, &path, name))
+            .collect::<Result<_, _>>()?;
         // Some kernels make these files even where the firmware lacks the parameters.
         let unsupported = Reading::Error(io::Error::from_raw_os_error(EINVAL).to_string().into());
         read.retain(|file| !file.name.starts_with("rtt_resp_") || file.reading != unsupported);
@@ -102,35 +125,80 @@ fn read_debugfs(files: &dyn Files) -> io::Result<Vec<Folder>> {
 fn read_ecn(files: &dyn Files, netdev: &str, found: &[Folder]) -> Option<Folder> {
     files.list(&format!("{NET}/{netdev}/ecn")).ok()?;
     // A path through the PCI device cannot come to mean another NIC when netdevs are renamed.
-    let home = files.follow(NET, netdev).unwrap_or_else(|| format!("{NET}/{netdev}"));
-    let device = files
-        .follow(&home, "device")
-        .or_else(|| Some(home.strip_prefix("/sys/devices")?.rsplit_once("/net/")?.0.to_owned()));
+    let home = files
+        .follow(NET, netdev)
+        .unwrap_or_else(|| format!("{NET}/{netdev}"));
+    let device = files.follow(&home, "device").or_else(|| {
+        Some(
+            home.strip_prefix("/sys/devices")?
+                .rsplit_once("/net/")?
+                .0
+                .to_owned(),
+        )
+    });
     let parent = Text::from(device.as_deref().map_or(netdev, last_name));
-    let has = |interface| found.iter().any(|folder| folder.parent == parent && folder.interface == interface);
+    let has = |interface| {
+        found
+            .iter()
+            .any(|folder| folder.parent == parent && folder.interface == interface)
+    };
     let path = format!("{home}/ecn");
     let mut names = Vec::new();
     for side in ECN_SIDES.iter().filter(|_| !has(Interface::Ecn)) {
-        let values = files.names(&format!("{path}/{side}")).into_iter().filter(|name| name != "enable");
-        names.extend(values.filter(|_| !has(Interface::Debugfs)).map(|name| format!("{side}/{name}")));
+        let values = files
+            .names(&format!("{path}/{side}"))
+            .into_iter()
+            .filter(|name| name != "enable");
         names.extend(
-            files.names(&format!("{path}/{side}/enable")).iter().map(|priority| format!("{side}/enable/{priority}")),
+            values
+                .filter(|_| !has(Interface::Debugfs))
+                .map(|name| format!("{side}/{name}")),
+        );
+        names.extend(
+            files
+                .names(&format!("{path}/{side}/enable"))
+                .iter()
+                .map(|priority| format!("{side}/enable/{priority}")),
         );
     }
-    let read: Vec<File> = names.iter().filter_map(|name| read_file(files, &path, name).ok()).collect();
+    let read: Vec<File> = names
+        .iter()
+        .filter_map(|name| read_file(files, &path, name).ok())
+        .collect();
     let netdev = Some(netdev.into());
-    (!read.is_empty()).then(|| Folder { parent, interface: Interface::Ecn, path: path.into(), netdev, files: read })
+    (!read.is_empty()).then(|| Folder {
+        parent,
+        interface: Interface::Ecn,
+        path: path.into(),
+        netdev,
+        files: read,
+    })
 }
 
-fn explain_absence(files: &dyn Files, devices: &[RdmaDevice], error: Option<io::Error>) -> Coverage {
+fn explain_absence(
+    files: &dyn Files,
+    devices: &[RdmaDevice],
+    error: Option<io::Error>,
+) -> Coverage {
     // udev may have renamed the device.
     let is_mlx5 = |device: &RdmaDevice| {
-        let driver = || files.link(&format!("{}/driver", device.pci?.sysfs_folder())).ok();
+        let driver = || {
+            files
+                .link(&format!("{}/driver", device.pci?.sysfs_folder()))
+                .ok()
+        };
         device.name.starts_with("mlx5") || driver().is_some_and(|driver| driver.contains("mlx5"))
     };
     let is_mounted = || {
-        let mounts = files.read_text("/proc/mounts", 16 << 20).unwrap_or_default();
-        mounts.lines().any(|line| line.split(' ').skip(1).take(2).eq(["/sys/kernel/debug", "debugfs"]))
+        let mounts = files
+            .read_text("/proc/mounts", 16 << 20)
+            .unwrap_or_default();
+        mounts.lines().any(|line| {
+            line.split(' ')
+                .skip(1)
+                .take(2)
+                .eq(["/sys/kernel/debug", "debugfs"])
+        })
     };
     let unavailable = |reason: &str, remedy: &str| Coverage::Unavailable(Gap::new(reason, remedy));
     match error.as_ref().and_then(io::Error::raw_os_error) {
@@ -141,11 +209,17 @@ fn explain_absence(files: &dyn Files, devices: &[RdmaDevice], error: Option<io::
                 "Boot without lockdown (Secure Boot often turns it on), or use the OFED driver, whose ecn files it leaves open",
             )
         }
-        _ if !devices.iter().any(is_mlx5) => Coverage::NotApplicable(Gap::new("this host has no mlx5 RDMA device", "")),
-        Some(EACCES) => unavailable("only root can read debugfs", RUN_AS_ROOT),
-        Some(_) if !is_mounted() => {
-            unavailable("debugfs is not mounted", "Mount it: mount -t debugfs none /sys/kernel/debug")
+        _ if !devices.iter().any(is_mlx5) => {
+            Coverage::NotApplicable(Gap::new("this host has no mlx5 RDMA device", ""))
         }
-        _ => Coverage::NotApplicable(Gap::new("not supported: the firmware offers no congestion parameters", "")),
+        Some(EACCES) => unavailable("only root can read debugfs", RUN_AS_ROOT),
+        Some(_) if !is_mounted() => unavailable(
+            "debugfs is not mounted",
+            "Mount it: mount -t debugfs none /sys/kernel/debug",
+        ),
+        _ => Coverage::NotApplicable(Gap::new(
+            "not supported: the firmware offers no congestion parameters",
+            "",
+        )),
     }
 }

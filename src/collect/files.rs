@@ -33,7 +33,8 @@ impl dyn Files + '_ {
     }
 
     pub fn read_text(&self, path: &str, limit: usize) -> io::Result<String> {
-        self.read(path, limit).map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+        self.read(path, limit)
+            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
     }
 
     /// A small file, with a single read: on mlx5 each read is a firmware command, even the one that finds the end.
@@ -67,11 +68,14 @@ impl dyn Files + '_ {
 
     /// Where the link `name` in `folder` points. `folder` must not itself pass through a link.
     pub fn follow(&self, folder: &str, name: &str) -> Option<String> {
-        self.link(&format!("{folder}/{name}")).ok().map(|target| join(folder, &target))
+        self.link(&format!("{folder}/{name}"))
+            .ok()
+            .map(|target| join(folder, &target))
     }
 
     pub fn link_name(&self, folder: &str, name: &str) -> Option<Text> {
-        self.follow(folder, name).map(|target| last_name(&target).into())
+        self.follow(folder, name)
+            .map(|target| last_name(&target).into())
     }
 }
 
@@ -81,8 +85,15 @@ pub fn last_name(path: &str) -> &str {
 
 /// Resolves `..` by name alone, and never above the root.
 pub fn join(folder: &str, relative: &str) -> String {
-    let mut path = if relative.starts_with('/') { String::new() } else { folder.trim_end_matches('/').to_owned() };
-    for part in relative.split('/').filter(|part| !matches!(*part, "" | ".")) {
+    let mut path = if relative.starts_with('/') {
+        String::new()
+    } else {
+        folder.trim_end_matches('/').to_owned()
+    };
+    for part in relative
+        .split('/')
+        .filter(|part| !matches!(*part, "" | "."))
+    {
         if part == ".." {
             path.truncate(path.rfind('/').unwrap_or(0));
         } else {

@@ -28,8 +28,13 @@ pub fn read(files: &dyn Files) -> Section<Host> {
     // The first processor's block is enough, and the kernel is slow to write hundreds.
     let cpuinfo = files.read_text("/proc/cpuinfo", 8192);
     let field = |key: &str| {
-        let mut fields = cpuinfo.iter().flat_map(|text| text.lines()).filter_map(|line| line.split_once(':'));
-        fields.find(|(name, _)| name.trim() == key).map(|(_, value)| value.trim())
+        let mut fields = cpuinfo
+            .iter()
+            .flat_map(|text| text.lines())
+            .filter_map(|line| line.split_once(':'));
+        fields
+            .find(|(name, _)| name.trim() == key)
+            .map(|(_, value)| value.trim())
     };
     let decimal = |key| field(key)?.parse().ok();
     let hex = |key| parse_hex(field(key)?);
@@ -37,7 +42,9 @@ pub fn read(files: &dyn Files) -> Section<Host> {
     let host = Host {
         name: files.text("/proc/sys/kernel", "hostname"),
         kernel: files.text("/proc/sys/kernel", "osrelease"),
-        command_line: files.text("/proc", "cmdline").map(|line| without_secrets(&line)),
+        command_line: files
+            .text("/proc", "cmdline")
+            .map(|line| without_secrets(&line)),
         cpu: Cpu {
             vendor: field("vendor_id").map(Text::from),
             name: field("model name").map(Text::from),
@@ -56,14 +63,20 @@ pub fn read(files: &dyn Files) -> Section<Host> {
             None => files.text("/sys/class/dmi/id", "sys_vendor").as_deref() == Some("QEMU"),
         },
         modules: modules(files),
-        memory_peers: files.names("/sys/kernel/mm/memory_peers").into_iter().map(Text::from).collect(),
+        memory_peers: files
+            .names("/sys/kernel/mm/memory_peers")
+            .into_iter()
+            .map(Text::from)
+            .collect(),
         nvidia_driver: nvidia.and_then(|text| text.lines().next().map(Text::from)),
         lockdown: lockdown(files),
         interrupted_changes: Vec::new(),
     };
     let coverage = match cpuinfo {
         Ok(_) => Coverage::Complete,
-        Err(_) if host == Host::default() => Coverage::Unavailable(Gap::new("there is no /proc", "Mount /proc")),
+        Err(_) if host == Host::default() => {
+            Coverage::Unavailable(Gap::new("there is no /proc", "Mount /proc"))
+        }
         Err(error) => Coverage::Partial(Gap::new(format!("/proc/cpuinfo: {error}"), "")),
     };
     Section::read_now(coverage, host)
@@ -71,12 +84,31 @@ pub fn read(files: &dyn Files) -> Section<Host> {
 
 fn modules(files: &dyn Files) -> Option<BTreeMap<Text, Text>> {
     let listed = files.read_text("/proc/modules", 1 << 20).ok();
-    let listed = listed.map(|text| text.lines().filter_map(|line| line.split(' ').next()).map(str::to_owned).collect());
-    let names: Vec<String> =
-        [listed, files.list("/sys/module").ok()].into_iter().flatten().reduce(|a, b| [a, b].concat())?;
-    let wanted = names.iter().filter(|name| MODULE_PREFIXES.iter().any(|prefix| name.starts_with(prefix)));
-    let version = |name: &str| files.text(&format!("/sys/module/{name}"), "version").unwrap_or_default();
-    Some(wanted.map(|name| (name.as_str().into(), version(name))).collect())
+    let listed = listed.map(|text| {
+        text.lines()
+            .filter_map(|line| line.split(' ').next())
+            .map(str::to_owned)
+            .collect()
+    });
+    let names: Vec<String> = [listed, files.list("/sys/module").ok()]
+        .into_iter()
+        .flatten()
+        .reduce(|a, b| [a, b].concat())?;
+    let wanted = names.iter().filter(|name| {
+        MODULE_PREFIXES
+            .iter()
+            .any(|prefix| name.starts_with(prefix))
+    });
+    let version = |name: &str| {
+        files
+            .text(&format!("/sys/module/{name}"), "version")
+            .unwrap_or_default()
+    };
+    Some(
+        wanted
+            .map(|name| (name.as_str().into(), version(name)))
+            .collect(),
+    )
 }
 
 /// The lockdown level, unless it is `none`.

@@ -25,21 +25,31 @@ pub fn parse_key(text: &str) -> Option<u64> {
 
 fn configured_m_key(files: &dyn Files) -> Option<u64> {
     let text = files.read_text(DIAGS_CONFIG, 1 << 20).ok()?;
-    let mut settings = text.lines().filter_map(|line| line.split('#').next()?.split_once('='));
+    let mut settings = text
+        .lines()
+        .filter_map(|line| line.split('#').next()?.split_once('='));
     parse_key(settings.rfind(|(name, _)| name.trim() == "m_key")?.1.trim())
 }
 
 /// Each line of OpenSM's files has two words.
 fn each_pair(files: &dyn Files, name: &str, mut take: impl FnMut(&str, &str) -> Option<()>) {
-    let text = files.read_text(&format!("{OPENSM_CACHE}/{name}"), CACHE_LIMIT).unwrap_or_default();
-    for (first, second) in text.lines().filter_map(|line| line.split_whitespace().next_tuple()) {
+    let text = files
+        .read_text(&format!("{OPENSM_CACHE}/{name}"), CACHE_LIMIT)
+        .unwrap_or_default();
+    for (first, second) in text
+        .lines()
+        .filter_map(|line| line.split_whitespace().next_tuple())
+    {
         take(first, second);
     }
 }
 
 fn named_port(text: &str) -> Option<NamedPort> {
     let (guid, number) = text.split_once(':')?;
-    Some(NamedPort { guid: Guid(parse_hex(guid)?), number: number.parse().ok()? })
+    Some(NamedPort {
+        guid: Guid(parse_hex(guid)?),
+        number: number.parse().ok()?,
+    })
 }
 
 /// A port's own key from `guid2mkey`. Failing that, `m_key` in `ibdiag.conf`, or the key that most ports share.
@@ -52,11 +62,18 @@ pub fn m_keys(files: &dyn Files) -> Keys {
     });
     if !keys.by_port.is_empty() {
         each_pair(files, "neighbors", |near, far| {
-            keys.neighbours.insert(named_port(near)?, named_port(far)?.guid).map(drop)
+            keys.neighbours
+                .insert(named_port(near)?, named_port(far)?.guid)
+                .map(drop)
         });
     }
     let shared_key = || {
-        let (key, count) = keys.by_port.values().counts().into_iter().max_by_key(|(_, count)| *count)?;
+        let (key, count) = keys
+            .by_port
+            .values()
+            .counts()
+            .into_iter()
+            .max_by_key(|(_, count)| *count)?;
         (count * 2 > keys.by_port.len()).then_some(*key)
     };
     keys.usual = configured_m_key(files).or_else(shared_key).unwrap_or(0);
@@ -108,8 +125,14 @@ mod tests {
             }
             membership(&files, "mlx5_0", 1)
         };
-        assert_eq!(with(&["0x8001", "0x7fff", "0xffff"]), Membership::Full { index: 2 });
-        assert_eq!(with(&["0x8001", "0x7fff", "0x0000"]), Membership::Limited { index: 1 });
+        assert_eq!(
+            with(&["0x8001", "0x7fff", "0xffff"]),
+            Membership::Full { index: 2 }
+        );
+        assert_eq!(
+            with(&["0x8001", "0x7fff", "0x0000"]),
+            Membership::Limited { index: 1 }
+        );
         assert_eq!(with(&["0x8001", "0x0000"]), Membership::Outside);
         assert_eq!(with(&[]), Membership::Full { index: 0 });
     }
@@ -117,12 +140,24 @@ mod tests {
     #[test]
     fn a_ports_own_key_comes_before_the_configured_one() {
         let mut files = Memory::default();
-        files.put("/var/cache/opensm/guid2mkey", "0x10 0x00a1\n\n0x20 0x00a2\n\n0x30 0x0000\n");
-        files.put("/var/cache/opensm/neighbors", "0x10:1 0x20:7\n\n0x20:7 0x10:1\n");
+        files.put(
+            "/var/cache/opensm/guid2mkey",
+            "0x10 0x00a1\n\n0x20 0x00a2\n\n0x30 0x0000\n",
+        );
+        files.put(
+            "/var/cache/opensm/neighbors",
+            "0x10:1 0x20:7\n\n0x20:7 0x10:1\n",
+        );
         assert_eq!(m_keys(&files).of(Guid(0x30)), 0);
         files.put(DIAGS_CONFIG, "m_key=0x77\n");
         let keys = m_keys(&files);
         assert_eq!([0x10, 0x30].map(|guid| keys.of(Guid(guid))), [0xa1, 0x77]);
-        assert_eq!([1, 2].map(|number| keys.behind(NamedPort { guid: Guid(0x10), number })), [0xa2, 0x77]);
+        assert_eq!(
+            [1, 2].map(|number| keys.behind(NamedPort {
+                guid: Guid(0x10),
+                number
+            })),
+            [0xa2, 0x77]
+        );
     }
 }

@@ -40,7 +40,10 @@ impl Memory {
         };
         while let Some((folder, name)) = path.rsplit_once('/') {
             let existed = self.folders.contains_key(folder);
-            self.folders.entry(folder.to_owned()).or_default().insert(name.to_owned(), entry);
+            self.folders
+                .entry(folder.to_owned())
+                .or_default()
+                .insert(name.to_owned(), entry);
             self.inserted_bytes += ENTRY_COST + name.len();
             if existed {
                 break;
@@ -62,16 +65,21 @@ impl Memory {
     pub fn remove(&mut self, path: &str) {
         let path = self.resolve(path, false);
         if let Some((folder, name)) = path.rsplit_once('/') {
-            self.folders.get_mut(folder).map(|entries| entries.remove(name));
+            self.folders
+                .get_mut(folder)
+                .map(|entries| entries.remove(name));
         }
-        self.folders.retain(|folder, _| *folder != path && !folder.starts_with(&format!("{path}/")));
+        self.folders
+            .retain(|folder, _| *folder != path && !folder.starts_with(&format!("{path}/")));
     }
 
     /// Every entry, each folder before its contents.
     pub fn entries(&self) -> impl Iterator<Item = (String, &Entry)> {
-        self.folders
-            .iter()
-            .flat_map(|(folder, entries)| entries.iter().map(move |(name, entry)| (format!("{folder}/{name}"), entry)))
+        self.folders.iter().flat_map(|(folder, entries)| {
+            entries
+                .iter()
+                .map(move |(name, entry)| (format!("{folder}/{name}"), entry))
+        })
     }
 
     fn entry(&self, path: &str) -> Option<&Entry> {
@@ -80,13 +88,19 @@ impl Memory {
     }
 
     fn resolve(&self, path: &str, follow_last: bool) -> String {
-        let parts =
-            |path: &str| path.rsplit('/').filter(|part| !part.is_empty()).map(str::to_owned).collect::<Vec<_>>();
+        let parts = |path: &str| {
+            path.rsplit('/')
+                .filter(|part| !part.is_empty())
+                .map(str::to_owned)
+                .collect::<Vec<_>>()
+        };
         let (mut resolved, mut ahead, mut links) = (String::new(), parts(path), 0);
         while let Some(part) = ahead.pop() {
             let next = join(&resolved, &part);
             match self.entry(&next) {
-                Some(Entry::Link(target)) if links < MOST_LINKS && (follow_last || !ahead.is_empty()) => {
+                Some(Entry::Link(target))
+                    if links < MOST_LINKS && (follow_last || !ahead.is_empty()) =>
+                {
                     links += 1;
                     if target.starts_with('/') {
                         resolved.clear();

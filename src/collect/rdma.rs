@@ -26,10 +26,16 @@ pub fn read(files: &dyn Files, earlier: &[RdmaDevice], in_full: bool) -> Section
         });
     }
 
-    let known: BTreeMap<&str, _> =
-        earlier.iter().filter(|device| device.is_virtual()).map(|device| (device.name.as_str(), device)).collect();
+    let known: BTreeMap<&str, _> = earlier
+        .iter()
+        .filter(|device| device.is_virtual())
+        .map(|device| (device.name.as_str(), device))
+        .collect();
     let device = |name: &String| {
-        known.get(name.as_str()).map_or_else(|| read_device(files, name, in_full), |known| (*known).clone())
+        known.get(name.as_str()).map_or_else(
+            || read_device(files, name, in_full),
+            |known| (*known).clone(),
+        )
     };
     let mut devices: Vec<RdmaDevice> = names.iter().map(device).collect();
     mark_smi_devices(&mut devices);
@@ -42,11 +48,17 @@ pub fn mark_smi_devices(devices: &mut [RdmaDevice]) {
     let carries_data_only = |device: &RdmaDevice| device.ports.iter().any(RdmaPort::is_data_only);
     let mut parents = BTreeSet::new();
     let mut guids = BTreeSet::new();
-    for nic in devices.iter().filter(|device| device.kind == DeviceKind::Pf && carries_data_only(device)) {
+    for nic in devices
+        .iter()
+        .filter(|device| device.kind == DeviceKind::Pf && carries_data_only(device))
+    {
         parents.extend(nic.parent.clone());
         guids.extend(nic.node_guid);
     }
-    for device in devices.iter_mut().filter(|device| !carries_data_only(device)) {
+    for device in devices
+        .iter_mut()
+        .filter(|device| !carries_data_only(device))
+    {
         let belongs_to_one = match &device.parent {
             Some(parent) => parents.contains(parent),
             None => device.node_guid.is_some_and(|guid| guids.contains(&guid)),
@@ -58,7 +70,9 @@ pub fn mark_smi_devices(devices: &mut [RdmaDevice]) {
 }
 
 fn read_device(files: &dyn Files, name: &str, in_full: bool) -> RdmaDevice {
-    let folder = &files.follow(CLASS, name).unwrap_or_else(|| format!("{CLASS}/{name}"));
+    let folder = &files
+        .follow(CLASS, name)
+        .unwrap_or_else(|| format!("{CLASS}/{name}"));
     let parent = folder
         .rsplit_once("/infiniband/")
         .map(|(parent, _)| parent.to_owned())
@@ -67,19 +81,36 @@ fn read_device(files: &dyn Files, name: &str, in_full: bool) -> RdmaDevice {
     let pci = parent.as_deref().and_then(PciAddress::last_in);
     let kind = match (pci, &parent) {
         (Some(address), Some(parent)) if last_name(parent) != address.to_string() => DeviceKind::Sf,
-        (Some(_), Some(parent)) if files.link(&format!("{parent}/physfn")).is_ok() => DeviceKind::Vf,
+        (Some(_), Some(parent)) if files.link(&format!("{parent}/physfn")).is_ok() => {
+            DeviceKind::Vf
+        }
         // A copy of the class folder alone has no links, but only hardware has a board.
         (None, _) if files.text(folder, "board_id").is_none() => DeviceKind::Software,
         _ => DeviceKind::Pf,
     };
-    let numbers = files.names(&format!("{folder}/ports")).into_iter().filter_map(|number| number.parse().ok());
+    let numbers = files
+        .names(&format!("{folder}/ports"))
+        .into_iter()
+        .filter_map(|number| number.parse().ok());
     let mut device = RdmaDevice {
         name: name.into(),
         kind,
         pci,
-        netdevs: parent.iter().flat_map(|parent| files.names(&format!("{parent}/net"))).map(Text::from).collect(),
-        parent: parent.as_deref().filter(|_| pci.is_some()).map(|parent| last_name(parent).into()),
-        ports: numbers.map(|number| RdmaPort { number, ..RdmaPort::default() }).collect(),
+        netdevs: parent
+            .iter()
+            .flat_map(|parent| files.names(&format!("{parent}/net")))
+            .map(Text::from)
+            .collect(),
+        parent: parent
+            .as_deref()
+            .filter(|_| pci.is_some())
+            .map(|parent| last_name(parent).into()),
+        ports: numbers
+            .map(|number| RdmaPort {
+                number,
+                ..RdmaPort::default()
+            })
+            .collect(),
         ..RdmaDevice::default()
     };
     if kind == DeviceKind::Sf {
@@ -90,11 +121,15 @@ fn read_device(files: &dyn Files, name: &str, in_full: bool) -> RdmaDevice {
         let id = |name| files.hex(&pci?.sysfs_folder(), name);
         (device.vendor_id, device.device_id) = (id("vendor"), id("device"));
         (device.node_guid, device.system_guid) = (guid("node_guid"), guid("sys_image_guid"));
-        (device.firmware, device.board_id) = (files.text(folder, "fw_ver"), files.text(folder, "board_id"));
-        device
-            .ports
-            .iter_mut()
-            .for_each(|port| *port = read_port(files, &format!("{folder}/ports/{}", port.number), port.number));
+        (device.firmware, device.board_id) =
+            (files.text(folder, "fw_ver"), files.text(folder, "board_id"));
+        device.ports.iter_mut().for_each(|port| {
+            *port = read_port(
+                files,
+                &format!("{folder}/ports/{}", port.number),
+                port.number,
+            )
+        });
     }
     device
 }
@@ -106,14 +141,26 @@ fn read_port(files: &dyn Files, folder: &str, number: u8) -> RdmaPort {
     RdmaPort {
         number,
         // ibsim has no such file, and EFA's says Unknown.
-        ethernet: files.text(folder, "link_layer").is_some_and(|layer| layer.as_str() != "InfiniBand"),
+        ethernet: files
+            .text(folder, "link_layer")
+            .is_some_and(|layer| layer.as_str() != "InfiniBand"),
         state: code("state").and_then(PortState::from_code),
         physical: code("phys_state").and_then(PhysicalState::from_code),
-        gbps: rate.split(' ').next().and_then(|number| number.parse().ok()).filter(|gbps: &f32| gbps.is_finite()),
-        rate: lanes_and_speed.parse().or_else(|()| format!("{lanes_and_speed} SDR").parse()).ok(),
+        gbps: rate
+            .split(' ')
+            .next()
+            .and_then(|number| number.parse().ok())
+            .filter(|gbps: &f32| gbps.is_finite()),
+        rate: lanes_and_speed
+            .parse()
+            .or_else(|()| format!("{lanes_and_speed} SDR").parse())
+            .ok(),
         lid: files.hex(folder, "lid"),
         sm_lid: files.hex(folder, "sm_lid"),
-        guid: files.text(folder, "gids/0").and_then(|gid| gid.get(20..)?.parse().ok()).and_then(Guid::nonzero),
+        guid: files
+            .text(folder, "gids/0")
+            .and_then(|gid| gid.get(20..)?.parse().ok())
+            .and_then(Guid::nonzero),
         capabilities: files.hex(folder, "cap_mask"),
     }
 }

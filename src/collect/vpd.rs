@@ -32,18 +32,29 @@ impl VpdCache {
             states.entry(address).or_insert_with(|| {
                 let (files, cache) = (files.clone(), self.clone());
                 std::thread::spawn(move || {
-                    let bytes = files.read(&format!("{}/vpd", address.sysfs_folder()), Blob::LIMIT).ok();
+                    let bytes = files
+                        .read(&format!("{}/vpd", address.sysfs_folder()), Blob::LIMIT)
+                        .ok();
                     let state = State::Read(bytes.filter(|bytes| !bytes.is_empty()).map(Blob));
-                    cache.0.0.lock().unwrap_or_else(PoisonError::into_inner).insert(address, state);
+                    cache
+                        .0
+                        .0
+                        .lock()
+                        .unwrap_or_else(PoisonError::into_inner)
+                        .insert(address, state);
                     cache.0.1.notify_all();
                 });
                 State::Reading
             });
         }
-        let any_reading =
-            |states: &mut BTreeMap<_, _>| addresses.iter().any(|address| states[address] == State::Reading);
-        let (states, _) =
-            changed.wait_timeout_while(states, patience, any_reading).unwrap_or_else(PoisonError::into_inner);
+        let any_reading = |states: &mut BTreeMap<_, _>| {
+            addresses
+                .iter()
+                .any(|address| states[address] == State::Reading)
+        };
+        let (states, _) = changed
+            .wait_timeout_while(states, patience, any_reading)
+            .unwrap_or_else(PoisonError::into_inner);
         let (mut read, mut late) = (BTreeMap::new(), Vec::new());
         for address in addresses {
             match &states[address] {
@@ -56,15 +67,24 @@ impl VpdCache {
 
     /// Adds the VPD of NVIDIA's adapters. Other devices are left alone, since some misbehave when it is read.
     pub fn attach(&self, files: &Arc<dyn Files>, pci: &mut Section<Pci>, patience: Duration) {
-        let adapters =
-            pci.functions.iter().filter(|function| function.vendor_id == Some(MELLANOX) && is_rdma_adapter(function));
-        let wanted = adapters.filter(|f| f.physical_function.is_none() && !f.asleep).map(|f| f.address).collect_vec();
+        let adapters = pci
+            .functions
+            .iter()
+            .filter(|function| function.vendor_id == Some(MELLANOX) && is_rdma_adapter(function));
+        let wanted = adapters
+            .filter(|f| f.physical_function.is_none() && !f.asleep)
+            .map(|f| f.address)
+            .collect_vec();
         let (mut read, late) = self.get(files, &wanted, patience);
         for function in &mut Arc::make_mut(&mut pci.data).functions {
             function.vpd = read.remove(&function.address).or(function.vpd.take());
         }
         if !late.is_empty() && !patience.is_zero() && pci.coverage == Coverage::Complete {
-            let reason = format!("the VPD of {} did not answer in {} s", late.iter().join(", "), patience.as_secs());
+            let reason = format!(
+                "the VPD of {} did not answer in {} s",
+                late.iter().join(", "),
+                patience.as_secs()
+            );
             pci.coverage = Coverage::Partial(Gap::new(reason, "Look for VPD timeouts in dmesg"));
         }
     }

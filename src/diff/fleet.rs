@@ -33,9 +33,20 @@ impl Member {
         if facts.is_empty() {
             return None;
         }
-        facts.values.retain(|_, value| value.nature == Nature::Setting);
-        let guids = model.snapshot.rdma.iter().filter_map(|device| device.node_guid).collect();
-        Some(Self { name: model.host_name().cloned(), guids, facts })
+        facts
+            .values
+            .retain(|_, value| value.nature == Nature::Setting);
+        let guids = model
+            .snapshot
+            .rdma
+            .iter()
+            .filter_map(|device| device.node_guid)
+            .collect();
+        Some(Self {
+            name: model.host_name().cloned(),
+            guids,
+            facts,
+        })
     }
 }
 
@@ -60,7 +71,10 @@ impl Votes {
     }
 
     fn without(self, other: Self) -> Self {
-        Self { hosts: self.hosts - other.hosts, dumps: self.dumps - other.dumps }
+        Self {
+            hosts: self.hosts - other.hosts,
+            dumps: self.dumps - other.dumps,
+        }
     }
 }
 
@@ -101,10 +115,17 @@ impl Fleet {
                 self.known_hosts.insert((name.clone(), guid), host);
             }
         }
-        let index = *self.by_content.entry(fingerprint(&member.facts)).or_insert_with(|| {
-            self.variants.push(Variant { facts: member.facts, dumps: Vec::new(), hosts: BTreeSet::new() });
-            self.variants.len() - 1
-        });
+        let index = *self
+            .by_content
+            .entry(fingerprint(&member.facts))
+            .or_insert_with(|| {
+                self.variants.push(Variant {
+                    facts: member.facts,
+                    dumps: Vec::new(),
+                    hosts: BTreeSet::new(),
+                });
+                self.variants.len() - 1
+            });
         self.variants[index].dumps.push(dump);
         self.variants[index].hosts.insert(host);
     }
@@ -113,7 +134,11 @@ impl Fleet {
     fn identify(&self, member: &Member) -> Option<HostId> {
         let name = member.name.as_ref()?;
         let known = |guid: Option<Guid>| self.known_hosts.get(&(name.clone(), guid)).copied();
-        if member.guids.is_empty() { known(None) } else { member.guids.iter().find_map(|guid| known(Some(*guid))) }
+        if member.guids.is_empty() {
+            known(None)
+        } else {
+            member.guids.iter().find_map(|guid| known(Some(*guid)))
+        }
     }
 
     pub fn host_of(&self, dump: DumpId) -> HostId {
@@ -128,20 +153,35 @@ impl Fleet {
             let mut signature = Vec::new();
             let mut changes = Vec::new();
             for dispute in &disputes {
-                let Some(own) = variant.facts.says(dispute.key) else { continue };
+                let Some(own) = variant.facts.says(dispute.key) else {
+                    continue;
+                };
                 let text = own.map(|value| value.text.as_str());
                 if text != dispute.usual {
                     signature.push((dispute.key, text));
                     changes.push(dispute.change_to(own));
                 }
             }
-            groups.entry(signature).or_insert(Group { dumps: Vec::new(), changes }).dumps.extend(&variant.dumps);
+            groups
+                .entry(signature)
+                .or_insert(Group {
+                    dumps: Vec::new(),
+                    changes,
+                })
+                .dumps
+                .extend(&variant.dumps);
         }
         let mut groups: Vec<Group> = groups.into_values().collect();
         for group in &mut groups {
             group.dumps.sort_unstable();
         }
-        groups.sort_by_key(|group| (!group.changes.is_empty(), std::cmp::Reverse(group.dumps.len()), group.dumps[0]));
+        groups.sort_by_key(|group| {
+            (
+                !group.changes.is_empty(),
+                std::cmp::Reverse(group.dumps.len()),
+                group.dumps[0],
+            )
+        });
         groups
     }
 
@@ -153,22 +193,50 @@ impl Fleet {
                 can_tell_absence.entry(id).or_default().add(variant);
             }
             for (key, value) in &variant.facts.values {
-                let empty = Ballot { example: value, votes: BTreeMap::new(), attested: Votes::default() };
+                let empty = Ballot {
+                    example: value,
+                    votes: BTreeMap::new(),
+                    attested: Votes::default(),
+                };
                 let ballot = ballots.entry(key).or_insert(empty);
-                ballot.votes.entry(Some(&value.text)).or_default().add(variant);
+                ballot
+                    .votes
+                    .entry(Some(&value.text))
+                    .or_default()
+                    .add(variant);
                 if variant.facts.exhaustive.contains(key.id) {
                     ballot.attested.add(variant);
                 }
             }
         }
         let mut disputes = Vec::new();
-        for (key, Ballot { example, mut votes, attested }) in ballots {
-            let absent = can_tell_absence.get(key.id).copied().unwrap_or_default().without(attested);
+        for (
+            key,
+            Ballot {
+                example,
+                mut votes,
+                attested,
+            },
+        ) in ballots
+        {
+            let absent = can_tell_absence
+                .get(key.id)
+                .copied()
+                .unwrap_or_default()
+                .without(attested);
             if absent.dumps > 0 {
                 votes.insert(None, absent);
             }
-            if let Some((usual, _)) = votes.iter().max_by_key(|(_, votes)| **votes).filter(|_| votes.len() > 1) {
-                disputes.push(Dispute { key, usual: *usual, example });
+            if let Some((usual, _)) = votes
+                .iter()
+                .max_by_key(|(_, votes)| **votes)
+                .filter(|_| votes.len() > 1)
+            {
+                disputes.push(Dispute {
+                    key,
+                    usual: *usual,
+                    example,
+                });
             }
         }
         disputes

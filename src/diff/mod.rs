@@ -24,7 +24,12 @@ pub struct Change {
 /// Whether two snapshots are known to come from different machines.
 fn are_different_hosts(a: &Model, b: &Model) -> bool {
     let guids = |model: &Model| {
-        model.snapshot.rdma.iter().filter_map(|device| device.node_guid).collect::<std::collections::BTreeSet<_>>()
+        model
+            .snapshot
+            .rdma
+            .iter()
+            .filter_map(|device| device.node_guid)
+            .collect::<std::collections::BTreeSet<_>>()
     };
     let (ours, theirs) = (guids(a), guids(b));
     match a.host_name().zip(b.host_name()) {
@@ -35,15 +40,25 @@ fn are_different_hosts(a: &Model, b: &Model) -> bool {
 
 /// The changes on the node itself.
 pub fn on_node(before: &Model, after: &Model) -> Vec<Change> {
-    facts::compare(&Facts::of(before), &Facts::of(after), !are_different_hosts(before, after))
+    facts::compare(
+        &Facts::of(before),
+        &Facts::of(after),
+        !are_different_hosts(before, after),
+    )
 }
 
 /// The changes in the subnet.
 pub fn in_fabric(before: &Model, after: &Model) -> Vec<Change> {
     let (old, new) = (&before.snapshot.fabric, &after.snapshot.fabric);
     // Each host sees its own cables, and hosts of two clusters share nothing.
-    let overlaps = || before.graph.switches().any(|id| after.graph.with_guid(old.node(id).guid).next().is_some());
-    let is_other_view = are_different_hosts(before, after) && (old.is_limited() || new.is_limited() || !overlaps());
+    let overlaps = || {
+        before
+            .graph
+            .switches()
+            .any(|id| after.graph.with_guid(old.node(id).guid).next().is_some())
+    };
+    let is_other_view =
+        are_different_hosts(before, after) && (old.is_limited() || new.is_limited() || !overlaps());
     if !old.coverage.has_data() || !new.coverage.has_data() || is_other_view {
         Vec::new()
     } else {

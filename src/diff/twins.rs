@@ -25,16 +25,35 @@ struct Place {
 impl<'a> Twins<'a> {
     pub fn new(ours: &'a Fabric, other: &Graph) -> Self {
         let by_ports = ours.port_guids_only || other.fabric.port_guids_only;
-        let by_port_guid = if by_ports { index_ports(&other.fabric) } else { FxHashMap::default() };
-        let by_place: FxHashMap<Place, NodeId> = places(&other.fabric, by_ports).into_iter().zip(0..).collect();
+        let by_port_guid = if by_ports {
+            index_ports(&other.fabric)
+        } else {
+            FxHashMap::default()
+        };
+        let by_place: FxHashMap<Place, NodeId> = places(&other.fabric, by_ports)
+            .into_iter()
+            .zip(0..)
+            .collect();
         let mut nodes = Vec::with_capacity(ours.nodes.len());
         for (node, place) in ours.nodes.iter().zip(places(ours, by_ports)) {
-            let in_place = by_place.get(&place).copied().filter(|_| place.guid.nonzero().is_some());
-            let by_port = || node.ports.iter().find_map(|port| *by_port_guid.get(&port.guid)?).map(|at| at.0);
+            let in_place = by_place
+                .get(&place)
+                .copied()
+                .filter(|_| place.guid.nonzero().is_some());
+            let by_port = || {
+                node.ports
+                    .iter()
+                    .find_map(|port| *by_port_guid.get(&port.guid)?)
+                    .map(|at| at.0)
+            };
             let by_guid = || other.with_guid(node.guid.nonzero()?).next();
             nodes.push(in_place.or_else(by_port).or_else(by_guid));
         }
-        Self { ours, by_port_guid, nodes }
+        Self {
+            ours,
+            by_port_guid,
+            nodes,
+        }
     }
 
     pub fn node(&self, id: NodeId) -> Option<NodeId> {
@@ -42,15 +61,25 @@ impl<'a> Twins<'a> {
     }
 
     pub fn port(&self, at: PortRef) -> Option<PortRef> {
-        let by_guid = self.ours.port(at).filter(|_| at.1 > 0).and_then(|port| *self.by_port_guid.get(&port.guid)?);
+        let by_guid = self
+            .ours
+            .port(at)
+            .filter(|_| at.1 > 0)
+            .and_then(|port| *self.by_port_guid.get(&port.guid)?);
         by_guid.or_else(|| Some(PortRef(self.node(at.0)?, at.1)))
     }
 }
 
 fn index_ports(fabric: &Fabric) -> FxHashMap<Guid, Option<PortRef>> {
     let mut index = FxHashMap::default();
-    for (at, port) in fabric.external_ports().filter(|(_, port)| port.guid.nonzero().is_some()) {
-        index.entry(port.guid).and_modify(|shared| *shared = None).or_insert(Some(at));
+    for (at, port) in fabric
+        .external_ports()
+        .filter(|(_, port)| port.guid.nonzero().is_some())
+    {
+        index
+            .entry(port.guid)
+            .and_modify(|shared| *shared = None)
+            .or_insert(Some(at));
     }
     index
 }
@@ -59,16 +88,29 @@ fn index_ports(fabric: &Fabric) -> FxHashMap<Guid, Option<PortRef>> {
 fn places(fabric: &Fabric, by_ports: bool) -> Vec<Place> {
     let guid_of = |id: NodeId| {
         let node = fabric.node(id);
-        let port_guid = node.external_ports().filter(|_| by_ports).find_map(|port| port.guid.nonzero());
+        let port_guid = node
+            .external_ports()
+            .filter(|_| by_ports)
+            .find_map(|port| port.guid.nonzero());
         port_guid.unwrap_or(node.guid)
     };
     let mut repeats: FxHashMap<Place, u32> = FxHashMap::default();
     let mut places = Vec::with_capacity(fabric.nodes.len());
     for (id, node) in fabric.each_node() {
-        let neighbour = node.peers().next().map(|(_, peer)| (guid_of(peer.0), peer.1));
-        let first = Place { guid: guid_of(id), neighbour, repeat: 0 };
+        let neighbour = node
+            .peers()
+            .next()
+            .map(|(_, peer)| (guid_of(peer.0), peer.1));
+        let first = Place {
+            guid: guid_of(id),
+            neighbour,
+            repeat: 0,
+        };
         let repeat = repeats.entry(first).or_default();
-        places.push(Place { repeat: *repeat, ..first });
+        places.push(Place {
+            repeat: *repeat,
+            ..first
+        });
         *repeat += 1;
     }
     places

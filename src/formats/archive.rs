@@ -34,19 +34,44 @@ const WANTED: [&str; 15] = [
     "/proc/sys/kernel",
     "/proc/driver/nvidia/version",
 ];
-const UNWANTED: [&str; 5] = ["/sys/devices/system/", "/queues/", "/msi_irqs/", "/sections/", "/pkeys/"];
+const UNWANTED: [&str; 5] = [
+    "/sys/devices/system/",
+    "/queues/",
+    "/msi_irqs/",
+    "/sections/",
+    "/pkeys/",
+];
 const COMMANDS: [&str; 4] = ["lspci", "iblinkinfo", "ibnetdiscover", "ibstat"];
 
 /// The path on the node, whatever folder the archive wraps it in.
 fn node_path(path: &str) -> Option<String> {
-    let parts: Vec<&str> = path.split('/').filter(|part| !matches!(*part, "" | "." | "..")).collect();
-    if let Some(start) = parts.iter().take(5).position(|part| matches!(*part, "sys" | "proc" | "sos_commands")) {
+    let parts: Vec<&str> = path
+        .split('/')
+        .filter(|part| !matches!(*part, "" | "." | ".."))
+        .collect();
+    if let Some(start) = parts
+        .iter()
+        .take(5)
+        .position(|part| matches!(*part, "sys" | "proc" | "sos_commands"))
+    {
         return Some(format!("/{}", parts[start..].join("/")));
     }
     // Some people pack only the contents of /sys/class/infiniband.
-    let is_attribute = |part: &&str| matches!(*part, "ports" | "fw_ver" | "board_id" | "node_guid" | "sys_image_guid");
-    let device = parts.iter().take(5).position(is_attribute)?.checked_sub(1)?;
-    Some(format!("/sys/class/infiniband/{}", parts[device..].join("/")))
+    let is_attribute = |part: &&str| {
+        matches!(
+            *part,
+            "ports" | "fw_ver" | "board_id" | "node_guid" | "sys_image_guid"
+        )
+    };
+    let device = parts
+        .iter()
+        .take(5)
+        .position(is_attribute)?
+        .checked_sub(1)?;
+    Some(format!(
+        "/sys/class/infiniband/{}",
+        parts[device..].join("/")
+    ))
 }
 
 /// A reader that fails past a position, which its owner moves forward.
@@ -82,7 +107,11 @@ fn explain(error: io::Error) -> ReadError {
 
 pub fn read(stream: impl Read) -> Result<Snapshot, ReadError> {
     let fence = Cell::new(HEADER_LIMIT);
-    let mut archive = tar::Archive::new(Fenced { inner: stream, position: 0, fence: &fence });
+    let mut archive = tar::Archive::new(Fenced {
+        inner: stream,
+        position: 0,
+        fence: &fence,
+    });
     let mut extract = Extract::default();
     for entry in archive.entries()? {
         let entry = entry.map_err(explain)?;
@@ -92,12 +121,20 @@ pub fn read(stream: impl Read) -> Result<Snapshot, ReadError> {
         }
         // A sparse file's size counts its holes, which the archive does not hold.
         let is_sparse = entry.header().entry_type().is_gnu_sparse();
-        let stored_end =
-            if is_sparse { entry.raw_file_position().saturating_add(entry.header().entry_size()?) } else { end };
+        let stored_end = if is_sparse {
+            entry
+                .raw_file_position()
+                .saturating_add(entry.header().entry_size()?)
+        } else {
+            end
+        };
         fence.set(stored_end.min(end) + HEADER_LIMIT);
         extract.take(entry)?;
         if extract.files.inserted_bytes() as u64 + extract.command_bytes > TEXT_LIMIT {
-            return Err(ReadError::TooLarge("what is kept of the archive", TEXT_LIMIT >> 20));
+            return Err(ReadError::TooLarge(
+                "what is kept of the archive",
+                TEXT_LIMIT >> 20,
+            ));
         }
     }
     // A whole archive ends with two empty blocks, of which the loop has read one.
@@ -115,7 +152,9 @@ struct Extract {
 
 impl Extract {
     fn take(&mut self, entry: tar::Entry<impl Read>) -> Result<(), ReadError> {
-        let Some(path) = node_path(&path_text(&entry.path_bytes())?) else { return Ok(()) };
+        let Some(path) = node_path(&path_text(&entry.path_bytes())?) else {
+            return Ok(());
+        };
         if is_command_output(&path) {
             let output = read_limited(entry, TEXT_LIMIT)?;
             self.command_bytes += output.len() as u64;
@@ -147,12 +186,16 @@ fn is_command_output(path: &str) -> bool {
 }
 
 fn is_wanted(path: &str) -> bool {
-    WANTED.iter().any(|wanted| path.starts_with(wanted)) && !UNWANTED.iter().any(|unwanted| path.contains(unwanted))
+    WANTED.iter().any(|wanted| path.starts_with(wanted))
+        && !UNWANTED.iter().any(|unwanted| path.contains(unwanted))
 }
 
 /// None for a BAR.
 fn read_entry(entry: tar::Entry<impl Read>, name: &str) -> Result<Option<Entry>, ReadError> {
-    let target = entry.link_name_bytes().map(|target| path_text(&target)).transpose()?;
+    let target = entry
+        .link_name_bytes()
+        .map(|target| path_text(&target))
+        .transpose()?;
     Ok(Some(match (entry.header().entry_type(), target) {
         (EntryType::Directory, _) => Entry::Folder,
         (EntryType::Symlink, Some(target)) => Entry::Link(target),
@@ -174,21 +217,35 @@ fn read_entry(entry: tar::Entry<impl Read>, name: &str) -> Result<Option<Entry>,
 /// A sosreport runs iblinkinfo once for each port.
 fn absorb(all: &mut Snapshot, mut part: Snapshot) {
     if all.fabric.coverage.has_data() && part.fabric.coverage.has_data() {
-        Arc::make_mut(&mut all.fabric.data).merge(Arc::unwrap_or_clone(std::mem::take(&mut part.fabric).data));
+        Arc::make_mut(&mut all.fabric.data)
+            .merge(Arc::unwrap_or_clone(std::mem::take(&mut part.fabric).data));
     }
-    part.imported.retain(|format| !all.imported.contains(format));
+    part.imported
+        .retain(|format| !all.imported.contains(format));
     all.update(part);
 }
 
 /// What an archive does not hold is absent, and no fault of the node's.
 fn if_held<T: Default>(section: Section<T>) -> Section<T> {
-    if section.coverage.has_data() { Section { time: None, ..section } } else { Section::default() }
+    if section.coverage.has_data() {
+        Section {
+            time: None,
+            ..section
+        }
+    } else {
+        Section::default()
+    }
 }
 
 fn combine(files: Arc<dyn Files>, mut snapshot: Snapshot) -> Result<Snapshot, ReadError> {
-    let mut pci = if_held(collect::pci::read(&*files, Depth::Whole, &Default::default()));
+    let mut pci = if_held(collect::pci::read(
+        &*files,
+        Depth::Whole,
+        &Default::default(),
+    ));
     VpdCache::default().attach(&files, &mut pci, Duration::from_secs(60));
-    if pci.functions.is_empty() || (pci.coverage.shortfall().is_some() && !snapshot.pci.is_absent()) {
+    if pci.functions.is_empty() || (pci.coverage.shortfall().is_some() && !snapshot.pci.is_absent())
+    {
         pci = Section::default();
     }
     let mut rdma = if_held(collect::rdma::read(&*files, &[], true));
@@ -199,7 +256,11 @@ fn combine(files: Arc<dyn Files>, mut snapshot: Snapshot) -> Result<Snapshot, Re
     snapshot.update(Snapshot {
         imported: vec!["an archive".into()],
         host: if_held(Section {
-            coverage: if host.coverage.has_data() { Coverage::Complete } else { Coverage::Absent },
+            coverage: if host.coverage.has_data() {
+                Coverage::Complete
+            } else {
+                Coverage::Absent
+            },
             ..host
         }),
         congestion: if_held(collect::congestion::read(&*files, &rdma)),
@@ -208,7 +269,11 @@ fn combine(files: Arc<dyn Files>, mut snapshot: Snapshot) -> Result<Snapshot, Re
         rdma,
         ..Snapshot::default()
     });
-    if snapshot.sections().iter().any(|(_, coverage, _)| coverage.has_data()) {
+    if snapshot
+        .sections()
+        .iter()
+        .any(|(_, coverage, _)| coverage.has_data())
+    {
         Ok(snapshot)
     } else {
         Err(ReadError::OtherArchive)

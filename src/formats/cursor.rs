@@ -54,7 +54,11 @@ impl<'a> Cursor<'a> {
 
     /// From the next double quote to the line's last, since descriptions are not escaped.
     pub fn quoted(&mut self) -> Option<&'a str> {
-        let (text, tail) = self.0.trim_start().strip_prefix(QUOTES)?.rsplit_once(QUOTES)?;
+        let (text, tail) = self
+            .0
+            .trim_start()
+            .strip_prefix(QUOTES)?
+            .rsplit_once(QUOTES)?;
         self.0 = tail;
         Some(text)
     }

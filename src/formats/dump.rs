@@ -24,7 +24,12 @@ struct Header {
 }
 
 pub fn write(snapshot: &Snapshot, out: &mut dyn Write) -> io::Result<()> {
-    let dump = Dump { format: FORMAT.into(), version: VERSION, written_by: env!("CARGO_PKG_VERSION").into(), snapshot };
+    let dump = Dump {
+        format: FORMAT.into(),
+        version: VERSION,
+        written_by: env!("CARGO_PKG_VERSION").into(),
+        snapshot,
+    };
     let mut buffered = io::BufWriter::with_capacity(1 << 16, out);
     serde_json::to_writer(&mut buffered, &dump)?;
     buffered.write_all(b"\n")?;
@@ -42,7 +47,9 @@ pub(super) fn read(json: &str) -> Result<Snapshot, ReadError> {
         Ok(dump) => check(&dump.format, dump.version).and_then(|()| checked(dump.snapshot)),
         Err(error) => match from_json::<Header>(json) {
             Ok(header) => check(&header.format, header.version).and(Err(error)),
-            Err(ReadError::Truncated) if json.len() < 24 || json.contains(FORMAT) => Err(ReadError::Truncated),
+            Err(ReadError::Truncated) if json.len() < 24 || json.contains(FORMAT) => {
+                Err(ReadError::Truncated)
+            }
             Err(_) if json.contains(&format!("\"{FORMAT}\"")) => Err(error),
             Err(_) => Err(ReadError::Foreign),
         },

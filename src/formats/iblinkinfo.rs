@@ -29,8 +29,13 @@ pub(super) fn read(text: &str) -> Result<Option<Snapshot>, ReadError> {
     for (number, line) in super::lines(text) {
         listing.check_size()?;
         let mut cursor = Cursor(line);
-        let kinds = [("Switch:", NodeKind::Switch), ("CA:", NodeKind::Ca), ("Router:", NodeKind::Router)];
-        let is_read = if let Some((_, kind)) = kinds.into_iter().find(|(word, _)| cursor.has(word)) {
+        let kinds = [
+            ("Switch:", NodeKind::Switch),
+            ("CA:", NodeKind::Ca),
+            ("Router:", NodeKind::Router),
+        ];
+        let is_read = if let Some((_, kind)) = kinds.into_iter().find(|(word, _)| cursor.has(word))
+        {
             name = read_heading(cursor, kind, &mut listing);
             name.is_some()
         } else if looks_like_port(line) {
@@ -38,41 +43,66 @@ pub(super) fn read(text: &str) -> Result<Option<Snapshot>, ReadError> {
         } else {
             true
         };
-        listing.flaws.unreadable.extend((!is_read).then_some(number));
+        listing
+            .flaws
+            .unreadable
+            .extend((!is_read).then_some(number));
     }
     Ok(listing.finish(text, "iblinkinfo", true))
 }
 
 fn looks_like_port(line: &str) -> bool {
     let mut cursor = Cursor(line);
-    let starts_with_guid = cursor.has("0x") && cursor.take_while(|c| c.is_ascii_hexdigit()).len() == 16;
-    let starts_with_port = cursor.number::<u16>().and(cursor.number::<u8>()).is_some() && cursor.0.starts_with('[');
+    let starts_with_guid =
+        cursor.has("0x") && cursor.take_while(|c| c.is_ascii_hexdigit()).len() == 16;
+    let starts_with_port =
+        cursor.number::<u16>().and(cursor.number::<u8>()).is_some() && cursor.0.starts_with('[');
     line.contains("==(") || line.contains(")==>") || starts_with_guid || starts_with_port
 }
 
-fn read_heading<'a>(mut cursor: Cursor<'a>, kind: NodeKind, listing: &mut Listing) -> Option<&'a str> {
-    let guid = if kind == NodeKind::Switch { Guid(cursor.hex()?) } else { Guid(0) };
+fn read_heading<'a>(
+    mut cursor: Cursor<'a>,
+    kind: NodeKind,
+    listing: &mut Listing,
+) -> Option<&'a str> {
+    let guid = if kind == NodeKind::Switch {
+        Guid(cursor.hex()?)
+    } else {
+        Guid(0)
+    };
     let name = cursor.rest().strip_suffix(':')?.trim();
-    listing.start_record(Node { guid, kind, description: Some(name.into()), ..Node::default() });
+    listing.start_record(Node {
+        guid,
+        kind,
+        description: Some(name.into()),
+        ..Node::default()
+    });
     Some(name)
 }
 
 /// Some(None) if there is no GUID here.
 fn optional_guid(cursor: &mut Cursor) -> Option<Option<Guid>> {
-    if Cursor(cursor.0).has("0x") { cursor.hex().map(|guid| Some(Guid(guid))) } else { Some(None) }
+    if Cursor(cursor.0).has("0x") {
+        cursor.hex().map(|guid| Some(Guid(guid)))
+    } else {
+        Some(None)
+    }
 }
 
 /// Reads `12  3[  ]`.
 fn read_lid_and_port(cursor: &mut Cursor) -> Option<(u16, u8)> {
     let lid = cursor.number()?;
-    let port = port_of_label(cursor.take_while(|c| c.is_ascii_alphanumeric() || c == '/')).filter(|port| *port > 0)?;
+    let port = port_of_label(cursor.take_while(|c| c.is_ascii_alphanumeric() || c == '/'))
+        .filter(|port| *port > 0)?;
     cursor.between("[", "]").map(|_| (lid, port))
 }
 
 /// ibdiagnet prints a port's label where it knows one: `B57D0F0/0/0/1` on an adapter, and on a switch the chip, the
 /// cage, and then which half of what came before.
 fn port_of_label(label: &str) -> Option<u8> {
-    let Some((first, rest)) = label.split_once('/') else { return label.parse().ok() };
+    let Some((first, rest)) = label.split_once('/') else {
+        return label.parse().ok();
+    };
     if first.starts_with(['B', 'b']) {
         return rest.rsplit('/').next()?.parse().ok();
     }
@@ -86,7 +116,10 @@ fn port_of_label(label: &str) -> Option<u8> {
 }
 
 fn speed_of_signalling(printed: &str) -> Option<Speed> {
-    SIGNALLING.into_iter().find(|(known, _)| *known == printed).map(|(_, speed)| speed)
+    SIGNALLING
+        .into_iter()
+        .find(|(known, _)| *known == printed)
+        .map(|(_, speed)| speed)
 }
 
 /// Reads `(Could be 4X Could be 25.78125 Gbps)`: the best that both ends support, where the link runs below it.
@@ -98,7 +131,8 @@ fn read_best_rate(remark: &str, active: Rate) -> Option<Rate> {
             best.speed = best.speed.max(speed);
         }
         // Ports claim 8X and 12X, though their cages hold four lanes.
-        if let Some(lanes @ (2 | 4)) = value.strip_suffix('x').and_then(|lanes| lanes.parse().ok()) {
+        if let Some(lanes @ (2 | 4)) = value.strip_suffix('x').and_then(|lanes| lanes.parse().ok())
+        {
             best.lanes = best.lanes.max(lanes);
         }
     }
@@ -112,10 +146,22 @@ fn read_state(text: &str) -> Option<Port> {
     let (state, physical) = (port_state(words.last()?)?, physical_state(physical));
     let rate = || {
         let speed = speed_of_signalling(words.get(1)?)?;
-        Rate::new(Cursor(words[0]).number()?, if link.to_uppercase().contains("FDR10") { Speed::Fdr10 } else { speed })
+        Rate::new(
+            Cursor(words[0]).number()?,
+            if link.to_uppercase().contains("FDR10") {
+                Speed::Fdr10
+            } else {
+                speed
+            },
+        )
     };
     let rate = rate().filter(|_| physical == Some(PhysicalState::LinkUp));
-    Some(Port { state: Some(state), physical, rate, ..Port::default() })
+    Some(Port {
+        state: Some(state),
+        physical,
+        rate,
+        ..Port::default()
+    })
 }
 
 fn read_port<'a>(
@@ -141,21 +187,54 @@ fn read_port<'a>(
     } else {
         let (lid, port) = read_lid_and_port(&mut cursor)?;
         let name = cursor.quoted()?.trim();
-        let (kind, port_guid) = (if port > 2 { NodeKind::Switch } else { NodeKind::Ca }, far_guid.unwrap_or_default());
-        Some(FarEnd { key: key(far_guid, lid, name), port, kind, description: Some(name), lid, port_guid })
+        let (kind, port_guid) = (
+            if port > 2 {
+                NodeKind::Switch
+            } else {
+                NodeKind::Ca
+            },
+            far_guid.unwrap_or_default(),
+        );
+        Some(FarEnd {
+            key: key(far_guid, lid, name),
+            port,
+            kind,
+            description: Some(name),
+            lid,
+            port_guid,
+        })
     };
-    let supported = state.rate.and_then(|active| read_best_rate(cursor.rest(), active)).map(RateSet::up_to);
-    let guid = own_guid.or_else(|| Some(listing.current().filter(|node| node.is_switch())?.guid))?;
+    let supported = state
+        .rate
+        .and_then(|active| read_best_rate(cursor.rest(), active))
+        .map(RateSet::up_to);
+    let guid =
+        own_guid.or_else(|| Some(listing.current().filter(|node| node.is_switch())?.guid))?;
     let row = Row {
         line,
         key: key(own_guid, lid, own_name.or(heading)?),
-        port: Port { number, guid, lid, supported, ..state },
+        port: Port {
+            number,
+            guid,
+            lid,
+            supported,
+            ..state
+        },
         far,
     };
     match own_name {
-        Some(name) => listing.add_line(Node { guid, description: Some(name.into()), ..Node::default() }, row),
+        Some(name) => listing.add_line(
+            Node {
+                guid,
+                description: Some(name.into()),
+                ..Node::default()
+            },
+            row,
+        ),
         None => {
-            let node = listing.current().filter(|node| node.is_switch() == own_guid.is_none())?;
+            let node = listing
+                .current()
+                .filter(|node| node.is_switch() == own_guid.is_none())?;
             node.guid = node.guid.nonzero().unwrap_or(guid);
             listing.add_row(row)?;
         }
@@ -169,8 +248,28 @@ mod tests {
 
     #[test]
     fn a_label_gives_its_port() {
-        let labels = ["7", "B57D0F0/0/0/2", "1/18", "1/18/1", "1/18/2", "1/2/1/2", "1/0/1", "1/18/3", "1/200/1"];
-        let ports = [Some(7), Some(2), Some(18), Some(35), Some(36), Some(6), None, None, None];
+        let labels = [
+            "7",
+            "B57D0F0/0/0/2",
+            "1/18",
+            "1/18/1",
+            "1/18/2",
+            "1/2/1/2",
+            "1/0/1",
+            "1/18/3",
+            "1/200/1",
+        ];
+        let ports = [
+            Some(7),
+            Some(2),
+            Some(18),
+            Some(35),
+            Some(36),
+            Some(6),
+            None,
+            None,
+            None,
+        ];
         assert_eq!(labels.map(port_of_label), ports);
     }
 }

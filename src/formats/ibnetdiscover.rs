@@ -39,11 +39,19 @@ pub(super) fn read(text: &str) -> Result<Option<Snapshot>, ReadError> {
                 && !cursor.0.starts_with(['+', '-']);
             is_port.then(|| read_port(Cursor(line), number, &mut listing).filter(|_| has_heading))
         } else if cursor.has("#") {
-            read_origin(cursor).into_iter().for_each(|origin| listing.add_origin(origin, number));
+            read_origin(cursor)
+                .into_iter()
+                .for_each(|origin| listing.add_origin(origin, number));
             read_remark(cursor, &mut next, &mut listing);
             None
         } else if let Some(kind) = heading_kind(&mut cursor) {
-            let node = read_heading(cursor, Node { kind, ..std::mem::take(&mut next) });
+            let node = read_heading(
+                cursor,
+                Node {
+                    kind,
+                    ..std::mem::take(&mut next)
+                },
+            );
             (has_heading, pending) = (node.is_some(), None);
             Some(node.map(|node| listing.start_record(node)))
         } else {
@@ -51,12 +59,14 @@ pub(super) fn read(text: &str) -> Result<Option<Snapshot>, ReadError> {
             pending = pending.or(outcome.map(|_| number));
             outcome
         };
-        listing.flaws.unreadable.extend((outcome == Some(None)).then_some(number));
+        listing
+            .flaws
+            .unreadable
+            .extend((outcome == Some(None)).then_some(number));
     }
-    listing
-        .flaws
-        .others
-        .extend(pending.map(|line| format!("the file is incomplete: the record on line {line} is cut off")));
+    listing.flaws.others.extend(
+        pending.map(|line| format!("the file is incomplete: the record on line {line} is cut off")),
+    );
     Ok(listing.finish(text, "ibnetdiscover", false))
 }
 
@@ -71,7 +81,11 @@ fn read_origin(mut cursor: Cursor) -> Option<(Guid, Guid)> {
 fn read_remark(mut cursor: Cursor, node: &mut Node, listing: &mut Listing) {
     if cursor.has(AT_HOP_LIMIT) {
         (node.frontier, listing.hops) = (true, cursor.number());
-    } else if let Some(number) = cursor.eat(UNREACHED).and_then(|()| cursor.number()).filter(|number| *number > 0) {
+    } else if let Some(number) = cursor
+        .eat(UNREACHED)
+        .and_then(|()| cursor.number())
+        .filter(|number| *number > 0)
+    {
         node.port_mut(number).unreached = Some(Unreached::NoAnswer);
     }
 }
@@ -90,15 +104,32 @@ fn heading_kind(cursor: &mut Cursor) -> Option<NodeKind> {
 
 /// None if the line is no setting; Some(None) if it is one that cannot be read.
 fn read_setting(mut cursor: Cursor, node: &mut Node) -> Option<Option<()>> {
-    let key =
-        ["vendid", "devid", "sysimgguid", "switchguid", "caguid", "rtguid"].into_iter().find(|key| cursor.has(key))?;
+    let key = [
+        "vendid",
+        "devid",
+        "sysimgguid",
+        "switchguid",
+        "caguid",
+        "rtguid",
+    ]
+    .into_iter()
+    .find(|key| cursor.has(key))?;
     cursor.eat("=")?;
-    Some(cursor.hex::<u64>().map(|value| match key {
-        "vendid" => node.vendor_id = value as u32,
-        "devid" => node.device_id = value as u16,
-        "sysimgguid" => node.system_guid = Guid(value).nonzero(),
-        "switchguid" => node.port_mut(0).guid = Guid(cursor.between("(", ")").and_then(parse_hex).unwrap_or(value)),
-        _ => {}
+    Some(cursor.hex::<u64>().map(|value| {
+        match key {
+            "vendid" => node.vendor_id = value as u32,
+            "devid" => node.device_id = value as u16,
+            "sysimgguid" => node.system_guid = Guid(value).nonzero(),
+            "switchguid" => {
+                node.port_mut(0).guid = Guid(
+                    cursor
+                        .between("(", ")")
+                        .and_then(parse_hex)
+                        .unwrap_or(value),
+                )
+            }
+            _ => {}
+        }
     }))
 }
 
@@ -129,7 +160,9 @@ fn read_heading(mut cursor: Cursor, mut node: Node) -> Option<Node> {
     port.guid = port.guid.nonzero().unwrap_or(guid);
     cursor.has("base");
     if !cursor.rest().is_empty() {
-        ["port", "0"].into_iter().try_for_each(|word| cursor.eat(word))?;
+        ["port", "0"]
+            .into_iter()
+            .try_for_each(|word| cursor.eat(word))?;
         (port.lid, port.lmc) = read_address(&mut cursor)?;
     }
     Some(node)
@@ -142,9 +175,17 @@ fn read_address(cursor: &mut Cursor) -> Option<(u16, u8)> {
 
 /// Reads `[3]`, then any of `[ext 2]`, a port GUID in brackets, and a front-panel label such as `(1/3/1)`.
 fn read_port_number(cursor: &mut Cursor) -> Option<(u8, Guid)> {
-    let number = cursor.between("[", "]")?.trim().parse().ok().filter(|number| *number > 0)?;
+    let number = cursor
+        .between("[", "]")?
+        .trim()
+        .parse()
+        .ok()
+        .filter(|number| *number > 0)?;
     let mut guid = 0;
-    while let Some(inside) = cursor.between("(", ")").or_else(|| cursor.between("[ext", "]").map(|_| "")) {
+    while let Some(inside) = cursor
+        .between("(", ")")
+        .or_else(|| cursor.between("[ext", "]").map(|_| ""))
+    {
         guid = parse_hex(inside).unwrap_or(guid);
     }
     Some((number, Guid(guid)))
@@ -154,8 +195,19 @@ fn read_port<'a>(mut cursor: Cursor<'a>, line: usize, listing: &mut Listing<'a>)
     let (number, guid) = read_port_number(&mut cursor)?;
     let (kind, far_guid) = read_id(&mut cursor)?;
     let (far_port, port_guid) = read_port_number(&mut cursor)?;
-    let mut port = Port { number, guid, ..Port::default() };
-    let mut far = FarEnd { key: Key::Guid(far_guid), port: far_port, kind, description: None, lid: 0, port_guid };
+    let mut port = Port {
+        number,
+        guid,
+        ..Port::default()
+    };
+    let mut far = FarEnd {
+        key: Key::Guid(far_guid),
+        port: far_port,
+        kind,
+        description: None,
+        lid: 0,
+        port_guid,
+    };
     if cursor.has("#") {
         if Cursor(cursor.0).has("lid") {
             (port.lid, port.lmc) = read_address(&mut cursor)?;
@@ -168,27 +220,51 @@ fn read_port<'a>(mut cursor: Cursor<'a>, line: usize, listing: &mut Listing<'a>)
     }
     let node = listing.current().filter(|node| number <= node.port_count)?;
     let key = Key::Guid(node.guid);
-    listing.add_row(Row { line, key, port, far: Some(far) })
+    listing.add_row(Row {
+        line,
+        key,
+        port,
+        far: Some(far),
+    })
 }
 
 /// Some(None) where the tool itself did not know the rate.
 pub(super) fn read_rate(text: &str) -> Option<Option<Rate>> {
-    text.parse().ok().map(Some).or(text.contains("??").then_some(None))
+    text.parse()
+        .ok()
+        .map(Some)
+        .or(text.contains("??").then_some(None))
 }
 
 /// A node's name as the diags print it.
 pub(super) fn listed_name<'a>(node: &'a Node, names: &'a NameMap) -> &'a str {
-    names.get(&node.guid).or(node.description.as_ref()).map_or("", |name| name)
+    names
+        .get(&node.guid)
+        .or(node.description.as_ref())
+        .map_or("", |name| name)
 }
 
-pub fn write(fabric: &Fabric, time: Option<Millis>, names: &NameMap, out: &mut dyn Write) -> io::Result<()> {
+pub fn write(
+    fabric: &Fabric,
+    time: Option<Millis>,
+    names: &NameMap,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     let date = time.and_then(|time| jiff::Timestamp::from_millisecond(time as i64).ok());
-    let date = date.map_or("an unknown date".into(), |date| date.strftime("%a %b %e %H:%M:%S %Y UTC").to_string());
+    let date = date.map_or("an unknown date".into(), |date| {
+        date.strftime("%a %b %e %H:%M:%S %Y UTC").to_string()
+    });
     writeln!(out, "#\n# Topology file: generated on {date}\n#")?;
     for origin in &fabric.origins {
         let node = fabric.node(origin.at.0);
-        let port_guid = node.addressed_port(origin.at.1).map_or(0, |port| port.guid.0);
-        writeln!(out, "# Initiated from node {:016x} port {port_guid:016x}", node.guid.0)?;
+        let port_guid = node
+            .addressed_port(origin.at.1)
+            .map_or(0, |port| port.guid.0);
+        writeln!(
+            out,
+            "# Initiated from node {:016x} port {port_guid:016x}",
+            node.guid.0
+        )?;
     }
     for kind in KINDS {
         for node in fabric.nodes.iter().filter(|node| node.kind == kind) {
@@ -198,7 +274,12 @@ pub fn write(fabric: &Fabric, time: Option<Millis>, names: &NameMap, out: &mut d
     Ok(())
 }
 
-fn write_node(fabric: &Fabric, node: &Node, names: &NameMap, out: &mut dyn Write) -> io::Result<()> {
+fn write_node(
+    fabric: &Fabric,
+    node: &Node,
+    names: &NameMap,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     let (word, letter, guid_key) = spelling(node.kind);
     writeln!(out)?;
     if let Some(hops) = fabric.hops.filter(|_| node.frontier) {
@@ -207,15 +288,26 @@ fn write_node(fabric: &Fabric, node: &Node, names: &NameMap, out: &mut dyn Write
     for port in node.ports.iter().filter(|port| port.unreached.is_some()) {
         writeln!(out, "# {UNREACHED} {}", port.number)?;
     }
-    writeln!(out, "vendid={:#x}\ndevid={:#x}", node.vendor_id, node.device_id)?;
+    writeln!(
+        out,
+        "vendid={:#x}\ndevid={:#x}",
+        node.vendor_id, node.device_id
+    )?;
     if let Some(guid) = node.system_guid {
         writeln!(out, "sysimgguid={:#x}", guid.0)?;
     }
     write!(out, "{guid_key}={:#x}", node.guid.0)?;
-    let heading = format_args!("{word}\t{} \"{letter}-{:016x}\"\t\t# ", node.port_count, node.guid.0);
+    let heading = format_args!(
+        "{word}\t{} \"{letter}-{:016x}\"\t\t# ",
+        node.port_count, node.guid.0
+    );
     match node.port(0).filter(|_| node.is_switch()) {
         Some(Port { guid, lid, lmc, .. }) => {
-            let base = if node.enhanced_port0 { "enhanced" } else { "base" };
+            let base = if node.enhanced_port0 {
+                "enhanced"
+            } else {
+                "base"
+            };
             writeln!(
                 out,
                 "({:x})\n{heading}\"{}\" {base} port 0 lid {lid} lmc {lmc}",
@@ -223,23 +315,47 @@ fn write_node(fabric: &Fabric, node: &Node, names: &NameMap, out: &mut dyn Write
                 listed_name(node, names)
             )?;
         }
-        None => writeln!(out, "\n{heading}\"{}\"", node.description.as_deref().unwrap_or_default())?,
+        None => writeln!(
+            out,
+            "\n{heading}\"{}\"",
+            node.description.as_deref().unwrap_or_default()
+        )?,
     }
-    for (port, peer) in node.ports.iter().filter_map(|port| Some((port, port.peer?))) {
+    for (port, peer) in node
+        .ports
+        .iter()
+        .filter_map(|port| Some((port, port.peer?)))
+    {
         let far = fabric.node(peer.0);
         write!(out, "[{}]", port.number)?;
         if !node.is_switch() {
             write!(out, "({:x}) ", port.guid.0)?;
         }
-        write!(out, "\t\"{}-{:016x}\"[{}]", spelling(far.kind).1, far.guid.0, peer.1)?;
+        write!(
+            out,
+            "\t\"{}-{:016x}\"[{}]",
+            spelling(far.kind).1,
+            far.guid.0,
+            peer.1
+        )?;
         if let Some(far_port) = far.port(peer.1).filter(|_| !far.is_switch()) {
-            write!(out, "{}({:x}) ", if node.is_switch() { "" } else { " " }, far_port.guid.0)?;
+            write!(
+                out,
+                "{}({:x}) ",
+                if node.is_switch() { "" } else { " " },
+                far_port.guid.0
+            )?;
         }
         out.write_all(b"\t\t# ")?;
         if !node.is_switch() {
             write!(out, "lid {} lmc {} ", port.lid, port.lmc)?;
         }
-        write!(out, "\"{}\" lid {} ", listed_name(far, names), far.lid(peer.1))?;
+        write!(
+            out,
+            "\"{}\" lid {} ",
+            listed_name(far, names),
+            far.lid(peer.1)
+        )?;
         match port.rate.or_else(|| far.port(peer.1)?.rate) {
             Some(rate) => writeln!(out, "{rate}")?,
             None => writeln!(out, "?????")?,
@@ -249,11 +365,25 @@ fn write_node(fabric: &Fabric, node: &Node, names: &NameMap, out: &mut dyn Write
 }
 
 /// One line for each node, as with `-l`, `-H`, `-S` and `-R`.
-pub fn write_nodes<'a>(nodes: impl Iterator<Item = &'a Node>, names: &NameMap, out: &mut dyn Write) -> io::Result<()> {
+pub fn write_nodes<'a>(
+    nodes: impl Iterator<Item = &'a Node>,
+    names: &NameMap,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     for node in nodes {
-        let word = if node.kind == NodeKind::Router { "Router" } else { spelling(node.kind).0 };
+        let word = if node.kind == NodeKind::Router {
+            "Router"
+        } else {
+            spelling(node.kind).0
+        };
         let ids = format_args!("devid {:#x} vendid {:#x}", node.device_id, node.vendor_id);
-        writeln!(out, "{word}\t : {} ports {} {ids} \"{}\"", node.guid, node.port_count, listed_name(node, names))?;
+        writeln!(
+            out,
+            "{word}\t : {} ports {} {ids} \"{}\"",
+            node.guid,
+            node.port_count,
+            listed_name(node, names)
+        )?;
     }
     Ok(())
 }

@@ -48,7 +48,11 @@ pub fn read(text: &str) -> Result<Option<Snapshot>, ReadError> {
     let mut devices: Vec<RdmaDevice> = records.into_iter().map(|record| record.device).collect();
     mark_smi_devices(&mut devices);
     let rdma = Section::undated(coverage, devices);
-    Ok(Some(Snapshot { imported: vec!["ibstat".into()], rdma, ..Snapshot::default() }))
+    Ok(Some(Snapshot {
+        imported: vec!["ibstat".into()],
+        rdma,
+        ..Snapshot::default()
+    }))
 }
 
 /// Reads `ibpanic: [4242] main: stat of IB device 'mlx5_2' failed: ...`.
@@ -57,7 +61,9 @@ fn device_in_panic(line: &str) -> Option<&str> {
     cursor.eat("ibpanic")?;
     cursor.until("'")?;
     let name = cursor.until("'")?;
-    line.to_ascii_lowercase().contains("stat of ib device").then_some(name)
+    line.to_ascii_lowercase()
+        .contains("stat of ib device")
+        .then_some(name)
 }
 
 fn death_gap(device: &str) -> Gap {
@@ -74,7 +80,10 @@ fn death_gap(device: &str) -> Gap {
 fn drop_cut_port(records: &mut [Record]) -> Option<String> {
     let first = records.first()?;
     let others_announce_ports = first.announced_ports.is_some();
-    let port_lines: Vec<usize> = records.iter().flat_map(|record| record.port_lines.iter().copied()).collect();
+    let port_lines: Vec<usize> = records
+        .iter()
+        .flat_map(|record| record.port_lines.iter().copied())
+        .collect();
     let last = records.last_mut()?;
     // Output that went through grep lacks the same lines in every port, and the system GUID too.
     let is_port_short = match port_lines[..] {
@@ -96,18 +105,32 @@ fn drop_cut_port(records: &mut [Record]) -> Option<String> {
         // The cut may lie inside the version.
         last.device.firmware = None;
     }
-    Some(format!("the file is incomplete: it is cut off at {}", last.device.name))
+    Some(format!(
+        "the file is incomplete: it is cut off at {}",
+        last.device.name
+    ))
 }
 
 impl Record {
     fn new(name: &str) -> Self {
-        Self { device: RdmaDevice { name: name.into(), ..RdmaDevice::default() }, ..Self::default() }
+        Self {
+            device: RdmaDevice {
+                name: name.into(),
+                ..RdmaDevice::default()
+            },
+            ..Self::default()
+        }
     }
 
     fn read_field(&mut self, key: &str, value: &str) {
-        let port_number = key.strip_prefix("port ").and_then(|number| number.parse().ok());
+        let port_number = key
+            .strip_prefix("port ")
+            .and_then(|number| number.parse().ok());
         if let Some(number) = port_number.filter(|_| value.is_empty()) {
-            self.device.ports.push(RdmaPort { number, ..RdmaPort::default() });
+            self.device.ports.push(RdmaPort {
+                number,
+                ..RdmaPort::default()
+            });
             self.port_lines.push(0);
             self.is_port_closed = false;
         } else if self.device.ports.is_empty() {
@@ -123,14 +146,21 @@ impl Record {
             "firmware version" => device.firmware = Some(value.into()),
             "node guid" => device.node_guid = read_guid(value),
             "system image guid" => device.system_guid = read_guid(value),
-            "ca type" => device.device_id = value.get("MT".len()..).and_then(|number| number.parse().ok()),
+            "ca type" => {
+                device.device_id = value
+                    .get("MT".len()..)
+                    .and_then(|number| number.parse().ok())
+            }
             "number of ports" => self.announced_ports = value.parse().ok(),
             _ => {}
         }
     }
 
     fn read_port_field(&mut self, key: &str, value: &str) {
-        let Some((port, lines)) = self.device.ports.last_mut().zip(self.port_lines.last_mut()) else { return };
+        let Some((port, lines)) = self.device.ports.last_mut().zip(self.port_lines.last_mut())
+        else {
+            return;
+        };
         let is_one_of = |words: &[&str]| words.iter().any(|word| word.eq_ignore_ascii_case(value));
         match key {
             "state" => port.state = port_state(value),
@@ -155,7 +185,10 @@ fn read_guid(text: &str) -> Option<Guid> {
 }
 
 fn code_of(word: &str, names: &[&str]) -> Option<u8> {
-    (1..).zip(names).find(|(_, name)| Cursor(word).has(name)).map(|(code, _)| code)
+    (1..)
+        .zip(names)
+        .find(|(_, name)| Cursor(word).has(name))
+        .map(|(code, _)| code)
 }
 
 /// As infiniband-diags spell it.
@@ -166,6 +199,14 @@ pub fn port_state(word: &str) -> Option<PortState> {
 pub fn physical_state(word: &str) -> Option<PhysicalState> {
     PhysicalState::from_code(code_of(
         word,
-        &["Sleep", "Polling", "Disabled", "PortConfig", "LinkUp", "LinkErr", "Phy"],
+        &[
+            "Sleep",
+            "Polling",
+            "Disabled",
+            "PortConfig",
+            "LinkUp",
+            "LinkErr",
+            "Phy",
+        ],
     )?)
 }

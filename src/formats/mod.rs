@@ -45,7 +45,9 @@ pub enum ReadError {
         "not an rdmascope dump, nor the output of lspci, ibnetdiscover, iblinkinfo or rdma_topo, nor a sosreport or a tar of /sys"
     )]
     Foreign,
-    #[error("this archive is neither a sosreport nor a tar of /sys. Unpack it, and open the files in it")]
+    #[error(
+        "this archive is neither a sosreport nor a tar of /sys. Unpack it, and open the files in it"
+    )]
     OtherArchive,
     #[error("a dump of format version {0}, from a newer rdmascope; this one reads up to {known}. Upgrade to open it", known = dump::VERSION)]
     Newer(u64),
@@ -82,7 +84,10 @@ pub struct LineError {
 
 impl LineError {
     fn new(line: usize, cause: impl Into<String>) -> Self {
-        Self { line, cause: cause.into() }
+        Self {
+            line,
+            cause: cause.into(),
+        }
     }
 }
 
@@ -100,10 +105,14 @@ fn decompress<'a>(input: impl Read + 'a) -> io::Result<(Vec<u8>, Stream<'a>)> {
     let stream = BufReader::with_capacity(1 << 16, stream);
     peek(match head[..] {
         [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(stream)),
-        [b'B', b'Z', b'h', b'1'..=b'9', ..] => Box::new(bzip2::bufread::MultiBzDecoder::new(stream)),
-        [0xfd, b'7', b'z', b'X', b'Z', ..] => {
-            Box::new(lzma_rust2::XzReader::new_mem_limit(stream, true, XZ_MEMORY_KIB))
+        [b'B', b'Z', b'h', b'1'..=b'9', ..] => {
+            Box::new(bzip2::bufread::MultiBzDecoder::new(stream))
         }
+        [0xfd, b'7', b'z', b'X', b'Z', ..] => Box::new(lzma_rust2::XzReader::new_mem_limit(
+            stream,
+            true,
+            XZ_MEMORY_KIB,
+        )),
         _ => Box::new(stream),
     })
 }
@@ -111,7 +120,11 @@ fn decompress<'a>(input: impl Read + 'a) -> io::Result<(Vec<u8>, Stream<'a>)> {
 fn read_limited(stream: impl Read, limit: u64) -> Result<Vec<u8>, ReadError> {
     let mut bytes = Vec::new();
     stream.take(limit + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > limit { Err(ReadError::TooLarge("its content", limit >> 20)) } else { Ok(bytes) }
+    if bytes.len() as u64 > limit {
+        Err(ReadError::TooLarge("its content", limit >> 20))
+    } else {
+        Ok(bytes)
+    }
 }
 
 fn decode(bytes: &[u8]) -> Cow<'_, str> {
@@ -153,7 +166,10 @@ pub fn parse(text: &str) -> Result<Snapshot, ReadError> {
     }
     let text = &*with_plain_punctuation(text);
     let mut snapshot = read_listings(text)?;
-    if let Some(bare) = Some(text).filter(|_| snapshot.imported.is_empty()).and_then(without_host_label) {
+    if let Some(bare) = Some(text)
+        .filter(|_| snapshot.imported.is_empty())
+        .and_then(without_host_label)
+    {
         snapshot = read_listings(&bare)?;
     }
     match snapshot.imported.is_empty() {
@@ -173,7 +189,10 @@ fn read_listings(text: &str) -> Result<Snapshot, ReadError> {
         }
     }
     let mut snapshot = Snapshot::default();
-    for part in [lspci::read(text)?, fabric, ibstat::read(text)?].into_iter().flatten() {
+    for part in [lspci::read(text)?, fabric, ibstat::read(text)?]
+        .into_iter()
+        .flatten()
+    {
         snapshot.update(part);
     }
     Ok(snapshot)
@@ -181,16 +200,26 @@ fn read_listings(text: &str) -> Result<Snapshot, ReadError> {
 
 /// A reader calls this as it goes, so that it stops before its records fill memory.
 fn check_record_count(count: usize) -> Result<(), ReadError> {
-    if count > MOST_RECORDS { Err(ReadError::TooMany("devices or nodes", MOST_RECORDS)) } else { Ok(()) }
+    if count > MOST_RECORDS {
+        Err(ReadError::TooMany("devices or nodes", MOST_RECORDS))
+    } else {
+        Ok(())
+    }
 }
 
 /// Drops the `host:` that pdsh and clush put before each line, if one host's is on nearly all of them.
 fn without_host_label(text: &str) -> Option<String> {
     let count = lines(text).count();
     let label = lines(text).nth(count / 2)?.1.split_inclusive(':').next()?;
-    let labelled = lines(text).filter(|(_, line)| line.starts_with(label)).count();
-    (count - labelled <= 5)
-        .then(|| lines(text).map(|(_, line)| line.strip_prefix(label).unwrap_or(line)).join("\n") + "\n")
+    let labelled = lines(text)
+        .filter(|(_, line)| line.starts_with(label))
+        .count();
+    (count - labelled <= 5).then(|| {
+        lines(text)
+            .map(|(_, line)| line.strip_prefix(label).unwrap_or(line))
+            .join("\n")
+            + "\n"
+    })
 }
 
 /// Drops a terminal log's colours and modes. Line by line, since a code that never ends would swallow the rest.
@@ -214,19 +243,28 @@ fn with_plain_punctuation(text: &str) -> Cow<'_, str> {
     if text.is_ascii() {
         text.into()
     } else {
-        text.replace('\u{a0}', " ").replace(['\u{2018}', '\u{2019}'], "'").into()
+        text.replace('\u{a0}', " ")
+            .replace(['\u{2018}', '\u{2019}'], "'")
+            .into()
     }
 }
 
 /// Where a JSON document starts, past any banner or prompt.
 fn json_in(text: &str) -> Option<&str> {
-    let starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).take(500);
-    starts.map(|start| text[start..].trim_start_matches([' ', '\t', '\r'])).find(|rest| {
-        let opens = |outer: char, inner: char| {
-            rest.strip_prefix(outer).map(str::trim_start).is_some_and(|rest| rest.is_empty() || rest.starts_with(inner))
-        };
-        opens('{', '"') || opens('[', '{')
-    })
+    let starts = [0]
+        .into_iter()
+        .chain(text.match_indices('\n').map(|(at, _)| at + 1))
+        .take(500);
+    starts
+        .map(|start| text[start..].trim_start_matches([' ', '\t', '\r']))
+        .find(|rest| {
+            let opens = |outer: char, inner: char| {
+                rest.strip_prefix(outer)
+                    .map(str::trim_start)
+                    .is_some_and(|rest| rest.is_empty() || rest.starts_with(inner))
+            };
+            opens('{', '"') || opens('[', '{')
+        })
 }
 
 /// Reads one JSON value, and ignores what follows it.
@@ -242,7 +280,8 @@ fn from_json<T: serde::de::DeserializeOwned>(json: &str) -> Result<T, ReadError>
 /// Numbered lines, without indentation or a mail's quote marks.
 fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let line_end = if text.contains('\n') { '\n' } else { '\r' };
-    let tidy = |line| str::trim_end(line).trim_start_matches(|c: char| c.is_whitespace() || c == '>');
+    let tidy =
+        |line| str::trim_end(line).trim_start_matches(|c: char| c.is_whitespace() || c == '>');
     (1..).zip(text.split_terminator(line_end).map(tidy))
 }
 
@@ -262,7 +301,9 @@ impl Flaws {
             0 => None,
             1 => Some(format!("line {shown} looks like data but cannot be read")),
             2..=10 => Some(format!("lines {shown} look like data but cannot be read")),
-            count => Some(format!("{count} lines look like data but cannot be read, first {shown}")),
+            count => Some(format!(
+                "{count} lines look like data but cannot be read, first {shown}"
+            )),
         });
         let remedy = format!("Ask the sender to attach the whole output of: {ask_for}");
         (!self.others.is_empty()).then(|| Gap::new(self.others.join("; "), remedy))

@@ -11,13 +11,24 @@ pub fn read(text: &str) -> Result<NameMap, LineError> {
         let mut cursor = Cursor(line);
         let guid = cursor.eat("0x").and_then(|()| cursor.hex()).map(Guid);
         let name = cursor.quoted().or_else(|| {
-            cursor.rest().split('#').next().map(str::trim).filter(|name| !name.is_empty() && !name.starts_with('"'))
+            cursor
+                .rest()
+                .split('#')
+                .next()
+                .map(str::trim)
+                .filter(|name| !name.is_empty() && !name.starts_with('"'))
         });
-        guid.zip(name.map(Into::into))
-            .ok_or_else(|| LineError::new(number, "expected a GUID and a name, as in 0x0008f10400411a08 \"leaf-01\""))
+        guid.zip(name.map(Into::into)).ok_or_else(|| {
+            LineError::new(
+                number,
+                "expected a GUID and a name, as in 0x0008f10400411a08 \"leaf-01\"",
+            )
+        })
     };
     super::lines(text)
-        .filter(|(_, line)| !line.is_empty() && !line.starts_with('#') && typed_at_prompt(line).is_none())
+        .filter(|(_, line)| {
+            !line.is_empty() && !line.starts_with('#') && typed_at_prompt(line).is_none()
+        })
         .map(entry)
         .collect()
 }

@@ -21,7 +21,10 @@ mod tests {
 
     #[test]
     fn prompts_and_fences_are_told_from_data() {
-        assert_eq!(typed_at_prompt("[root@gpu01 ~]# cat profile"), Some("cat profile"));
+        assert_eq!(
+            typed_at_prompt("[root@gpu01 ~]# cat profile"),
+            Some("cat profile")
+        );
         assert_eq!(typed_at_prompt("$"), Some(""));
         assert_eq!(typed_at_prompt("# a comment"), None);
         assert_eq!(typed_at_prompt("rp_gd = 10 # ask sam@site"), None);

@@ -9,7 +9,11 @@ use crate::snapshot::fabric::{Fabric, Node, NodeKind, Port, PortRef};
 use crate::snapshot::{Guid, Snapshot};
 use std::io::{self, Write};
 
-const KINDS: [(NodeKind, &str); 3] = [(NodeKind::Switch, "SW"), (NodeKind::Ca, "CA"), (NodeKind::Router, "RT")];
+const KINDS: [(NodeKind, &str); 3] = [
+    (NodeKind::Switch, "SW"),
+    (NodeKind::Ca, "CA"),
+    (NodeKind::Router, "RT"),
+];
 
 pub(super) fn read(text: &str) -> Result<Option<Snapshot>, ReadError> {
     let mut listing = Listing::default();
@@ -25,22 +29,48 @@ pub(super) fn read(text: &str) -> Result<Option<Snapshot>, ReadError> {
         }
     }
     // ibnetdiscover lists a switch's ports from the highest down to 1.
-    if let [before, Some(last @ FarEnd { kind: NodeKind::Switch, port: 2.., .. })] = last_two
+    if let [
+        before,
+        Some(
+            last @ FarEnd {
+                kind: NodeKind::Switch,
+                port: 2..,
+                ..
+            },
+        ),
+    ] = last_two
         && before.is_none_or(|before| before.key != last.key || before.port > last.port)
     {
-        listing.flaws.others.push(format!("the file is incomplete: it stops at port {} of a switch", last.port));
+        listing.flaws.others.push(format!(
+            "the file is incomplete: it stops at port {} of a switch",
+            last.port
+        ));
     }
     Ok(listing.finish(text, "ibnetdiscover -p", true))
 }
 
 fn read_kind(cursor: &mut Cursor) -> Option<NodeKind> {
-    KINDS.into_iter().find(|(_, word)| cursor.has(word)).map(|(kind, _)| kind)
+    KINDS
+        .into_iter()
+        .find(|(_, word)| cursor.has(word))
+        .map(|(kind, _)| kind)
 }
 
 fn read_end<'a>(cursor: &mut Cursor) -> Option<FarEnd<'a>> {
-    let (kind, lid, port) = (read_kind(cursor)?, cursor.number()?, cursor.number().filter(|port| *port > 0)?);
+    let (kind, lid, port) = (
+        read_kind(cursor)?,
+        cursor.number()?,
+        cursor.number().filter(|port| *port > 0)?,
+    );
     let guid = Guid(cursor.hex()?);
-    Some(FarEnd { key: Key::Guid(guid), port, kind, description: None, lid, port_guid: guid })
+    Some(FarEnd {
+        key: Key::Guid(guid),
+        port,
+        kind,
+        description: None,
+        lid,
+        port_guid: guid,
+    })
 }
 
 fn read_line<'a>(mut cursor: Cursor<'a>, line: usize, listing: &mut Listing<'a>) -> Option<()> {
@@ -49,16 +79,48 @@ fn read_line<'a>(mut cursor: Cursor<'a>, line: usize, listing: &mut Listing<'a>)
     let (description, far) = if cursor.has("-") {
         let far = read_end(&mut cursor)?;
         let names = cursor.rest().strip_prefix('(')?.strip_suffix(')')?.trim();
-        let (own, other) = names.strip_prefix('\'')?.strip_suffix('\'')?.split_once("' - '")?;
-        (own, Some(FarEnd { description: Some(other), ..far }))
+        let (own, other) = names
+            .strip_prefix('\'')?
+            .strip_suffix('\'')?
+            .split_once("' - '")?;
+        (
+            own,
+            Some(FarEnd {
+                description: Some(other),
+                ..far
+            }),
+        )
     } else {
         (cursor.rest().strip_prefix('\'')?.strip_suffix('\'')?, None)
     };
     // A port with no cable still shows a rate, which means nothing.
-    let rate = if far.is_some() { read_rate(&rate)? } else { None };
-    let port = Port { number: near.port, guid: near.port_guid, lid: near.lid, rate, ..Port::default() };
-    let node = Node { guid: near.port_guid, kind: near.kind, description: Some(description.into()), ..Node::default() };
-    listing.add_line(node, Row { line, key: near.key, port, far });
+    let rate = if far.is_some() {
+        read_rate(&rate)?
+    } else {
+        None
+    };
+    let port = Port {
+        number: near.port,
+        guid: near.port_guid,
+        lid: near.lid,
+        rate,
+        ..Port::default()
+    };
+    let node = Node {
+        guid: near.port_guid,
+        kind: near.kind,
+        description: Some(description.into()),
+        ..Node::default()
+    };
+    listing.add_line(
+        node,
+        Row {
+            line,
+            key: near.key,
+            port,
+            far,
+        },
+    );
     Some(())
 }
 
@@ -66,7 +128,13 @@ pub fn write(fabric: &Fabric, names: &NameMap, out: &mut dyn Write) -> io::Resul
     let write_end = |out: &mut dyn Write, at: PortRef| {
         let node = fabric.node(at.0);
         let guid = node.addressed_port(at.1).map_or(Guid(0), |port| port.guid);
-        write!(out, "{} {:5} {:2} {guid}", KINDS[node.kind as usize].1, node.lid(at.1), at.1)
+        write!(
+            out,
+            "{} {:5} {:2} {guid}",
+            KINDS[node.kind as usize].1,
+            node.lid(at.1),
+            at.1
+        )
     };
     for (at, port) in fabric.external_ports() {
         write_end(out, at)?;
@@ -79,7 +147,11 @@ pub fn write(fabric: &Fabric, names: &NameMap, out: &mut dyn Write) -> io::Resul
             Some(peer) => {
                 write!(out, " - ")?;
                 write_end(out, peer)?;
-                writeln!(out, " ( '{name}' - '{}' )", listed_name(fabric.node(peer.0), names))?;
+                writeln!(
+                    out,
+                    " ( '{name}' - '{}' )",
+                    listed_name(fabric.node(peer.0), names)
+                )?;
             }
             None => writeln!(out, "{:36}'{name}'", "")?,
         }

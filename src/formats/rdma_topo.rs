@@ -3,7 +3,9 @@
 use super::{ASK_FOR_ALL, ReadError, from_json};
 use crate::snapshot::limits::{self, BlobTally};
 use crate::snapshot::pci::{Function, Holds, Pci};
-use crate::snapshot::{Blob, Coverage, Gap, PciAddress, Section, Snapshot, Text, config, parse_hex};
+use crate::snapshot::{
+    Blob, Coverage, Gap, PciAddress, Section, Snapshot, Text, config, parse_hex,
+};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -36,7 +38,9 @@ pub(super) fn read(json: &str) -> Result<Snapshot, ReadError> {
     let function = |item: Item| {
         // pci:v000015B3d00001021sv000015B3sd00000041bc02sc07i00
         let field = |start: usize, end: usize| parse_hex::<u16>(item.modalias.get(start..end)?);
-        let class = [44, 48, 51].into_iter().try_fold(0, |class, at| Some(class << 8 | u32::from(field(at, at + 2)?)));
+        let class = [44, 48, 51].into_iter().try_fold(0, |class, at| {
+            Some(class << 8 | u32::from(field(at, at + 2)?))
+        });
         let (above, name) = item.realpath.rsplit_once('/')?;
         Some(Function {
             address: name.parse().ok()?,
@@ -57,19 +61,37 @@ pub(super) fn read(json: &str) -> Result<Snapshot, ReadError> {
     let Items(items) = from_json(json)?;
     let numbered = (1..).zip(items);
     let functions = numbered.map(|(number, item)| {
-        function(item).ok_or_else(|| ReadError::Damaged(format!("item {number} has a bad realpath or modalias")))
+        function(item).ok_or_else(|| {
+            ReadError::Damaged(format!("item {number} has a bad realpath or modalias"))
+        })
     });
     let mut functions = functions.collect::<Result<Vec<_>, _>>()?;
     super::lspci::find_virtual_functions(&mut functions);
-    let is_short =
-        functions.iter().any(|function| function.config.as_ref().is_some_and(|bytes| bytes.0.len() < config::STANDARD));
-    let gap = is_short.then(|| {
-        Gap::new("the dump was made without root, so ACS and ATS are hidden", format!("Ask for: {ASK_FOR_ALL}"))
+    let is_short = functions.iter().any(|function| {
+        function
+            .config
+            .as_ref()
+            .is_some_and(|bytes| bytes.0.len() < config::STANDARD)
     });
-    let holds =
-        Holds { every_function: true, parents: true, iommu_groups: true, device_names: true, ..Holds::default() };
+    let gap = is_short.then(|| {
+        Gap::new(
+            "the dump was made without root, so ACS and ATS are hidden",
+            format!("Ask for: {ASK_FOR_ALL}"),
+        )
+    });
+    let holds = Holds {
+        every_function: true,
+        parents: true,
+        iommu_groups: true,
+        device_names: true,
+        ..Holds::default()
+    };
     let pci = Section::undated(Coverage::partial_if(gap), Pci { functions, holds });
-    Ok(Snapshot { imported: vec!["rdma_topo".into()], pci, ..Snapshot::default() })
+    Ok(Snapshot {
+        imported: vec!["rdma_topo".into()],
+        pci,
+        ..Snapshot::default()
+    })
 }
 
 pub fn write(pci: &Pci, out: &mut dyn Write) -> io::Result<()> {
@@ -79,20 +101,30 @@ pub fn write(pci: &Pci, out: &mut dyn Write) -> io::Result<()> {
         .filter_map(|f| Some((f.address, f.parent.filter(|parent| *parent < f.address)?)))
         .collect();
     let path_of = |address: PciAddress| {
-        let lineage: Vec<_> = std::iter::successors(Some(address), |address| parents.get(address).copied()).collect();
+        let lineage: Vec<_> =
+            std::iter::successors(Some(address), |address| parents.get(address).copied()).collect();
         let top = lineage[lineage.len() - 1];
-        lineage
-            .iter()
-            .rev()
-            .fold(format!("/sys/devices/pci{:04x}:{:02x}", top.domain, top.bus), |path, next| format!("{path}/{next}"))
+        lineage.iter().rev().fold(
+            format!("/sys/devices/pci{:04x}:{:02x}", top.domain, top.bus),
+            |path, next| format!("{path}/{next}"),
+        )
     };
     let item = |function: &Function| {
         let [_, base, sub, interface] = function.class?.to_be_bytes();
         let (subvendor, subdevice) = function.subsystem_ids.unwrap_or_default();
-        let ids = format!("v{:08X}d{:08X}sv{subvendor:08X}sd{subdevice:08X}", function.vendor_id?, function.device_id?);
+        let ids = format!(
+            "v{:08X}d{:08X}sv{subvendor:08X}sd{subdevice:08X}",
+            function.vendor_id?, function.device_id?
+        );
         Some(Item {
-            realpath: function.sysfs_path.clone().unwrap_or_else(|| path_of(function.address).into()),
-            config: function.config.clone().or(function.asleep.then(Blob::default))?,
+            realpath: function
+                .sysfs_path
+                .clone()
+                .unwrap_or_else(|| path_of(function.address).into()),
+            config: function
+                .config
+                .clone()
+                .or(function.asleep.then(Blob::default))?,
             iommu_group: function.iommu_group,
             modalias: format!("pci:{ids}bc{base:02X}sc{sub:02X}i{interface:02X}").into(),
             numa_node: function.numa_node,
@@ -100,8 +132,15 @@ pub fn write(pci: &Pci, out: &mut dyn Write) -> io::Result<()> {
             subsystems: Some(function.devices.clone()),
         })
     };
-    let items: Option<Vec<Item>> = pci.functions.iter().filter(|function| !function.is_chipset()).map(item).collect();
-    let items = items.ok_or(io::Error::other("rdma_topo's format needs raw config space, which this source lacks"))?;
+    let items: Option<Vec<Item>> = pci
+        .functions
+        .iter()
+        .filter(|function| !function.is_chipset())
+        .map(item)
+        .collect();
+    let items = items.ok_or(io::Error::other(
+        "rdma_topo's format needs raw config space, which this source lacks",
+    ))?;
     write_json(&items, out)
 }
 

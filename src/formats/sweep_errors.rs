@@ -19,12 +19,17 @@ pub struct SweepError {
 }
 
 pub fn read(text: &str) -> Vec<SweepError> {
-    let has_any = ["DR path", "dr path", "DR PATH"].iter().any(|words| text.contains(words));
+    let has_any = ["DR path", "dr path", "DR PATH"]
+        .iter()
+        .any(|words| text.contains(words));
     if !has_any {
         return Vec::new();
     }
-    let errors = super::lines(text).filter_map(|(number, line)| read_line(number, &line.to_ascii_lowercase()));
-    errors.filter(|error| error.attribute < FIRST_VENDOR_ATTRIBUTE).collect()
+    let errors = super::lines(text)
+        .filter_map(|(number, line)| read_line(number, &line.to_ascii_lowercase()));
+    errors
+        .filter(|error| error.attribute < FIRST_VENDOR_ATTRIBUTE)
+        .collect()
 }
 
 /// Reads `umad (dr path slid 0; dlid 0; 0,1,7 attr 0x11:0) bad status 110`, and older releases' `(dr path ...) failed`.
@@ -34,11 +39,23 @@ fn read_line(number: usize, line: &str) -> Option<SweepError> {
     cursor.until("dlid")?;
     cursor.until(";")?;
     let hops = cursor.take_while(|c| c.is_ascii_digit() || c == ',');
-    let route = hops.split(',').skip(1).map(|port| port.parse().ok()).collect::<Option<_>>()?;
-    let attribute = if cursor.has("attr") { cursor.hex()? } else { NODE_INFO };
+    let route = hops
+        .split(',')
+        .skip(1)
+        .map(|port| port.parse().ok())
+        .collect::<Option<_>>()?;
+    let attribute = if cursor.has("attr") {
+        cursor.hex()?
+    } else {
+        NODE_INFO
+    };
     // With -s, the tool prints a route for each node that it finds, too.
     let is_error = (line.contains("bad status") || line.contains("failed")) && !line.contains('"');
-    is_error.then_some(SweepError { line: number, route, attribute })
+    is_error.then_some(SweepError {
+        line: number,
+        route,
+        attribute,
+    })
 }
 
 /// Marks the ports and nodes that the errors lead to. Says what is wrong with the file if some lead nowhere.
@@ -60,7 +77,11 @@ pub fn apply(errors: &[SweepError], fabric: &mut Fabric) -> Option<String> {
         return None;
     }
     let route = [0].iter().chain(&first.route).join(",");
-    Some(format!("the sweep got no answer on {}, first on {route} (line {})", counted(routes, "route"), first.line))
+    Some(format!(
+        "the sweep got no answer on {}, first on {route} (line {})",
+        counted(routes, "route"),
+        first.line
+    ))
 }
 
 enum End {
@@ -71,7 +92,9 @@ enum End {
 
 /// None if the file does not say where the route starts, or lacks a port on it.
 fn follow(route: &[u8], fabric: &Fabric) -> Option<End> {
-    let [origin] = &fabric.origins[..] else { return None };
+    let [origin] = &fabric.origins[..] else {
+        return None;
+    };
     let mut node = origin.at.0;
     for &port in route {
         if !(1..=fabric.node(node).port_count).contains(&port) {
@@ -96,8 +119,16 @@ mod tests {
             query_smp.c:204; mad (DR path slid 0; dlid 0; 0,1 Attr 0xff90:2) bad status 0xc\n\
             DR path slid 0; dlid 0; 0,1 -> new remote Switch {0x1} portnum 0 base lid 1-1\"failed leaf\"\n";
         let expected = [
-            SweepError { line: 1, route: vec![1, 7], attribute: 0x15 },
-            SweepError { line: 2, route: vec![2], attribute: NODE_INFO },
+            SweepError {
+                line: 1,
+                route: vec![1, 7],
+                attribute: 0x15,
+            },
+            SweepError {
+                line: 2,
+                route: vec![2],
+                attribute: NODE_INFO,
+            },
         ];
         assert_eq!(read(text), expected);
     }

@@ -122,9 +122,15 @@ attributes! {
 impl NodeInfo {
     /// None if the reply cannot be true.
     pub fn checked_kind(&self, hops: usize) -> Option<NodeKind> {
-        let kind = [NodeKind::Ca, NodeKind::Switch, NodeKind::Router].get(usize::from(self.kind).checked_sub(1)?)?;
-        let lowest = if hops == 0 && *kind == NodeKind::Switch { 0 } else { 1 };
-        (self.port_count < 255 && (lowest..=self.port_count).contains(&self.arrival_port)).then_some(*kind)
+        let kind = [NodeKind::Ca, NodeKind::Switch, NodeKind::Router]
+            .get(usize::from(self.kind).checked_sub(1)?)?;
+        let lowest = if hops == 0 && *kind == NodeKind::Switch {
+            0
+        } else {
+            1
+        };
+        (self.port_count < 255 && (lowest..=self.port_count).contains(&self.arrival_port))
+            .then_some(*kind)
     }
 }
 
@@ -142,8 +148,15 @@ pub struct SpeedFields {
 impl PortInfo {
     pub fn speed_fields(&self) -> SpeedFields {
         let extended = self.capabilities.get() & EXTENDED_SPEEDS != 0;
-        let mask2 = if self.capabilities.get() & HAS_MASK2 != 0 { self.capabilities2.get() } else { 0 };
-        SpeedFields { extended, extended2: extended && mask2 & MASK2_EXTENDED_SPEEDS2 != 0 }
+        let mask2 = if self.capabilities.get() & HAS_MASK2 != 0 {
+            self.capabilities2.get()
+        } else {
+            0
+        };
+        SpeedFields {
+            extended,
+            extended2: extended && mask2 & MASK2_EXTENDED_SPEEDS2 != 0,
+        }
     }
 
     pub fn state(&self) -> Option<PortState> {
@@ -156,28 +169,59 @@ impl PortInfo {
     }
 
     pub fn record_address(&self, port: &mut Port) {
-        (port.lid, port.sm_lid, port.lmc) = (self.lid.get(), self.sm_lid.get(), self.protection_and_lmc & 7);
+        (port.lid, port.sm_lid, port.lmc) = (
+            self.lid.get(),
+            self.sm_lid.get(),
+            self.protection_and_lmc & 7,
+        );
     }
 
     pub fn record_link(&self, port: &mut Port, fields: SpeedFields) {
         let speeds = |base: u8, extended: u8, extended2: u8| {
-            let extended = if fields.extended { u16::from(extended & 0xf) * Speed::Fdr.bit() } else { 0 };
-            let extended2 = if fields.extended2 { u16::from(extended2 & 1) * Speed::Xdr.bit() } else { 0 };
+            let extended = if fields.extended {
+                u16::from(extended & 0xf) * Speed::Fdr.bit()
+            } else {
+                0
+            };
+            let extended2 = if fields.extended2 {
+                u16::from(extended2 & 1) * Speed::Xdr.bit()
+            } else {
+                0
+            };
             u16::from(base & 7) | extended | extended2
         };
         // 30 is a code for "none", not a mask.
-        let extended_enabled = Some(self.extended_enabled & 0x1f).filter(|mask| *mask != 30).unwrap_or(0);
-        let (base, extended, extended2) =
-            (self.speed_active_and_enabled, self.extended_active_and_supported, self.extended2_speeds);
-        let active = RateSet(self.width_active, speeds(base >> 4, extended >> 4, extended2 >> 5));
-        let supported =
-            RateSet(self.width_supported, speeds(self.speed_supported_and_state >> 4, extended, extended2 >> 3));
+        let extended_enabled = Some(self.extended_enabled & 0x1f)
+            .filter(|mask| *mask != 30)
+            .unwrap_or(0);
+        let (base, extended, extended2) = (
+            self.speed_active_and_enabled,
+            self.extended_active_and_supported,
+            self.extended2_speeds,
+        );
+        let active = RateSet(
+            self.width_active,
+            speeds(base >> 4, extended >> 4, extended2 >> 5),
+        );
+        let supported = RateSet(
+            self.width_supported,
+            speeds(
+                self.speed_supported_and_state >> 4,
+                extended,
+                extended2 >> 3,
+            ),
+        );
         port.state = self.state();
         port.physical = PhysicalState::from_code(self.physical_state >> 4);
         port.rate = active.best().filter(|_| port.is_up());
         port.supported = Some(supported);
-        port.enabled =
-            Some(RateSet(self.width_enabled, speeds(base, extended_enabled, extended2)).shared_with(supported));
+        port.enabled = Some(
+            RateSet(
+                self.width_enabled,
+                speeds(base, extended_enabled, extended2),
+            )
+            .shared_with(supported),
+        );
     }
 }
 
@@ -188,7 +232,10 @@ impl MellanoxPortInfo {
     }
 
     pub fn record_fdr10(&self, port: &mut Port) {
-        for (set, field) in [(&mut port.supported, self.supported), (&mut port.enabled, self.enabled)] {
+        for (set, field) in [
+            (&mut port.supported, self.supported),
+            (&mut port.enabled, self.enabled),
+        ] {
             if let Some(set) = set.as_mut().filter(|_| field.get() & 1 == 1) {
                 set.1 |= Speed::Fdr10.bit();
             }
@@ -202,7 +249,9 @@ impl MellanoxPortInfo {
 impl SmInfo {
     pub fn state(&self) -> Option<ManagerState> {
         use ManagerState::*;
-        [Inactive, Discovering, Standby, Master].get(usize::from(self.priority_and_state & 0xf)).copied()
+        [Inactive, Discovering, Standby, Master]
+            .get(usize::from(self.priority_and_state & 0xf))
+            .copied()
     }
 }
 
@@ -241,12 +290,45 @@ mod tests {
 
     #[test]
     fn fields_lie_where_the_wire_has_them() {
-        assert_eq!((size_of::<super::super::wire::Mad>(), size_of::<PortInfo>()), (256, 64));
-        assert_eq!((offset_of!(NodeInfo, device_id), offset_of!(NodeInfo, arrival_port)), (30, 36));
-        assert_eq!((offset_of!(PortInfo, width_enabled), offset_of!(PortInfo, extended2_speeds)), (29, 56));
-        assert_eq!((offset_of!(SwitchInfo, flags), offset_of!(MellanoxPortInfo, active)), (16, 12));
-        assert_eq!((offset_of!(Counters, vl15_dropped), offset_of!(Counters, wait)), (22, 40));
-        assert_eq!((offset_of!(ExtendedCounters, errors), offset_of!(ExtendedCounters, wait)), (72, 168));
+        assert_eq!(
+            (size_of::<super::super::wire::Mad>(), size_of::<PortInfo>()),
+            (256, 64)
+        );
+        assert_eq!(
+            (
+                offset_of!(NodeInfo, device_id),
+                offset_of!(NodeInfo, arrival_port)
+            ),
+            (30, 36)
+        );
+        assert_eq!(
+            (
+                offset_of!(PortInfo, width_enabled),
+                offset_of!(PortInfo, extended2_speeds)
+            ),
+            (29, 56)
+        );
+        assert_eq!(
+            (
+                offset_of!(SwitchInfo, flags),
+                offset_of!(MellanoxPortInfo, active)
+            ),
+            (16, 12)
+        );
+        assert_eq!(
+            (
+                offset_of!(Counters, vl15_dropped),
+                offset_of!(Counters, wait)
+            ),
+            (22, 40)
+        );
+        assert_eq!(
+            (
+                offset_of!(ExtendedCounters, errors),
+                offset_of!(ExtendedCounters, wait)
+            ),
+            (72, 168)
+        );
     }
 
     #[test]
@@ -257,8 +339,18 @@ mod tests {
         let info = PortInfo::read_from_bytes(&bytes).unwrap();
         let read = |extended, extended2| {
             let mut port = Port::default();
-            info.record_link(&mut port, SpeedFields { extended, extended2 });
-            format!("{} of {}", port.rate.unwrap(), port.enabled.unwrap().best().unwrap())
+            info.record_link(
+                &mut port,
+                SpeedFields {
+                    extended,
+                    extended2,
+                },
+            );
+            format!(
+                "{} of {}",
+                port.rate.unwrap(),
+                port.enabled.unwrap().best().unwrap()
+            )
         };
         assert_eq!(read(false, false), "2xQDR of 4xQDR");
         assert_eq!(read(true, false), "2xNDR of 4xQDR");

@@ -15,7 +15,10 @@ use std::time::Duration;
 /// The longest wait between two looks at the cancel flag.
 const LONGEST_WAIT: Duration = Duration::from_millis(20);
 
-#[allow(clippy::large_enum_variant, reason = "nearly every value is the large one")]
+#[allow(
+    clippy::large_enum_variant,
+    reason = "nearly every value is the large one"
+)]
 pub enum Received {
     Reply(Mad),
     TimedOut { tid: u32 },
@@ -58,7 +61,11 @@ pub struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    pub fn new(transport: &'a mut dyn Transport, settings: Settings, progress: &'a Progress) -> Self {
+    pub fn new(
+        transport: &'a mut dyn Transport,
+        settings: Settings,
+        progress: &'a Progress,
+    ) -> Self {
         Self {
             transport,
             settings,
@@ -74,7 +81,11 @@ impl<'a> Session<'a> {
 
     /// A job then ends with `NetworkDown` if that port's link does.
     pub fn leaving_by(self, egress: Egress) -> Self {
-        Self { egress, can_ask_egress: egress.number > 0, ..self }
+        Self {
+            egress,
+            can_ask_egress: egress.number > 0,
+            ..self
+        }
     }
 
     pub fn with_keys(self, keys: Arc<Keys>) -> Self {
@@ -90,7 +101,9 @@ impl<'a> Session<'a> {
             self.check_egress(&mut scheduler)?;
             self.send_what_fits(&mut scheduler)?;
             self.progress.done.store(scheduler.progress(), Relaxed);
-            let Some(wake) = scheduler.wake_at() else { break };
+            let Some(wake) = scheduler.wake_at() else {
+                break;
+            };
             self.receive_until(wake, &mut scheduler)?;
         }
         self.check_egress(&mut scheduler)?;
@@ -102,7 +115,10 @@ impl<'a> Session<'a> {
         while let Some((request, timeout)) = scheduler.transmit(self.transport.now()) {
             if let Err(error) = self.transport.send(request, timeout) {
                 // Once the device has worked, a refused write is one lost request, which its deadline handles.
-                let is_one_loss = matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::OutOfMemory);
+                let is_one_loss = matches!(
+                    error.kind(),
+                    ErrorKind::InvalidInput | ErrorKind::OutOfMemory
+                );
                 if !self.has_answered || !is_one_loss {
                     return Err(error);
                 }
@@ -112,12 +128,19 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
-    fn receive_until(&mut self, wake: Duration, scheduler: &mut Scheduler<impl Job>) -> io::Result<()> {
+    fn receive_until(
+        &mut self,
+        wake: Duration,
+        scheduler: &mut Scheduler<impl Job>,
+    ) -> io::Result<()> {
         let mut wait = wake.saturating_sub(self.transport.now()).min(LONGEST_WAIT);
         while let Some(received) = self.transport.receive(wait)? {
             self.pass_on(received, scheduler);
             // After a stall of this process, replies that wait unread must not be taken for losses.
-            if scheduler.wake_at().is_none_or(|wake| self.transport.now() < wake) {
+            if scheduler
+                .wake_at()
+                .is_none_or(|wake| self.transport.now() < wake)
+            {
                 break;
             }
             wait = Duration::ZERO;
@@ -152,10 +175,15 @@ impl<'a> Session<'a> {
     /// The adapter itself answers this, so it needs no link.
     fn ask_egress(&mut self, scheduler: &mut Scheduler<impl Job>) -> io::Result<Option<PortState>> {
         let key = self.keys.of(self.egress.guid);
-        let mut request = Request::directed(&Route::default(), key, PORT_INFO, self.egress.number.into());
+        let mut request =
+            Request::directed(&Route::default(), key, PORT_INFO, self.egress.number.into());
         let tid = scheduler.new_tid();
         request.mad.tid = tid.into();
-        if self.transport.send(&request, self.settings.timeout).is_err() {
+        if self
+            .transport
+            .send(&request, self.settings.timeout)
+            .is_err()
+        {
             return Ok(None);
         }
         self.sent += 1;

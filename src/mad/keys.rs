@@ -22,7 +22,10 @@ pub struct Keys {
 
 impl Keys {
     pub fn one_for_all(key: u64) -> Self {
-        Self { usual: key, ..Self::default() }
+        Self {
+            usual: key,
+            ..Self::default()
+        }
     }
 
     pub fn of(&self, port: Guid) -> u64 {
@@ -31,6 +34,8 @@ impl Keys {
 
     /// A protected node does not say who it is without its key, so a probe must know beforehand.
     pub fn behind(&self, exit: NamedPort) -> u64 {
-        self.neighbours.get(&exit).map_or(self.usual, |neighbour| self.of(*neighbour))
+        self.neighbours
+            .get(&exit)
+            .map_or(self.usual, |neighbour| self.of(*neighbour))
     }
 }

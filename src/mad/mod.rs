@@ -35,6 +35,12 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { ceiling: 32, timeout: Duration::from_millis(200), retries: 3, m_key: None, toward: None }
+        Self {
+            ceiling: 32,
+            timeout: Duration::from_millis(200),
+            retries: 3,
+            m_key: None,
+            toward: None,
+        }
     }
 }

@@ -16,7 +16,12 @@ pub struct Pacing {
 
 impl Pacing {
     pub fn new(ceiling: usize) -> Self {
-        Self { window: START.min(ceiling), ceiling, backed_off_at: None, round_trip: Duration::ZERO }
+        Self {
+            window: START.min(ceiling),
+            ceiling,
+            backed_off_at: None,
+            round_trip: Duration::ZERO,
+        }
     }
 
     pub fn window(&self) -> usize {

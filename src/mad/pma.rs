@@ -11,8 +11,21 @@ use rustc_hash::FxHashMap;
 use std::io;
 
 /// Adds the counters of `ports` to `sample`. They must be on the session's subnet; a switch is named by its port 0.
-pub fn read(session: &mut Session, fabric: &Fabric, ports: &[PortRef], sample: &mut FabricSample) -> io::Result<()> {
-    let agents = ports.iter().map(|at| Agent { at: *at, abilities: 0, wide_errors: false, silent: false }).collect();
+pub fn read(
+    session: &mut Session,
+    fabric: &Fabric,
+    ports: &[PortRef],
+    sample: &mut FabricSample,
+) -> io::Result<()> {
+    let agents = ports
+        .iter()
+        .map(|at| Agent {
+            at: *at,
+            abilities: 0,
+            wide_errors: false,
+            silent: false,
+        })
+        .collect();
     session.run(&mut Reader {
         fabric,
         agents,
@@ -25,15 +38,24 @@ pub fn read(session: &mut Session, fabric: &Fabric, ports: &[PortRef], sample: &
 
 /// The agents that LID-routed packets can reach from `origin`.
 pub fn reachable_agents(fabric: &Fabric, origin: PortRef) -> Vec<PortRef> {
-    let is_active = |at| fabric.port(at).is_some_and(|port| port.state == Some(PortState::Active));
+    let is_active = |at| {
+        fabric
+            .port(at)
+            .is_some_and(|port| port.state == Some(PortState::Active))
+    };
     let mut seen = vec![false; fabric.nodes.len()];
     let mut agents = vec![origin];
     seen[origin.0 as usize] = origin.1 == 0;
     let mut next = 0;
     while let Some(&at) = agents.get(next) {
         next += 1;
-        let exits = fabric.node(at.0).peers().filter(|(exit, _)| at.1 == 0 || PortRef(at.0, *exit) == origin);
-        for (_, far) in exits.filter(|(exit, far)| is_active(PortRef(at.0, *exit)) && *far != origin) {
+        let exits = fabric
+            .node(at.0)
+            .peers()
+            .filter(|(exit, _)| at.1 == 0 || PortRef(at.0, *exit) == origin);
+        for (_, far) in
+            exits.filter(|(exit, far)| is_active(PortRef(at.0, *exit)) && *far != origin)
+        {
             if !fabric.node(far.0).is_switch() {
                 agents.push(far);
             } else if !std::mem::replace(&mut seen[far.0 as usize], true) {
@@ -99,10 +121,15 @@ impl Reader<'_> {
     fn on_abilities(&mut self, lane: Lane, info: &ClassPortInfo, queue: &mut Queue<Task>) {
         let agent = &mut self.agents[lane as usize];
         agent.abilities = info.capabilities.get();
-        agent.wide_errors = agent.has_extended() && info.capabilities2_and_time.get() & ClassPortInfo::WIDE_ERRORS != 0;
+        agent.wide_errors = agent.has_extended()
+            && info.capabilities2_and_time.get() & ClassPortInfo::WIDE_ERRORS != 0;
         let node = self.fabric.node(agent.at.0);
         for number in node.ports.iter().map(|port| port.number) {
-            if if node.is_switch() { number > 0 || node.enhanced_port0 } else { number == agent.at.1 } {
+            if if node.is_switch() {
+                number > 0 || node.enhanced_port0
+            } else {
+                number == agent.at.1
+            } {
                 queue.push(lane, Task::Basic(number));
             }
         }
@@ -114,7 +141,9 @@ impl Reader<'_> {
         counters.set_errors(read.errors());
         counters.traffic = read.traffic.map(|count| count.get().into());
         counters.narrow_traffic = true;
-        counters.wait = agent.can(ClassPortInfo::XMIT_WAIT).then(|| read.wait.get().into());
+        counters.wait = agent
+            .can(ClassPortInfo::XMIT_WAIT)
+            .then(|| read.wait.get().into());
         if agent.has_extended() {
             self.halves.insert((agent.at.0, port), counters);
             queue.push_first(lane, Task::Extended(port));
@@ -124,10 +153,14 @@ impl Reader<'_> {
     }
 
     fn on_extended(&mut self, agent: Agent, port: u8, read: &ExtendedCounters) {
-        let Some(mut counters) = self.halves.remove(&(agent.at.0, port)) else { return };
+        let Some(mut counters) = self.halves.remove(&(agent.at.0, port)) else {
+            return;
+        };
         counters.traffic = read.traffic.map(|count| count.get());
         counters.narrow_traffic = false;
-        counters.casts = agent.can(ClassPortInfo::EXTENDED).then(|| read.casts.map(|count| count.get()).into());
+        counters.casts = agent
+            .can(ClassPortInfo::EXTENDED)
+            .then(|| read.casts.map(|count| count.get()).into());
         if agent.wide_errors {
             counters.add_wide_errors(read.errors.map(|count| count.get()), read.wait.get());
         }
@@ -135,7 +168,11 @@ impl Reader<'_> {
     }
 
     fn blank(&self, agent: Agent, port: u8) -> PortCounters {
-        PortCounters { node: self.fabric.node(agent.at.0).guid, port, ..PortCounters::default() }
+        PortCounters {
+            node: self.fabric.node(agent.at.0).guid,
+            port,
+            ..PortCounters::default()
+        }
     }
 }
 
@@ -155,13 +192,25 @@ impl Job for Reader<'_> {
         };
         if agent.silent {
             // What was read of this port before the node fell silent still counts.
-            self.sample.ports.extend(self.halves.remove(&(agent.at.0, port)));
+            self.sample
+                .ports
+                .extend(self.halves.remove(&(agent.at.0, port)));
             return None;
         }
-        Some(Request::performance(self.fabric.node(agent.at.0).lid(agent.at.1), attribute, port))
+        Some(Request::performance(
+            self.fabric.node(agent.at.0).lid(agent.at.1),
+            attribute,
+            port,
+        ))
     }
 
-    fn finish(&mut self, lane: Lane, task: Task, result: Result<&Mad, Failure>, queue: &mut Queue<Task>) {
+    fn finish(
+        &mut self,
+        lane: Lane,
+        task: Task,
+        result: Result<&Mad, Failure>,
+        queue: &mut Queue<Task>,
+    ) {
         let agent = self.agents[lane as usize];
         if matches!(task, Task::Abilities) && agent.at.1 != 0 {
             match result {
@@ -175,11 +224,15 @@ impl Job for Reader<'_> {
             (Task::Extended(port), Ok(reply)) => self.on_extended(agent, port, reply.view()),
             // A switch need not count on its management port.
             (Task::Basic(0) | Task::Extended(0), Err(Failure::Refused)) => {
-                self.sample.ports.extend(self.halves.remove(&(agent.at.0, 0)));
+                self.sample
+                    .ports
+                    .extend(self.halves.remove(&(agent.at.0, 0)));
             }
             (_, Err(failure)) => {
                 if let Task::Extended(port) = task {
-                    self.sample.ports.extend(self.halves.remove(&(agent.at.0, port)));
+                    self.sample
+                        .ports
+                        .extend(self.halves.remove(&(agent.at.0, port)));
                 }
                 self.agents[lane as usize].silent |= failure == Failure::NoAnswer;
                 self.sample.silent.push(self.fabric.node(agent.at.0).guid);

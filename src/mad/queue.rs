@@ -25,7 +25,11 @@ pub struct Queue<T> {
 
 impl<T> Queue<T> {
     pub(super) fn new() -> Self {
-        Self { lanes: Vec::new(), ready: VecDeque::new(), slowness_of_new_tasks: None }
+        Self {
+            lanes: Vec::new(),
+            ready: VecDeque::new(),
+            slowness_of_new_tasks: None,
+        }
     }
 
     pub fn push(&mut self, lane: Lane, task: T) {
@@ -40,7 +44,12 @@ impl<T> Queue<T> {
 
     fn lane_for_new_task(&mut self, lane: Lane) -> &mut LaneState<T> {
         if self.lanes.len() <= lane as usize {
-            let idle = || LaneState { tasks: VecDeque::new(), busy: 0, is_listed: false, slowness: None };
+            let idle = || LaneState {
+                tasks: VecDeque::new(),
+                busy: 0,
+                is_listed: false,
+                slowness: None,
+            };
             self.lanes.resize_with(lane as usize + 1, idle);
         }
         let state = &mut self.lanes[lane as usize];

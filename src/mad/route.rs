@@ -17,24 +17,42 @@ const NO_ROUTE: u8 = 255;
 
 /// Asks a switch for the block of its forwarding table that holds `lid`.
 pub(super) fn ask_table(route: &Route, m_key: u64, lid: u16) -> Request {
-    Request::directed(route, m_key, FORWARDING_TABLE, (lid / LIDS_PER_BLOCK).into())
+    Request::directed(
+        route,
+        m_key,
+        FORWARDING_TABLE,
+        (lid / LIDS_PER_BLOCK).into(),
+    )
 }
 
 /// The port by which that block sends `lid` on, if it does.
 pub(super) fn exit_for(lid: u16, block: &Mad) -> Option<u8> {
-    Some(block.data[usize::from(lid % LIDS_PER_BLOCK)]).filter(|exit| !matches!(*exit, 0 | NO_ROUTE))
+    Some(block.data[usize::from(lid % LIDS_PER_BLOCK)])
+        .filter(|exit| !matches!(*exit, 0 | NO_ROUTE))
 }
 
 /// The cheapest route from `origin` to each node, through switches only. `cost` is asked of each cable.
-pub fn cheapest_routes(fabric: &Fabric, origin: PortRef, cost: impl Fn(PortRef, PortRef) -> u64) -> Vec<Option<Route>> {
+pub fn cheapest_routes(
+    fabric: &Fabric,
+    origin: PortRef,
+    cost: impl Fn(PortRef, PortRef) -> u64,
+) -> Vec<Option<Route>> {
     let mut routes = vec![None; fabric.nodes.len()];
     let mut best = vec![u64::MAX; fabric.nodes.len()];
     (routes[origin.0 as usize], best[origin.0 as usize]) = (Some(Route::default()), 0);
     let mut open = BinaryHeap::from([Reverse((0, origin.0))]);
     while let Some(Reverse((so_far, id))) = open.pop() {
         let node = fabric.node(id);
-        let Some(route) = routes[id as usize].clone().filter(|_| so_far == best[id as usize]) else { continue };
-        for (exit, far) in node.peers().filter(|(exit, _)| node.is_switch() || PortRef(id, *exit) == origin) {
+        let Some(route) = routes[id as usize]
+            .clone()
+            .filter(|_| so_far == best[id as usize])
+        else {
+            continue;
+        };
+        for (exit, far) in node
+            .peers()
+            .filter(|(exit, _)| node.is_switch() || PortRef(id, *exit) == origin)
+        {
             let total = so_far + cost(PortRef(id, exit), far);
             if total < best[far.0 as usize]
                 && let Some(onward) = route.through(exit)
@@ -66,7 +84,13 @@ pub struct Trace {
 }
 
 /// Follows the tables from `from` to `to`, reading one block of each switch on the way.
-pub fn trace(session: &mut Session, fabric: &Fabric, origin: PortRef, from: PortRef, to: PortRef) -> io::Result<Trace> {
+pub fn trace(
+    session: &mut Session,
+    fabric: &Fabric,
+    origin: PortRef,
+    from: PortRef,
+    to: PortRef,
+) -> io::Result<Trace> {
     let routes = cheapest_routes(fabric, origin, |_, _| 1);
     let keys = session.keys.clone();
     let mut tracer = Tracer {
@@ -75,7 +99,10 @@ pub fn trace(session: &mut Session, fabric: &Fabric, origin: PortRef, from: Port
         routes,
         to,
         next: None,
-        trace: Trace { exits: Vec::new(), end: TraceEnd::Arrived },
+        trace: Trace {
+            exits: Vec::new(),
+            end: TraceEnd::Arrived,
+        },
     };
     match fabric.node(from.0).is_switch() || from == to {
         true => tracer.reach(from),
@@ -100,7 +127,11 @@ impl Tracer<'_> {
     }
 
     fn leave(&mut self, exit: PortRef) {
-        match self.fabric.peer(exit).filter(|far| *far == self.to || self.fabric.node(far.0).is_switch()) {
+        match self
+            .fabric
+            .peer(exit)
+            .filter(|far| *far == self.to || self.fabric.node(far.0).is_switch())
+        {
             Some(far) => {
                 self.trace.exits.push(exit);
                 self.reach(far);
@@ -126,7 +157,11 @@ impl Job for Tracer<'_> {
 
     fn request(&mut self, id: Lane, (): ()) -> Option<Request> {
         let key = self.keys.of(self.fabric.node(id).port_guid(0));
-        Some(ask_table(self.routes[id as usize].as_ref()?, key, self.lid()))
+        Some(ask_table(
+            self.routes[id as usize].as_ref()?,
+            key,
+            self.lid(),
+        ))
     }
 
     fn finish(&mut self, id: Lane, (): (), result: Result<&Mad, Failure>, _: &mut Queue<()>) {

@@ -34,7 +34,13 @@ pub trait Job {
         true
     }
 
-    fn finish(&mut self, lane: Lane, task: Self::Task, result: Result<&Mad, Failure>, queue: &mut Queue<Self::Task>);
+    fn finish(
+        &mut self,
+        lane: Lane,
+        task: Self::Task,
+        result: Result<&Mad, Failure>,
+        queue: &mut Queue<Self::Task>,
+    );
 
     /// Called first, and whenever nothing is left to do. The job ends if it adds nothing.
     fn refill(&mut self, queue: &mut Queue<Self::Task>);
@@ -112,7 +118,11 @@ impl<'a, J: Job> Scheduler<'a, J> {
 
     /// The next request to send now, if any, and its timeout.
     pub fn transmit(&mut self, now: Duration) -> Option<(&Request, Duration)> {
-        while let Some(index) = self.flights.iter().position(|flight| now >= flight.deadline) {
+        while let Some(index) = self
+            .flights
+            .iter()
+            .position(|flight| now >= flight.deadline)
+        {
             self.lose(index);
         }
         if self.flights.len() >= self.pacing.window() {
@@ -127,7 +137,10 @@ impl<'a, J: Job> Scheduler<'a, J> {
             return None;
         };
         let timeout = self.timeout_for(&flight);
-        flight.latest = Attempt { sent: now, others: self.flights.len() };
+        flight.latest = Attempt {
+            sent: now,
+            others: self.flights.len(),
+        };
         flight.deadline = now + timeout + GRACE;
         self.flights.push_back(flight);
         self.flights.back().map(|flight| (&flight.request, timeout))
@@ -168,14 +181,20 @@ impl<'a, J: Job> Scheduler<'a, J> {
     }
 
     fn quiet_at(&self) -> Option<Duration> {
-        self.flights.back().map(|newest| newest.latest.sent + self.pacing.overdue())
+        self.flights
+            .back()
+            .map(|newest| newest.latest.sent + self.pacing.overdue())
     }
 
     /// When to call `transmit` again if nothing arrives. None, after `transmit` gave None, means the job is done.
     pub fn wake_at(&self) -> Option<Duration> {
         let deadline = self.flights.iter().map(|flight| flight.deadline).min()?;
         let retry_fits = !self.retries.is_empty() && self.flights.len() < self.pacing.window();
-        Some(self.quiet_at().filter(|_| retry_fits).map_or(deadline, |quiet| quiet.min(deadline)))
+        Some(
+            self.quiet_at()
+                .filter(|_| retry_fits)
+                .map_or(deadline, |quiet| quiet.min(deadline)),
+        )
     }
 
     fn take_flight(&mut self, tid: u32) -> Option<Flight<J::Task>> {
@@ -191,9 +210,12 @@ impl<'a, J: Job> Scheduler<'a, J> {
     pub fn on_reply(&mut self, reply: &Mad, now: Duration) {
         self.last_reply = Some(now);
         let was_full = self.flights.len() >= self.pacing.window();
-        let Some(mut flight) = self.take_flight(reply.tid.get()) else { return };
+        let Some(mut flight) = self.take_flight(reply.tid.get()) else {
+            return;
+        };
         let status = reply.error_status();
-        let is_sound = reply.answers(&flight.request.mad) && (status != 0 || self.job.is_plausible(flight.task, reply));
+        let is_sound = reply.answers(&flight.request.mad)
+            && (status != 0 || self.job.is_plausible(flight.task, reply));
         if !is_sound || status == BUSY {
             // The kernel may not have let go of this id yet, and would refuse it.
             flight.request.mad.tid = self.new_tid().into();
@@ -201,12 +223,24 @@ impl<'a, J: Job> Scheduler<'a, J> {
         }
         let slowness = self.learn_from_timing(&flight, was_full, now);
         self.queue.set_slowness_of_new_tasks(slowness);
-        self.finish(&flight, if status == 0 { Ok(reply) } else { Err(Failure::Refused) });
+        self.finish(
+            &flight,
+            if status == 0 {
+                Ok(reply)
+            } else {
+                Err(Failure::Refused)
+            },
+        );
         self.queue.set_slowness_of_new_tasks(None);
     }
 
     /// Adjusts the window. If the node may be a slow one, gives how long it took.
-    fn learn_from_timing(&mut self, flight: &Flight<J::Task>, was_full: bool, now: Duration) -> Option<Duration> {
+    fn learn_from_timing(
+        &mut self,
+        flight: &Flight<J::Task>,
+        was_full: bool,
+        now: Duration,
+    ) -> Option<Duration> {
         let round_trip = now.saturating_sub(flight.latest.sent);
         let timeout = self.settings.timeout;
         if let Some(lost) = flight.first_lost {
@@ -217,7 +251,8 @@ impl<'a, J: Job> Scheduler<'a, J> {
             return Some(now.saturating_sub(lost.sent));
         }
         if round_trip <= timeout {
-            self.pacing.answered(round_trip, was_full && self.retries.is_empty());
+            self.pacing
+                .answered(round_trip, was_full && self.retries.is_empty());
         }
         if round_trip * SLOW_NODE_FACTOR > timeout {
             return Some(round_trip);
@@ -233,8 +268,12 @@ impl<'a, J: Job> Scheduler<'a, J> {
     }
 
     fn lose(&mut self, index: usize) {
-        let Some(mut flight) = self.flights.remove(index) else { return };
-        self.has_gone_silent |= self.last_reply.is_none_or(|time| time <= flight.latest.sent);
+        let Some(mut flight) = self.flights.remove(index) else {
+            return;
+        };
+        self.has_gone_silent |= self
+            .last_reply
+            .is_none_or(|time| time <= flight.latest.sent);
         flight.first_lost.get_or_insert(flight.latest);
         self.retry(flight);
     }
@@ -249,7 +288,8 @@ impl<'a, J: Job> Scheduler<'a, J> {
     }
 
     fn finish(&mut self, flight: &Flight<J::Task>, result: Result<&Mad, Failure>) {
-        self.job.finish(flight.lane, flight.task, result, &mut self.queue);
+        self.job
+            .finish(flight.lane, flight.task, result, &mut self.queue);
         self.queue.release(flight.lane);
     }
 }

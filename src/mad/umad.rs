@@ -105,8 +105,18 @@ impl Umad {
     fn register_class(&mut self, class: u8) -> io::Result<u32> {
         let qpn = queue_pair_of(class);
         // An empty method mask claims no incoming requests, so a subnet manager on this port is not disturbed.
-        let mut new = Registration2 { qpn: qpn.into(), class, class_version: 1, ..Registration2::default() };
-        let mut old = Registration { qpn, class, class_version: 1, ..Registration::default() };
+        let mut new = Registration2 {
+            qpn: qpn.into(),
+            class,
+            class_version: 1,
+            ..Registration2::default()
+        };
+        let mut old = Registration {
+            qpn,
+            class,
+            class_version: 1,
+            ..Registration::default()
+        };
         // SAFETY: each ioctl gets the structure that its number names.
         match unsafe { register_agent2(self.fd, &mut new) } {
             Ok(_) => Ok(new.agent),
@@ -123,16 +133,27 @@ impl Umad {
         let mut record = [0u8; RECORD];
         nix::Error::clear();
         // SAFETY: the buffer is at least as long as the count.
-        let count = unsafe { libc::read(self.fd, record.as_mut_ptr().cast(), self.header_size + size_of::<Mad>()) };
-        let Ok(count) = usize::try_from(count) else { return nothing_yet().map(|()| None) };
-        let (Ok((header, _)), Ok((mad, _))) =
-            (Header::read_from_prefix(&record), Mad::read_from_prefix(&record[self.header_size..]))
-        else {
+        let count = unsafe {
+            libc::read(
+                self.fd,
+                record.as_mut_ptr().cast(),
+                self.header_size + size_of::<Mad>(),
+            )
+        };
+        let Ok(count) = usize::try_from(count) else {
+            return nothing_yet().map(|()| None);
+        };
+        let (Ok((header, _)), Ok((mad, _))) = (
+            Header::read_from_prefix(&record),
+            Mad::read_from_prefix(&record[self.header_size..]),
+        ) else {
             return Ok(None);
         };
         // A timeout hands back the start of the request.
         Ok(match count.saturating_sub(self.header_size) {
-            length if length == size_of::<Mad>() && header.status == 0 => Some(Received::Reply(mad)),
+            length if length == size_of::<Mad>() && header.status == 0 => {
+                Some(Received::Reply(mad))
+            }
             length if length >= MAD_HEADER => Some(Received::TimedOut { tid: mad.tid.get() }),
             _ => None,
         })
@@ -146,7 +167,11 @@ fn queue_pair_of(class: u8) -> u8 {
 /// Sorts the last failure. The shim fails without setting errno when it has nothing.
 fn nothing_yet() -> io::Result<()> {
     let error = io::Error::last_os_error();
-    if matches!(error.raw_os_error(), Some(0 | libc::EAGAIN | libc::EINTR)) { Ok(()) } else { Err(error) }
+    if matches!(error.raw_os_error(), Some(0 | libc::EAGAIN | libc::EINTR)) {
+        Ok(())
+    } else {
+        Err(error)
+    }
 }
 
 impl Transport for Umad {
@@ -157,7 +182,11 @@ impl Transport for Umad {
     fn send(&mut self, request: &Request, timeout: Duration) -> io::Result<()> {
         let mut header = Header::new_zeroed();
         let qpn = u32::from(queue_pair_of(request.mad.class));
-        let agent = if qpn == 0 { self.subnet_agent } else { self.performance_agent };
+        let agent = if qpn == 0 {
+            self.subnet_agent
+        } else {
+            self.performance_agent
+        };
         header.agent = agent.ok_or(io::ErrorKind::Unsupported)?;
         header.pkey_index = self.pkey_index;
         header.timeout_ms = (timeout.as_millis() as u32).max(1);
@@ -168,15 +197,29 @@ impl Transport for Umad {
         record[..size_of::<Header>()].copy_from_slice(header.as_bytes());
         record[self.header_size..][..size_of::<Mad>()].copy_from_slice(request.mad.as_bytes());
         // SAFETY: the buffer is at least as long as the count.
-        let written = unsafe { libc::write(self.fd, record.as_ptr().cast(), self.header_size + size_of::<Mad>()) };
-        if written < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+        let written = unsafe {
+            libc::write(
+                self.fd,
+                record.as_ptr().cast(),
+                self.header_size + size_of::<Mad>(),
+            )
+        };
+        if written < 0 {
+            Err(io::Error::last_os_error())
+        } else {
+            Ok(())
+        }
     }
 
     fn receive(&mut self, wait: Duration) -> io::Result<Option<Received>> {
         if let Some(received) = self.read()? {
             return Ok(Some(received));
         }
-        let mut watched = libc::pollfd { fd: self.fd, events: libc::POLLIN, revents: 0 };
+        let mut watched = libc::pollfd {
+            fd: self.fd,
+            events: libc::POLLIN,
+            revents: 0,
+        };
         nix::Error::clear();
         // SAFETY: one pollfd, as the count says.
         match unsafe { libc::poll(&mut watched, 1, wait.as_micros().div_ceil(1000) as i32) } {
@@ -194,4 +237,8 @@ impl Drop for Umad {
     }
 }
 
-const _: () = assert!(size_of::<Header>() == 64 && size_of::<Registration>() == 28 && size_of::<Registration2>() == 40);
+const _: () = assert!(
+    size_of::<Header>() == 64
+        && size_of::<Registration>() == 28
+        && size_of::<Registration2>() == 40
+);

@@ -108,10 +108,14 @@ impl Mad {
 
     /// The data as an attribute.
     pub fn view<T: FromBytes + KnownLayout + Immutable>(&self) -> &T {
-        T::ref_from_prefix(&self.data).expect("attributes are unaligned and fit in a MAD").0
+        T::ref_from_prefix(&self.data)
+            .expect("attributes are unaligned and fit in a MAD")
+            .0
     }
 
     pub fn view_mut<T: FromBytes + IntoBytes + KnownLayout>(&mut self) -> &mut T {
-        T::mut_from_prefix(&mut self.data).expect("attributes are unaligned and fit in a MAD").0
+        T::mut_from_prefix(&mut self.data)
+            .expect("attributes are unaligned and fit in a MAD")
+            .0
     }
 }

@@ -22,7 +22,11 @@ pub const REDIRECT: u16 = 0x2c;
 const DIRECT_TRANSLATED: u16 = 0x40;
 
 pub fn bit_names(bits: u16) -> String {
-    BITS.iter().enumerate().filter(|(bit, _)| bits >> bit & 1 == 1).map(|(_, (name, _))| name).join(" ")
+    BITS.iter()
+        .enumerate()
+        .filter(|(bit, _)| bits >> bit & 1 == 1)
+        .map(|(_, (name, _))| name)
+        .join(" ")
 }
 
 /// Bits that must be on and bits that must be off. Written as in `pci=config_acs`: bit 0 last, `x` for either.
@@ -35,7 +39,10 @@ pub struct Pattern {
 impl Pattern {
     pub const ISOLATED: Self = Self::literal("xx111x1");
     pub const DIRECT: Self = Self::literal("xx000x0");
-    pub const NO_REDIRECT: Self = Self { on: 0, off: REDIRECT };
+    pub const NO_REDIRECT: Self = Self {
+        on: 0,
+        off: REDIRECT,
+    };
 
     pub const fn literal(text: &str) -> Self {
         let (mut pattern, mut index) = (Self { on: 0, off: 0 }, 0);
@@ -58,9 +65,9 @@ impl Pattern {
 
 impl fmt::Display for Pattern {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        (0..BITS.len())
-            .rev()
-            .try_for_each(|bit| f.write_str(self.bit(bit).map_or("x", |on| if on { "1" } else { "0" })))
+        (0..BITS.len()).rev().try_for_each(|bit| {
+            f.write_str(self.bit(bit).map_or("x", |on| if on { "1" } else { "0" }))
+        })
     }
 }
 
@@ -93,16 +100,26 @@ impl Requirement {
 /// Every GPU and NIC that share a switch, outside NVIDIA's layouts.
 pub fn near_pairs(model: &Model) -> Vec<(Id, Id)> {
     let tree = &model.tree;
-    let general = tree.with_role(Role::Gpu).into_iter().filter(|gpu| model.layout.complex_of(*gpu).is_none());
+    let general = tree
+        .with_role(Role::Gpu)
+        .into_iter()
+        .filter(|gpu| model.layout.complex_of(*gpu).is_none());
     let pairs = general.cartesian_product(tree.having(Role::is_nic));
     pairs
-        .filter(|(gpu, nic)| tree.common_ancestor(*gpu, *nic).is_some_and(|top| tree[top].role().is_bridge()))
+        .filter(|(gpu, nic)| {
+            tree.common_ancestor(*gpu, *nic)
+                .is_some_and(|top| tree[top].role().is_bridge())
+        })
         .collect()
 }
 
 /// Whether the user, or a vfio driver on one of these, says that they are for virtual machines.
 pub fn is_for_guests(model: &Model, functions: &[Id]) -> bool {
-    model.options.virtualised.unwrap_or_else(|| functions.iter().any(|id| model.tree.function(*id).is_passed_through()))
+    model.options.virtualised.unwrap_or_else(|| {
+        functions
+            .iter()
+            .any(|id| model.tree.function(*id).is_passed_through())
+    })
 }
 
 /// Whether a pair is set up for virtual machines, which need ACS and ATS. A NIC has ATS only if someone turned it on.
@@ -118,13 +135,17 @@ pub fn is_blind(model: &Model, required: &BTreeMap<Id, Requirement>) -> bool {
     model.layout.kind == Kind::Inline(Mode::Unknown)
         || (!tree.ids().is_empty() && !tree.pci.holds.parents)
         || required.keys().copied().any(is_hidden)
-        || (tree.ids().all(|id| tree[id].registers.port_type.is_none()) && tree.ids().any(is_hidden))
+        || (tree.ids().all(|id| tree[id].registers.port_type.is_none())
+            && tree.ids().any(is_hidden))
 }
 
 /// The bridges that traffic between two functions crosses, as the kernel's p2pdma counts them.
 pub fn path(tree: &Tree, a: Id, b: Id) -> Vec<Id> {
     let top = tree.common_ancestor(a, b);
-    tree.bridges_up_to(a, top).chain(top).chain(tree.bridges_up_to(b, top)).collect()
+    tree.bridges_up_to(a, top)
+        .chain(top)
+        .chain(tree.bridges_up_to(b, top))
+        .collect()
 }
 
 pub fn requirements(model: &Model) -> BTreeMap<Id, Requirement> {
@@ -135,16 +156,31 @@ pub fn requirements(model: &Model) -> BTreeMap<Id, Requirement> {
         return required;
     }
     let mut require = |id: Id, pattern, reason| {
-        let known: &mut Requirement = required.entry(id).or_insert(Requirement { pattern, reason });
-        if std::mem::discriminant(&reason) != std::mem::discriminant(&known.reason) && reason < known.reason {
+        let known: &mut Requirement = required
+            .entry(id)
+            .or_insert(Requirement { pattern, reason });
+        if std::mem::discriminant(&reason) != std::mem::discriminant(&known.reason)
+            && reason < known.reason
+        {
             *known = Requirement { pattern, reason };
         }
     };
-    model.layout.required.iter().for_each(|(id, pattern)| require(*id, *pattern, Reason::Layout));
-    if !matches!(model.layout.kind, Kind::General | Kind::Inline(Mode::BareMetal)) {
+    model
+        .layout
+        .required
+        .iter()
+        .for_each(|(id, pattern)| require(*id, *pattern, Reason::Layout));
+    if !matches!(
+        model.layout.kind,
+        Kind::General | Kind::Inline(Mode::BareMetal)
+    ) {
         return required;
     }
-    let redirects = |id: &Id| tree[*id].acs().is_some_and(|acs| acs.control & REDIRECT != 0);
+    let redirects = |id: &Id| {
+        tree[*id]
+            .acs()
+            .is_some_and(|acs| acs.control & REDIRECT != 0)
+    };
     // Own pairs go first, so that a finding names the pair that matters most.
     let pairs = near_pairs(model)
         .into_iter()
@@ -153,7 +189,11 @@ pub fn requirements(model: &Model) -> BTreeMap<Id, Requirement> {
     for &(gpu, nic) in &pairs {
         if is_virtualised(model, gpu, nic) {
             for port in tree.bridges_up_to(nic, tree.common_ancestor(gpu, nic)) {
-                let on = if redirects(&port) { DIRECT_TRANSLATED } else { 0 };
+                let on = if redirects(&port) {
+                    DIRECT_TRANSLATED
+                } else {
+                    0
+                };
                 require(port, Pattern { on, off: 0 }, Reason::Translated(gpu, nic));
             }
         } else {
@@ -167,17 +207,31 @@ pub fn requirements(model: &Model) -> BTreeMap<Id, Requirement> {
         }
     }
     let is_isolated = |gpu: &Id| {
-        is_for_guests(model, &[*gpu]) || pairs.iter().any(|(own, nic)| own == gpu && is_virtualised(model, *gpu, *nic))
+        is_for_guests(model, &[*gpu])
+            || pairs
+                .iter()
+                .any(|(own, nic)| own == gpu && is_virtualised(model, *gpu, *nic))
     };
     let gpus = tree
         .with_role(Role::Gpu)
         .into_iter()
         .filter(|gpu| model.layout.complex_of(*gpu).is_none() && !is_isolated(gpu));
     let gpus = gpus.collect_vec();
-    let near_drives = gpus.iter().copied().cartesian_product(tree.with_role(Role::Nvme));
-    let near_drives = near_drives.filter(|(gpu, drive)| tree.common_ancestor(*gpu, *drive).is_some());
-    for (gpu, peer) in near_drives.chain(gpus.iter().copied().array_combinations().map(|[a, b]| (a, b))) {
-        path(tree, gpu, peer).into_iter().for_each(|port| require(port, Pattern::NO_REDIRECT, Reason::Peer(gpu, peer)));
+    let near_drives = gpus
+        .iter()
+        .copied()
+        .cartesian_product(tree.with_role(Role::Nvme));
+    let near_drives =
+        near_drives.filter(|(gpu, drive)| tree.common_ancestor(*gpu, *drive).is_some());
+    for (gpu, peer) in near_drives.chain(
+        gpus.iter()
+            .copied()
+            .array_combinations()
+            .map(|[a, b]| (a, b)),
+    ) {
+        path(tree, gpu, peer)
+            .into_iter()
+            .for_each(|port| require(port, Pattern::NO_REDIRECT, Reason::Peer(gpu, peer)));
     }
     required
 }
@@ -195,12 +249,20 @@ pub fn corrections(tree: &Tree, required: &BTreeMap<Id, Requirement>) -> Vec<Cor
     let correction = |(port, requirement): (&Id, &Requirement)| {
         let before = tree[*port].acs()?.control;
         let after = requirement.pattern.applied_to(before);
-        (before != after).then_some(Correction { port: *port, requirement: *requirement, before, after })
+        (before != after).then_some(Correction {
+            port: *port,
+            requirement: *requirement,
+            before,
+            after,
+        })
     };
     required.iter().filter_map(correction).collect()
 }
 
 pub fn setpci_line(tree: &Tree, port: Id, control: u16) -> String {
     let offset = tree[port].acs().unwrap_or_default().control_offset();
-    format!("setpci -r -s {} ECAP_ACS+{offset:#x}.w={control:04x}", tree[port].address)
+    format!(
+        "setpci -r -s {} ECAP_ACS+{offset:#x}.w={control:04x}",
+        tree[port].address
+    )
 }

@@ -58,7 +58,10 @@ impl Role {
 
     pub fn is_bridge(self) -> bool {
         self.is_nvidia_root()
-            || matches!(self, Self::ConnectxSwitch | Self::BluefieldSwitch | Self::LayeredSwitch | Self::Bridge)
+            || matches!(
+                self,
+                Self::ConnectxSwitch | Self::BluefieldSwitch | Self::LayeredSwitch | Self::Bridge
+            )
     }
 }
 
@@ -73,11 +76,22 @@ static KNOWN: LazyLock<Vec<Known>> = LazyLock::new(|| {
     let row = |line: &'static str| {
         let mut fields = line.split('\t');
         let ids = (parse_hex(fields.next()?)?, parse_hex(fields.next()?)?);
-        let role = Role::deserialize(IntoDeserializer::<value::Error>::into_deserializer(fields.next()?)).ok()?;
-        Some(Known { ids, role, name: fields.next()?, lspci_name: fields.next() })
+        let role = Role::deserialize(IntoDeserializer::<value::Error>::into_deserializer(
+            fields.next()?,
+        ))
+        .ok()?;
+        Some(Known {
+            ids,
+            role,
+            name: fields.next()?,
+            lspci_name: fields.next(),
+        })
     };
-    let rows = include_str!("../../assets/devices.tsv").lines().filter(|line| !line.starts_with('#'));
-    rows.map(|line| row(line).expect("assets/devices.tsv is well formed")).collect()
+    let rows = include_str!("../../assets/devices.tsv")
+        .lines()
+        .filter(|line| !line.starts_with('#'));
+    rows.map(|line| row(line).expect("assets/devices.tsv is well formed"))
+        .collect()
 });
 
 #[derive(Clone, Debug)]
@@ -90,13 +104,22 @@ pub struct Identity {
 
 pub fn identify(function: &Function) -> Identity {
     let listed_name = || function.name.as_deref().unwrap_or_default().to_lowercase();
-    let by_name =
-        || VENDORS.iter().find(|(_, name)| listed_name().starts_with(&name.to_lowercase())).map(|(id, _)| *id);
+    let by_name = || {
+        VENDORS
+            .iter()
+            .find(|(_, name)| listed_name().starts_with(&name.to_lowercase()))
+            .map(|(id, _)| *id)
+    };
     let vendor = function.vendor_id.or_else(by_name);
-    let known = KNOWN.iter().filter(|known| Some(known.ids.0) == vendor).find(|known| match function.device_id {
-        Some(device) => known.ids.1 == device,
-        None => known.lspci_name.is_some_and(|name| listed_name().contains(&name.to_lowercase())),
-    });
+    let known = KNOWN
+        .iter()
+        .filter(|known| Some(known.ids.0) == vendor)
+        .find(|known| match function.device_id {
+            Some(device) => known.ids.1 == device,
+            None => known
+                .lspci_name
+                .is_some_and(|name| listed_name().contains(&name.to_lowercase())),
+        });
     let device = function.device_id.or(known.map(|known| known.ids.1));
     let class = function.class.unwrap_or(0xff0000) >> 8;
     let role = match (known, vendor, class) {
@@ -106,7 +129,9 @@ pub fn identify(function: &Function) -> Identity {
         (.., 0x0604) => Role::Bridge,
         (_, Some(NVIDIA | AMD), 0x0300..=0x03ff) | (_, Some(AMD | HABANA), 0x1200) => Role::Gpu,
         // Intel's built-in graphics sits on the root bus.
-        (_, Some(INTEL), 0x0300..=0x03ff) if function.parent.is_some() || class != 0x0300 => Role::Gpu,
+        (_, Some(INTEL), 0x0300..=0x03ff) if function.parent.is_some() || class != 0x0300 => {
+            Role::Gpu
+        }
         (.., 0x0300..=0x03ff) => Role::Console,
         (.., 0x0108) => Role::Nvme,
         (_, Some(MELLANOX), 0x0200..=0x02ff) | (.., 0x0207 | 0x0c06) => Role::Nic,
@@ -115,12 +140,28 @@ pub fn identify(function: &Function) -> Identity {
     };
     let name = match (known, &function.name) {
         (Some(known), _) if known.role == role || role == Role::Virtual => known.name.to_owned(),
-        (_, Some(name)) => name.replace(" Corporation", "").replace(" Technologies", ""),
+        (_, Some(name)) => name
+            .replace(" Corporation", "")
+            .replace(" Technologies", ""),
         _ => {
-            let maker = VENDORS.iter().find(|(id, _)| Some(*id) == vendor).and_then(|(_, name)| name.split(' ').next());
-            let maker = maker.map_or(String::new(), |name| format!("{} ", name.replace("Advanced", "AMD")));
-            format!("{maker}{:04x}:{:04x}", vendor.unwrap_or(0), device.unwrap_or(0))
+            let maker = VENDORS
+                .iter()
+                .find(|(id, _)| Some(*id) == vendor)
+                .and_then(|(_, name)| name.split(' ').next());
+            let maker = maker.map_or(String::new(), |name| {
+                format!("{} ", name.replace("Advanced", "AMD"))
+            });
+            format!(
+                "{maker}{:04x}:{:04x}",
+                vendor.unwrap_or(0),
+                device.unwrap_or(0)
+            )
         }
     };
-    Identity { vendor, device, role, name }
+    Identity {
+        vendor,
+        device,
+        role,
+        name,
+    }
 }

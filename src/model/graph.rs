@@ -29,7 +29,11 @@ pub struct NodeFacts {
 impl NodeFacts {
     /// Where to look for a word of a filter. A few digits are in nearly every GUID, so a short word skips it.
     pub fn searched_text(&self, word: &str) -> &str {
-        if word.len() >= 6 || word.starts_with("0x") { &self.search } else { &self.search[GUID_LENGTH..] }
+        if word.len() >= 6 || word.starts_with("0x") {
+            &self.search
+        } else {
+            &self.search[GUID_LENGTH..]
+        }
     }
 }
 
@@ -51,13 +55,23 @@ pub struct Graph {
 
 /// The site's name for a node, else its description, else its GUID.
 pub fn node_name(node: &Node, names: &NameMap) -> Text {
-    let described = node.description.as_ref().filter(|description| !description.trim().is_empty());
-    names.get(&node.guid).or(described).cloned().unwrap_or_else(|| node.guid.to_string().into())
+    let described = node
+        .description
+        .as_ref()
+        .filter(|description| !description.trim().is_empty());
+    names
+        .get(&node.guid)
+        .or(described)
+        .cloned()
+        .unwrap_or_else(|| node.guid.to_string().into())
 }
 
 /// Switches describe themselves as `MF0;name:model/U1`, of which people use the name.
 fn short_name(name: Text) -> Text {
-    match name.strip_prefix("MF0;").and_then(|rest| rest.rsplit_once(':')) {
+    match name
+        .strip_prefix("MF0;")
+        .and_then(|rest| rest.rsplit_once(':'))
+    {
         Some((own, model)) => match model.split('/').collect_vec()[..] {
             [_, slot, _] => format!("{own}/{slot}").into(),
             [_, "U1"] | [_] => own.into(),
@@ -72,18 +86,52 @@ impl Graph {
         let mut slots = 0;
         let facts = fabric.each_node().map(|(id, node)| {
             let name = short_name(node_name(node, names));
-            let description = node.description.as_ref().filter(|description| **description != name);
-            let search = format!("{} {name} {}", node.guid, description.map_or("", |text| text)).to_lowercase().into();
-            let says_sharp = node.description.as_ref().is_some_and(|text| text.ends_with("Aggregation Node"));
-            let is_sharp = node.kind == NodeKind::Ca && (node.device_id == SHARP_DEVICE || says_sharp);
+            let description = node
+                .description
+                .as_ref()
+                .filter(|description| **description != name);
+            let search = format!(
+                "{} {name} {}",
+                node.guid,
+                description.map_or("", |text| text)
+            )
+            .to_lowercase()
+            .into();
+            let says_sharp = node
+                .description
+                .as_ref()
+                .is_some_and(|text| text.ends_with("Aggregation Node"));
+            let is_sharp =
+                node.kind == NodeKind::Ca && (node.device_id == SHARP_DEVICE || says_sharp);
             let first_slot = slots;
-            slots += node.ports.last().map_or(0, |port| u32::from(port.number) + 1);
-            NodeFacts { name, rank: 0, search, tier: 0, is_sharp, hosts: 0, uplinks: 0, subnet: id, first_slot }
+            slots += node
+                .ports
+                .last()
+                .map_or(0, |port| u32::from(port.number) + 1);
+            NodeFacts {
+                name,
+                rank: 0,
+                search,
+                tier: 0,
+                is_sharp,
+                hosts: 0,
+                uplinks: 0,
+                subnet: id,
+                first_slot,
+            }
         });
         let facts = facts.collect_vec();
-        let by_guid = fabric.each_node().map(|(id, node)| (node.guid, id)).sorted_unstable().collect();
-        let by_name = (0..facts.len() as NodeId)
-            .sorted_by_cached_key(|id| (natural_key(&facts[*id as usize].name), fabric.node(*id).guid));
+        let by_guid = fabric
+            .each_node()
+            .map(|(id, node)| (node.guid, id))
+            .sorted_unstable()
+            .collect();
+        let by_name = (0..facts.len() as NodeId).sorted_by_cached_key(|id| {
+            (
+                natural_key(&facts[*id as usize].name),
+                fabric.node(*id).guid,
+            )
+        });
         let mut graph = Self {
             by_name: by_name.collect(),
             fabric,
@@ -100,27 +148,54 @@ impl Graph {
         graph.find_tiers();
         graph.find_subnets();
         graph.find_limited_subnets();
-        graph.by_tier = graph.switches().sorted_by_key(|id| graph[*id].tier).collect();
-        graph.hosts = graph.by_name.iter().copied().filter(|id| graph.is_host(*id)).collect();
-        let ends =
-            graph.by_name.iter().flat_map(|id| graph.fabric.node(*id).peers().map(|(number, _)| PortRef(*id, number)));
-        graph.links = ends.filter(|at| graph.link_end(*at) == *at && !graph.is_internal(*at)).collect();
+        graph.by_tier = graph
+            .switches()
+            .sorted_by_key(|id| graph[*id].tier)
+            .collect();
+        graph.hosts = graph
+            .by_name
+            .iter()
+            .copied()
+            .filter(|id| graph.is_host(*id))
+            .collect();
+        let ends = graph.by_name.iter().flat_map(|id| {
+            graph
+                .fabric
+                .node(*id)
+                .peers()
+                .map(|(number, _)| PortRef(*id, number))
+        });
+        graph.links = ends
+            .filter(|at| graph.link_end(*at) == *at && !graph.is_internal(*at))
+            .collect();
         graph
     }
 
     fn switch_peers(fabric: &Fabric, id: NodeId) -> impl Iterator<Item = NodeId> {
-        fabric.node(id).peers().map(|(_, peer)| peer.0).filter(|peer| fabric.node(*peer).is_switch())
+        fabric
+            .node(id)
+            .peers()
+            .map(|(_, peer)| peer.0)
+            .filter(|peer| fabric.node(*peer).is_switch())
     }
 
     fn find_tiers(&mut self) {
         let fabric = self.fabric.clone();
         let switches = self.switches().collect_vec();
         for &id in &switches {
-            self.facts[id as usize].hosts =
-                fabric.node(id).peers().filter(|(_, peer)| self.is_host(peer.0)).count() as u8;
+            self.facts[id as usize].hosts = fabric
+                .node(id)
+                .peers()
+                .filter(|(_, peer)| self.is_host(peer.0))
+                .count() as u8;
         }
         let mut frontier = VecDeque::new();
-        for id in switches.iter().copied().filter(|id| self[*id].hosts > 0).sorted_by_key(|id| !self[*id].hosts) {
+        for id in switches
+            .iter()
+            .copied()
+            .filter(|id| self[*id].hosts > 0)
+            .sorted_by_key(|id| !self[*id].hosts)
+        {
             // A spine often carries a management host or two.
             let fuller_leaves = Self::switch_peers(&fabric, id)
                 .filter(|peer| self[*peer].tier == 1 && self[*peer].hosts / 2 >= self[id].hosts);
@@ -136,15 +211,20 @@ impl Graph {
                     frontier.push_back(peer);
                 }
             }
-            self.facts[id as usize].uplinks =
-                Self::switch_peers(&fabric, id).filter(|peer| self[*peer].tier > self[id].tier).count() as u8;
+            self.facts[id as usize].uplinks = Self::switch_peers(&fabric, id)
+                .filter(|peer| self[*peer].tier > self[id].tier)
+                .count() as u8;
         }
     }
 
     fn find_subnets(&mut self) {
         let fabric = self.fabric.clone();
         for first in self.switches().sorted().collect_vec() {
-            let mut ahead = if self[first].subnet == first { vec![first] } else { continue };
+            let mut ahead = if self[first].subnet == first {
+                vec![first]
+            } else {
+                continue;
+            };
             while let Some(id) = ahead.pop() {
                 for peer in Self::switch_peers(&fabric, id) {
                     if std::mem::replace(&mut self.facts[peer as usize].subnet, first) != first {
@@ -159,7 +239,10 @@ impl Graph {
         if self.fabric.hops.is_none() {
             return;
         }
-        let at_limit = self.fabric.addressed_ports().filter(|(at, _)| self.fabric.node(at.0).frontier);
+        let at_limit = self
+            .fabric
+            .addressed_ports()
+            .filter(|(at, _)| self.fabric.node(at.0).frontier);
         self.limited_subnets = at_limit.map(|(at, _)| self.subnet(at)).collect();
     }
 
@@ -179,7 +262,10 @@ impl Graph {
 
     /// In order of name.
     pub fn switches(&self) -> impl Iterator<Item = NodeId> {
-        self.by_name.iter().copied().filter(|id| self.fabric.node(*id).is_switch())
+        self.by_name
+            .iter()
+            .copied()
+            .filter(|id| self.fabric.node(*id).is_switch())
     }
 
     pub fn is_host(&self, id: NodeId) -> bool {
@@ -188,29 +274,54 @@ impl Graph {
 
     /// Whether this is an end of the link between a switch and its SHARP node.
     pub fn is_internal(&self, at: PortRef) -> bool {
-        self[at.0].is_sharp || self.fabric.peer(at).is_some_and(|peer| self[peer.0].is_sharp)
+        self[at.0].is_sharp
+            || self
+                .fabric
+                .peer(at)
+                .is_some_and(|peer| self[peer.0].is_sharp)
     }
 
     /// The end by which the cable at `at` is listed.
     pub fn link_end(&self, at: PortRef) -> PortRef {
-        let order = |end: PortRef| (!self.fabric.node(end.0).is_switch(), self[end.0].tier, self[end.0].rank, end.1);
-        self.fabric.peer(at).filter(|peer| order(*peer) < order(at)).unwrap_or(at)
+        let order = |end: PortRef| {
+            (
+                !self.fabric.node(end.0).is_switch(),
+                self[end.0].tier,
+                self[end.0].rank,
+                end.1,
+            )
+        };
+        self.fabric
+            .peer(at)
+            .filter(|peer| order(*peer) < order(at))
+            .unwrap_or(at)
     }
 
     pub fn with_guid(&self, guid: Guid) -> impl Iterator<Item = NodeId> {
         let first = self.by_guid.partition_point(|(other, _)| *other < guid);
-        self.by_guid[first..].iter().take_while(move |(other, _)| *other == guid).map(|(_, id)| *id)
+        self.by_guid[first..]
+            .iter()
+            .take_while(move |(other, _)| *other == guid)
+            .map(|(_, id)| *id)
     }
 
     /// A dense index for a port, for tables that hold something about every port.
     pub fn slot(&self, at: PortRef) -> Option<usize> {
-        self.fabric.port(at).map(|_| self[at.0].first_slot as usize + usize::from(at.1))
+        self.fabric
+            .port(at)
+            .map(|_| self[at.0].first_slot as usize + usize::from(at.1))
     }
 
     pub fn slot_count(&self) -> usize {
-        let ports =
-            self.fabric.nodes.last().and_then(|node| node.ports.last()).map_or(0, |port| usize::from(port.number) + 1);
-        self.facts.last().map_or(0, |last| last.first_slot as usize + ports)
+        let ports = self
+            .fabric
+            .nodes
+            .last()
+            .and_then(|node| node.ports.last())
+            .map_or(0, |port| usize::from(port.number) + 1);
+        self.facts
+            .last()
+            .map_or(0, |last| last.first_slot as usize + ports)
     }
 
     /// As in "leaf-04 port 3".
@@ -222,18 +333,25 @@ impl Graph {
     }
 
     pub fn describe_link(&self, at: PortRef) -> String {
-        self.fabric
-            .peer(at)
-            .map_or_else(|| self.describe(at), |peer| format!("{} to {}", self.describe(at), self.describe(peer)))
+        self.fabric.peer(at).map_or_else(
+            || self.describe(at),
+            |peer| format!("{} to {}", self.describe(at), self.describe(peer)),
+        )
     }
 
     /// The ports that a GUID, LID or name can mean, with an optional `/PORT`. An exact name beats a part of one.
     pub fn find(&self, typed: &str) -> Vec<PortRef> {
         let typed = typed.trim().to_lowercase();
         let whole = self.find_nodes(&typed);
-        match typed.rsplit_once('/').and_then(|(node, port)| Some((node, port.parse().ok()?))) {
+        match typed
+            .rsplit_once('/')
+            .and_then(|(node, port)| Some((node, port.parse().ok()?)))
+        {
             Some((node, number)) if whole.is_empty() => {
-                let ports = self.find_nodes(node).into_iter().map(|at| PortRef(at.0, number));
+                let ports = self
+                    .find_nodes(node)
+                    .into_iter()
+                    .map(|at| PortRef(at.0, number));
                 ports.filter(|at| self.fabric.port(*at).is_some()).collect()
             }
             _ => whole,
@@ -243,12 +361,21 @@ impl Graph {
     fn find_nodes(&self, typed: &str) -> Vec<PortRef> {
         let first_port = |id: NodeId| {
             let node = self.fabric.node(id);
-            PortRef(id, if node.is_switch() { 0 } else { node.peers().next().map_or(1, |(number, _)| number) })
+            PortRef(
+                id,
+                if node.is_switch() {
+                    0
+                } else {
+                    node.peers().next().map_or(1, |(number, _)| number)
+                },
+            )
         };
         let ports = || {
-            self.fabric
-                .each_node()
-                .flat_map(|(id, node)| node.ports.iter().map(move |port| (PortRef(id, port.number), port)))
+            self.fabric.each_node().flat_map(|(id, node)| {
+                node.ports
+                    .iter()
+                    .map(move |port| (PortRef(id, port.number), port))
+            })
         };
         let by_number = match (typed.parse::<u16>(), typed.parse::<Guid>()) {
             (Ok(lid @ 1..), _) => {
@@ -259,7 +386,11 @@ impl Graph {
                     .collect()
             }
             (_, Ok(guid)) if typed.len() >= 12 => {
-                match ports().filter(|(_, port)| port.guid == guid).map(|(at, _)| at).collect_vec() {
+                match ports()
+                    .filter(|(_, port)| port.guid == guid)
+                    .map(|(at, _)| at)
+                    .collect_vec()
+                {
                     none if none.is_empty() => self.with_guid(guid).map(first_port).collect(),
                     found => found,
                 }
@@ -267,16 +398,25 @@ impl Graph {
             _ => Vec::new(),
         };
         let named = |test: &dyn Fn(&NodeFacts) -> bool| {
-            self.by_name.iter().copied().filter(|id| test(&self[*id])).map(first_port).collect_vec()
+            self.by_name
+                .iter()
+                .copied()
+                .filter(|id| test(&self[*id]))
+                .map(first_port)
+                .collect_vec()
         };
         let exact = || named(&|facts| facts.name.eq_ignore_ascii_case(typed));
         let partial = || {
             named(&|facts| {
-                !typed.is_empty() && typed.parse::<u16>().is_err() && facts.searched_text(typed).contains(typed)
+                !typed.is_empty()
+                    && typed.parse::<u16>().is_err()
+                    && facts.searched_text(typed).contains(typed)
             })
         };
         let some = |found: Vec<PortRef>| (!found.is_empty()).then_some(found);
-        some(by_number).or_else(|| some(exact())).unwrap_or_else(partial)
+        some(by_number)
+            .or_else(|| some(exact()))
+            .unwrap_or_else(partial)
     }
 }
 

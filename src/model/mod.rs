@@ -47,16 +47,25 @@ impl Model {
     pub fn direct_pairs(&self) -> impl Iterator<Item = (tree::Id, tree::Id)> {
         let pairs = self.pairing.pairs();
         pairs
-            .filter(|(gpu, _, distance)| distance.is_near() || self.layout.complex_of(*gpu).is_some())
+            .filter(|(gpu, _, distance)| {
+                distance.is_near() || self.layout.complex_of(*gpu).is_some()
+            })
             .map(|(gpu, nic, _)| (gpu, nic))
     }
 
     /// Shares the costly parts with `earlier` where their data is the same.
     pub fn build(snapshot: Snapshot, options: &Options, earlier: Option<&Model>) -> Self {
-        let same_fabric = earlier.filter(|earlier| Arc::ptr_eq(&earlier.snapshot.fabric.data, &snapshot.fabric.data));
-        let same_counters =
-            same_fabric.filter(|earlier| Arc::ptr_eq(&earlier.snapshot.counters.data, &snapshot.counters.data));
-        let build_graph = || Arc::new(graph::Graph::new(snapshot.fabric.data.clone(), &options.names));
+        let same_fabric = earlier
+            .filter(|earlier| Arc::ptr_eq(&earlier.snapshot.fabric.data, &snapshot.fabric.data));
+        let same_counters = same_fabric.filter(|earlier| {
+            Arc::ptr_eq(&earlier.snapshot.counters.data, &snapshot.counters.data)
+        });
+        let build_graph = || {
+            Arc::new(graph::Graph::new(
+                snapshot.fabric.data.clone(),
+                &options.names,
+            ))
+        };
         let graph = same_fabric.map_or_else(build_graph, |earlier| earlier.graph.clone());
         let build_traffic = || Arc::new(traffic::Traffic::new(&graph, &snapshot.counters));
         let traffic = same_counters.map_or_else(build_traffic, |earlier| earlier.traffic.clone());
@@ -65,7 +74,17 @@ impl Model {
         let layout = layout::Layout::recognise(&tree, options.virtualised);
         let pairing = pairing::Pairing::new(&tree, &layout, &snapshot.rdma);
         let tunables = tunables::Tunables::new(&snapshot);
-        Self { snapshot, options: options.clone(), tree, nvswitch_managers, layout, pairing, tunables, graph, traffic }
+        Self {
+            snapshot,
+            options: options.clone(),
+            tree,
+            nvswitch_managers,
+            layout,
+            pairing,
+            tunables,
+            graph,
+            traffic,
+        }
     }
 
     pub fn host_name(&self) -> Option<&Text> {
@@ -82,9 +101,15 @@ impl Model {
     /// Where a local port is in the subnet.
     pub fn place_in_fabric(&self, device: &RdmaDevice, port: &RdmaPort) -> Option<PortRef> {
         let origins = &self.snapshot.fabric.origins;
-        let swept_from =
-            origins.iter().find(|origin| origin.device.as_ref() == Some(&device.name) && origin.at.1 == port.number);
-        let by_guid = || self.graph.with_guid(device.node_guid?).map(|id| PortRef(id, port.number)).next();
+        let swept_from = origins.iter().find(|origin| {
+            origin.device.as_ref() == Some(&device.name) && origin.at.1 == port.number
+        });
+        let by_guid = || {
+            self.graph
+                .with_guid(device.node_guid?)
+                .map(|id| PortRef(id, port.number))
+                .next()
+        };
         let place = swept_from.map(|origin| origin.at).or_else(by_guid);
         place.filter(|at| !port.ethernet && self.snapshot.fabric.port(*at).is_some())
     }
@@ -103,6 +128,8 @@ pub fn system_guid(snapshot: &Snapshot) -> Option<Guid> {
 /// The value that most of `values` have, and how many do. The smallest wins a tie.
 pub fn most_common<T: Ord>(values: impl IntoIterator<Item = T>) -> Option<(T, usize)> {
     let mut counts = BTreeMap::new();
-    values.into_iter().for_each(|value| *counts.entry(value).or_insert(0) += 1);
+    values
+        .into_iter()
+        .for_each(|value| *counts.entry(value).or_insert(0) += 1);
     counts.into_iter().rev().max_by_key(|(_, count)| *count)
 }

@@ -15,19 +15,32 @@ pub struct NvswitchManagers {
 }
 
 fn has_managers_board(device: &RdmaDevice) -> bool {
-    device.board_id.as_deref().is_some_and(|board| BOARD_IDS.contains(&board))
+    device
+        .board_id
+        .as_deref()
+        .is_some_and(|board| BOARD_IDS.contains(&board))
 }
 
 impl NvswitchManagers {
     pub fn among(pci: &Pci, devices: &[RdmaDevice]) -> Self {
-        let vpds = pci.functions.iter().filter_map(|function| Some((function.address, function.vpd.as_ref()?)));
+        let vpds = pci
+            .functions
+            .iter()
+            .filter_map(|function| Some((function.address, function.vpd.as_ref()?)));
         Self::new(vpds, devices)
     }
 
-    pub fn new<'a>(vpds: impl Iterator<Item = (PciAddress, &'a Blob)>, devices: &[RdmaDevice]) -> Self {
+    pub fn new<'a>(
+        vpds: impl Iterator<Item = (PciAddress, &'a Blob)>,
+        devices: &[RdmaDevice],
+    ) -> Self {
         let mut cards = BTreeSet::new();
         for (address, bytes) in vpds {
-            if Vpd::decode(&bytes.0).fields.iter().any(|(_, value)| value.contains(VPD_MARK)) {
+            if Vpd::decode(&bytes.0)
+                .fields
+                .iter()
+                .any(|(_, value)| value.contains(VPD_MARK))
+            {
                 cards.insert(address.card());
             }
         }

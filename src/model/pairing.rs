@@ -27,18 +27,35 @@ impl Distance {
         if !tree.pci.holds.parents {
             return Self::Unknown;
         }
-        if tree.common_ancestor(a, b).is_some_and(|top| tree[top].role().is_bridge()) {
-            let switches =
-                super::acs::path(tree, a, b).into_iter().filter(|id| tree.is_upstream_port(*id)).collect_vec();
+        if tree
+            .common_ancestor(a, b)
+            .is_some_and(|top| tree[top].role().is_bridge())
+        {
+            let switches = super::acs::path(tree, a, b)
+                .into_iter()
+                .filter(|id| tree.is_upstream_port(*id))
+                .collect_vec();
             // Some Broadcom switches show as two levels, and are one chip.
             let is_inner_level = |id: Id| {
-                let outer = tree.lineage(id).nth(2).filter(|outer| switches.contains(outer));
+                let outer = tree
+                    .lineage(id)
+                    .nth(2)
+                    .filter(|outer| switches.contains(outer));
                 tree[id].role() == Role::LayeredSwitch
                     && outer.is_some_and(|outer| tree[outer].role() == Role::LayeredSwitch)
             };
-            return if switches.iter().filter(|id| !is_inner_level(**id)).count() <= 1 { Self::Pix } else { Self::Pxb };
+            return if switches.iter().filter(|id| !is_inner_level(**id)).count() <= 1 {
+                Self::Pix
+            } else {
+                Self::Pxb
+            };
         }
-        let root_bus = |id| (tree[tree.top(id)].address.domain, tree[tree.top(id)].address.bus);
+        let root_bus = |id| {
+            (
+                tree[tree.top(id)].address.domain,
+                tree[tree.top(id)].address.bus,
+            )
+        };
         match tree.numa_node(a).zip(tree.numa_node(b)) {
             Some((a, b)) if a != b => Self::Sys,
             _ if root_bus(a) == root_bus(b) => Self::Phb,
@@ -75,10 +92,20 @@ impl Pairing {
         let pair = |gpu: Id| {
             // A Data Direct NIC reaches its GPU through a function of its own, wherever the NIC itself sits.
             let complex = layout.complex_of(gpu);
-            let seat =
-                |nic: Id| complex.filter(|complex| complex.nics.contains(&nic)).and_then(|complex| complex.data_direct);
-            let mut ranked =
-                nics.iter().map(|nic| (*nic, Distance::between(tree, gpu, seat(*nic).unwrap_or(*nic)))).collect_vec();
+            let seat = |nic: Id| {
+                complex
+                    .filter(|complex| complex.nics.contains(&nic))
+                    .and_then(|complex| complex.data_direct)
+            };
+            let mut ranked = nics
+                .iter()
+                .map(|nic| {
+                    (
+                        *nic,
+                        Distance::between(tree, gpu, seat(*nic).unwrap_or(*nic)),
+                    )
+                })
+                .collect_vec();
             ranked.sort_by_key(|(nic, distance)| {
                 let (usual, present) = speeds[nic];
                 (
@@ -88,19 +115,35 @@ impl Pairing {
                     Reverse(present),
                 )
             });
-            ranked.first().into_iter().for_each(|(own, _)| *served.entry(tree[*own].address.card()).or_default() += 1);
+            ranked
+                .first()
+                .into_iter()
+                .for_each(|(own, _)| *served.entry(tree[*own].address.card()).or_default() += 1);
             GpuNics { gpu, nics: ranked }
         };
-        Self { gpus: tree.with_role(Role::Gpu).into_iter().map(pair).collect() }
+        Self {
+            gpus: tree.with_role(Role::Gpu).into_iter().map(pair).collect(),
+        }
     }
 
     pub fn own_nic(&self, gpu: Id) -> Option<Id> {
-        Some(self.gpus.iter().find(|each| each.gpu == gpu)?.nics.first()?.0)
+        Some(
+            self.gpus
+                .iter()
+                .find(|each| each.gpu == gpu)?
+                .nics
+                .first()?
+                .0,
+        )
     }
 
     /// Each GPU that has a NIC, with that NIC and their distance.
     pub fn pairs(&self) -> impl Iterator<Item = (Id, Id, Distance)> {
-        self.gpus.iter().filter_map(|each| each.nics.first().map(|(nic, distance)| (each.gpu, *nic, *distance)))
+        self.gpus.iter().filter_map(|each| {
+            each.nics
+                .first()
+                .map(|(nic, distance)| (each.gpu, *nic, *distance))
+        })
     }
 }
 
@@ -108,10 +151,15 @@ impl Pairing {
 /// stays with its GPU and shows as the fault.
 fn speeds(tree: &Tree, nics: &[Id], rdma: &[RdmaDevice]) -> BTreeMap<Id, (u32, Option<u32>)> {
     let physical = rdma.iter().filter(|device| device.kind == DeviceKind::Pf);
-    let ports = physical.flat_map(|device| device.ports.iter().map(move |port| (device, port))).collect_vec();
+    let ports = physical
+        .flat_map(|device| device.ports.iter().map(move |port| (device, port)))
+        .collect_vec();
     let fastest = |wanted: &dyn Fn(&RdmaDevice, &RdmaPort) -> bool| {
         let chosen = ports.iter().filter(|(device, port)| wanted(device, port));
-        chosen.filter_map(|(_, port)| port.live_gbps()).map(|gbps| gbps as u32).max()
+        chosen
+            .filter_map(|(_, port)| port.live_gbps())
+            .map(|gbps| gbps as u32)
+            .max()
     };
     let speed = |nic: Id| {
         let slot = LinkRate::maximum(tree[nic].link).map(|rate| rate.gbps() as u32);
@@ -121,8 +169,12 @@ fn speeds(tree: &Tree, nics: &[Id], rdma: &[RdmaDevice]) -> BTreeMap<Id, (u32, O
             let kind = (own.device_id, &own.board_id, own_port.ethernet);
             fastest(&|device, port| (device.device_id, &device.board_id, port.ethernet) == kind)
         });
-        let usual = usual.or_else(|| fastest(&|device, _| device.device_id == tree[nic].identity.device));
-        ([slot, usual].into_iter().flatten().min().unwrap_or(0), fastest(&|device, _| is_own(device)))
+        let usual =
+            usual.or_else(|| fastest(&|device, _| device.device_id == tree[nic].identity.device));
+        (
+            [slot, usual].into_iter().flatten().min().unwrap_or(0),
+            fastest(&|device, _| is_own(device)),
+        )
     };
     nics.iter().map(|nic| (*nic, speed(*nic))).collect()
 }

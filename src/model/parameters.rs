@@ -29,8 +29,21 @@ const fn known(
     meaning: &'static str,
 ) -> Parameter {
     let ofed = if ofed.is_empty() { None } else { Some(ofed) };
-    let mlxconfig = if mlxconfig.is_empty() { None } else { Some(mlxconfig) };
-    Parameter { name, bits, range, unit, meaning, ofed, mlxconfig, also_sets: None }
+    let mlxconfig = if mlxconfig.is_empty() {
+        None
+    } else {
+        Some(mlxconfig)
+    };
+    Parameter {
+        name,
+        bits,
+        range,
+        unit,
+        meaning,
+        ofed,
+        mlxconfig,
+        also_sets: None,
+    }
 }
 
 #[rustfmt::skip]
@@ -82,7 +95,14 @@ pub static ALL: [Parameter; 22] = [
 ];
 
 static ENABLES: [Parameter; 2] = [
-    known("rp_enable_", 1, 0..=1, "flag", ["roce_rp/enable/", ""], "Whether senders on this priority react to CNPs"),
+    known(
+        "rp_enable_",
+        1,
+        0..=1,
+        "flag",
+        ["roce_rp/enable/", ""],
+        "Whether senders on this priority react to CNPs",
+    ),
     known(
         "np_enable_",
         1,
@@ -105,13 +125,18 @@ impl Parameter {
 
 pub fn named(name: &str) -> Option<&'static Parameter> {
     let by_priority = || ENABLES.iter().find(|enable| name.starts_with(enable.name));
-    ALL.iter().find(|parameter| parameter.name == name).or_else(by_priority)
+    ALL.iter()
+        .find(|parameter| parameter.name == name)
+        .or_else(by_priority)
 }
 
 /// Our name for a file under `ecn`.
 pub fn name_of_ofed_file(file: &str) -> String {
     let known = ALL.iter().find(|parameter| parameter.ofed == Some(file));
-    known.map_or_else(|| file.trim_start_matches("roce_").replace('/', "_"), |parameter| parameter.name.to_owned())
+    known.map_or_else(
+        || file.trim_start_matches("roce_").replace('/', "_"),
+        |parameter| parameter.name.to_owned(),
+    )
 }
 
 /// Takes off the `_P1` or `_P2` by which mlxconfig names a port of a card.
@@ -128,7 +153,12 @@ pub fn canonical_name(typed: &str) -> String {
     let name = split_port(typed).0.to_lowercase().replace('-', "_");
     let is_alias = |parameter: &&Parameter| {
         let ofed = parameter.ofed.and_then(|path| path.rsplit('/').next());
-        ofed == Some(&name) || parameter.mlxconfig.is_some_and(|other| other.eq_ignore_ascii_case(&name))
+        ofed == Some(&name)
+            || parameter
+                .mlxconfig
+                .is_some_and(|other| other.eq_ignore_ascii_case(&name))
     };
-    ALL.iter().find(is_alias).map_or(name.clone(), |parameter| parameter.name.to_owned())
+    ALL.iter()
+        .find(is_alias)
+        .map_or(name.clone(), |parameter| parameter.name.to_owned())
 }

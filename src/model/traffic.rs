@@ -42,7 +42,10 @@ impl Traffic {
         for sample in samples.iter().rev().take(2) {
             let mut places = vec![NONE; graph.slot_count()];
             for (index, counters) in (0..).zip(&sample.ports) {
-                for at in graph.with_guid(counters.node).map(|id| PortRef(id, counters.port)) {
+                for at in graph
+                    .with_guid(counters.node)
+                    .map(|id| PortRef(id, counters.port))
+                {
                     if let Some(slot) = graph.slot(at) {
                         places[slot] = index;
                     }
@@ -55,9 +58,13 @@ impl Traffic {
                 .fabric
                 .each_node()
                 .flat_map(|(id, node)| node.ports.iter().map(move |port| PortRef(id, port.number)));
-            traffic.ports = all.filter(|at| traffic.reading(graph, *at).is_some()).collect();
+            traffic.ports = all
+                .filter(|at| traffic.reading(graph, *at).is_some())
+                .collect();
             let measures = |link: &PortRef| {
-                Measure::ALL.map(|measure| traffic.link_measure(graph, *link, measure).unwrap_or(-1.0) as f32)
+                Measure::ALL.map(|measure| {
+                    traffic.link_measure(graph, *link, measure).unwrap_or(-1.0) as f32
+                })
             };
             traffic.by_link = graph.links.iter().map(measures).collect();
         }
@@ -66,21 +73,31 @@ impl Traffic {
 
     /// The seconds between the two samples, if there are two.
     pub fn interval(&self) -> Option<f64> {
-        let [(latest, _), (earlier, _)] = &self.samples[..] else { return None };
+        let [(latest, _), (earlier, _)] = &self.samples[..] else {
+            return None;
+        };
         Some(latest.time.saturating_sub(earlier.time).max(1) as f64 / 1000.0)
     }
 
     pub fn reading(&self, graph: &Graph, at: PortRef) -> Option<Reading<'_>> {
         let slot = graph.slot(at)?;
-        let find =
-            |index: usize| self.samples.get(index).and_then(|(sample, places)| sample.ports.get(places[slot] as usize));
-        Some(Reading { latest: find(0)?, earlier: find(1).zip(self.interval()) })
+        let find = |index: usize| {
+            self.samples
+                .get(index)
+                .and_then(|(sample, places)| sample.ports.get(places[slot] as usize))
+        };
+        Some(Reading {
+            latest: find(0)?,
+            earlier: find(1).zip(self.interval()),
+        })
     }
 
     /// For a port, or for the worse end of its cable.
     pub fn link_measure(&self, graph: &Graph, at: PortRef, measure: Measure) -> Option<f64> {
         let ends = [Some(at), graph.fabric.peer(at)].into_iter().flatten();
-        ends.filter_map(|end| self.reading(graph, end)).map(|reading| reading.measure(measure)).reduce(f64::max)
+        ends.filter_map(|end| self.reading(graph, end))
+            .map(|reading| reading.measure(measure))
+            .reduce(f64::max)
     }
 }
 
@@ -92,25 +109,34 @@ impl<'a> Reading<'a> {
     /// Each counter, with its growth if there is an earlier sample to compare with.
     pub fn counts(self) -> impl Iterator<Item = (Count, Option<u64>)> + 'a {
         let traffic = self.latest.traffic_counts().map(move |count| {
-            let before =
-                self.earlier.and_then(|(earlier, _)| earlier.traffic_counts().find(|old| old.name == count.name));
+            let before = self.earlier.and_then(|(earlier, _)| {
+                earlier.traffic_counts().find(|old| old.name == count.name)
+            });
             (count, before.and_then(|before| count.rise_since(before)))
         });
         traffic.chain(self.errors())
     }
 
     pub fn errors(self) -> impl Iterator<Item = (Count, Option<u64>)> + 'a {
-        let mut earlier_counts = self.earlier.into_iter().flat_map(|(earlier, _)| earlier.error_counts());
-        self.latest
-            .error_counts()
-            .map(move |count| (count, earlier_counts.next().and_then(|old| count.rise_since(old))))
+        let mut earlier_counts = self
+            .earlier
+            .into_iter()
+            .flat_map(|(earlier, _)| earlier.error_counts());
+        self.latest.error_counts().map(move |count| {
+            (
+                count,
+                earlier_counts.next().and_then(|old| count.rise_since(old)),
+            )
+        })
     }
 
     /// A rate a second if there are two samples, else a total. None if the two cannot be compared.
     fn amount(self, count_of: impl Fn(&PortCounters) -> Option<Count>) -> Option<f64> {
         let count = count_of(self.latest)?;
         match self.earlier {
-            Some((earlier, seconds)) => Some(count.rise_since(count_of(earlier)?)? as f64 / seconds),
+            Some((earlier, seconds)) => {
+                Some(count.rise_since(count_of(earlier)?)? as f64 / seconds)
+            }
             None => Some(count.value as f64),
         }
     }
@@ -123,21 +149,41 @@ impl<'a> Reading<'a> {
 
     pub fn measure(self, measure: Measure) -> f64 {
         match measure {
-            Measure::Busy => self.bytes().map_or(0.0, |[sent, received]| sent.max(received)),
+            Measure::Busy => self
+                .bytes()
+                .map_or(0.0, |[sent, received]| sent.max(received)),
             Measure::Congested => self.amount(PortCounters::wait_count).unwrap_or(0.0),
             Measure::Errors if !self.latest.has_errors() => 0.0,
             Measure::Errors => match self.seconds() {
-                Some(seconds) => self.errors().map(|(_, grown)| grown.unwrap_or(0) as f64).sum::<f64>() / seconds,
-                None => self.latest.error_counts().map(|count| count.value as f64).sum(),
+                Some(seconds) => {
+                    self.errors()
+                        .map(|(_, grown)| grown.unwrap_or(0) as f64)
+                        .sum::<f64>()
+                        / seconds
+                }
+                None => self
+                    .latest
+                    .error_counts()
+                    .map(|count| count.value as f64)
+                    .sum(),
             },
         }
     }
 
     pub fn is_saturated(self, measure: Measure) -> bool {
         match measure {
-            Measure::Busy => self.latest.data_counts().iter().any(|count| count.saturated),
-            Measure::Congested => self.latest.wait_count().is_some_and(|count| count.saturated),
-            Measure::Errors => self.latest.has_errors() && self.latest.error_counts().any(|count| count.saturated),
+            Measure::Busy => self
+                .latest
+                .data_counts()
+                .iter()
+                .any(|count| count.saturated),
+            Measure::Congested => self
+                .latest
+                .wait_count()
+                .is_some_and(|count| count.saturated),
+            Measure::Errors => {
+                self.latest.has_errors() && self.latest.error_counts().any(|count| count.saturated)
+            }
         }
     }
 }

@@ -46,16 +46,23 @@ pub struct Hop {
 
 impl LinkRate {
     pub fn current(link: Link) -> Option<Self> {
-        Some(Self { generation: link.speed?, width: link.width? })
+        Some(Self {
+            generation: link.speed?,
+            width: link.width?,
+        })
     }
 
     pub fn maximum(link: Link) -> Option<Self> {
-        Some(Self { generation: link.max_speed?, width: link.max_width? })
+        Some(Self {
+            generation: link.max_speed?,
+            width: link.max_width?,
+        })
     }
 
     /// After line encoding, before packet overhead.
     pub fn gbps(self) -> f32 {
-        let lane = [2.0, 4.0, 7.876, 15.753, 31.507, 64.0, 128.0].get(usize::from(self.generation).wrapping_sub(1));
+        let lane = [2.0, 4.0, 7.876, 15.753, 31.507, 64.0, 128.0]
+            .get(usize::from(self.generation).wrapping_sub(1));
         lane.unwrap_or(&0.0) * f32::from(self.width)
     }
 }
@@ -68,10 +75,20 @@ impl fmt::Display for LinkRate {
 
 impl Entry {
     fn new(source: usize, function: &Function) -> Self {
-        let from_bytes = function.config.as_ref().map(|bytes| config::decode(&bytes.0));
-        let registers = from_bytes.unwrap_or_default().or(function.decoded.clone().unwrap_or_default());
+        let from_bytes = function
+            .config
+            .as_ref()
+            .map(|bytes| config::decode(&bytes.0));
+        let registers = from_bytes
+            .unwrap_or_default()
+            .or(function.decoded.clone().unwrap_or_default());
         // A link can retrain between the two readings, and the worse one is the one to report.
-        let lower = |field: fn(Link) -> Option<u8>| [registers.link, function.link].into_iter().filter_map(field).min();
+        let lower = |field: fn(Link) -> Option<u8>| {
+            [registers.link, function.link]
+                .into_iter()
+                .filter_map(field)
+                .min()
+        };
         Self {
             source,
             address: function.address,
@@ -100,15 +117,26 @@ impl Entry {
 
 impl Tree {
     pub fn new(pci: Arc<Pci>, nvswitch_managers: &NvswitchManagers) -> Self {
-        let mut entries: Vec<Entry> = pci.functions.iter().enumerate().map(|(index, f)| Entry::new(index, f)).collect();
+        let mut entries: Vec<Entry> = pci
+            .functions
+            .iter()
+            .enumerate()
+            .map(|(index, f)| Entry::new(index, f))
+            .collect();
         entries.sort_by_key(|entry| entry.address);
         entries.dedup_by_key(|entry| entry.address);
         let mut tree = Self { pci, entries };
         for id in tree.ids() {
             // A bridge's address is below its children's, which also rules out a cycle in a damaged file.
-            let parent = tree.function(id).parent.and_then(|address| tree.find(address)).filter(|parent| *parent < id);
+            let parent = tree
+                .function(id)
+                .parent
+                .and_then(|address| tree.find(address))
+                .filter(|parent| *parent < id);
             tree.entries[id].parent = parent;
-            parent.into_iter().for_each(|parent| tree.entries[parent].children.push(id));
+            parent
+                .into_iter()
+                .for_each(|parent| tree.entries[parent].children.push(id));
         }
         for entry in &mut tree.entries {
             if entry.role().is_nic() && nvswitch_managers.has_function(entry.address) {
@@ -123,7 +151,9 @@ impl Tree {
     }
 
     pub fn find(&self, address: PciAddress) -> Option<Id> {
-        self.entries.binary_search_by_key(&address, |entry| entry.address).ok()
+        self.entries
+            .binary_search_by_key(&address, |entry| entry.address)
+            .ok()
     }
 
     pub fn function(&self, id: Id) -> &Function {
@@ -158,12 +188,15 @@ impl Tree {
     }
 
     pub fn common_ancestor(&self, a: Id, b: Id) -> Option<Id> {
-        self.lineage(a).find(|above| self.lineage(b).any(|other| other == *above))
+        self.lineage(a)
+            .find(|above| self.lineage(b).any(|other| other == *above))
     }
 
     /// The bridges above `id`, up to but not including `top`.
     pub fn bridges_up_to(&self, id: Id, top: Option<Id>) -> impl Iterator<Item = Id> + '_ {
-        self.lineage(id).take_while(move |above| Some(*above) != top).skip(1)
+        self.lineage(id)
+            .take_while(move |above| Some(*above) != top)
+            .skip(1)
     }
 
     /// Without root the port type is hidden, but types alternate from the root port down.
@@ -171,7 +204,11 @@ impl Tree {
         match self[id].registers.port_type {
             Some(port_type) => port_type == PortType::Upstream,
             None => {
-                self.lineage(id).take_while(|above| self[*above].role().is_bridge()).count() % 2 == 0
+                self.lineage(id)
+                    .take_while(|above| self[*above].role().is_bridge())
+                    .count()
+                    % 2
+                    == 0
                     && self[id].role().is_bridge()
             }
         }
@@ -179,20 +216,35 @@ impl Tree {
 
     /// Each link from `id` up to the CPU. Inside a switch there is none.
     pub fn hops(&self, id: Id) -> Vec<Hop> {
-        let devices = self.lineage(id).filter(|above| *above == id || self.is_upstream_port(*above));
+        let devices = self
+            .lineage(id)
+            .filter(|above| *above == id || self.is_upstream_port(*above));
         let hop = |device: Id| {
-            let port = self[device].parent.filter(|port| self[*port].role().is_bridge());
-            let (near, far) = (self[device].link, port.map(|port| self[port].link).unwrap_or_default());
+            let port = self[device]
+                .parent
+                .filter(|port| self[*port].role().is_bridge());
+            let (near, far) = (
+                self[device].link,
+                port.map(|port| self[port].link).unwrap_or_default(),
+            );
             let expected = LinkRate::maximum(near).zip(LinkRate::maximum(far));
-            let expected = expected
-                .map(|(a, b)| LinkRate { generation: a.generation.min(b.generation), width: a.width.min(b.width) });
-            Hop { port, device, current: LinkRate::current(near).or(LinkRate::current(far)), expected }
+            let expected = expected.map(|(a, b)| LinkRate {
+                generation: a.generation.min(b.generation),
+                width: a.width.min(b.width),
+            });
+            Hop {
+                port,
+                device,
+                current: LinkRate::current(near).or(LinkRate::current(far)),
+                expected,
+            }
         };
         devices.map(hop).collect()
     }
 
     pub fn numa_node(&self, id: Id) -> Option<i32> {
-        self.lineage(id).find_map(|above| self.function(above).numa_node.filter(|node| *node >= 0))
+        self.lineage(id)
+            .find_map(|above| self.function(above).numa_node.filter(|node| *node >= 0))
     }
 
     /// The name by which people know a function, if it has one.
@@ -217,7 +269,8 @@ impl Tree {
         format!(
             "{kind} {}{}",
             self[id].address,
-            self.device_name(id).map_or(String::new(), |name| format!(" ({name})"))
+            self.device_name(id)
+                .map_or(String::new(), |name| format!(" ({name})"))
         )
     }
 }

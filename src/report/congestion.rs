@@ -26,29 +26,53 @@ pub fn parameter_details(name: &str) -> Details {
     let mut details = Details::default();
     details.heading(name);
     let Some(parameter) = parameters::named(name) else {
-        details.text("This file is not known here. It can be edited, with no check of its range.", Tone::Plain);
+        details.text(
+            "This file is not known here. It can be edited, with no check of its range.",
+            Tone::Plain,
+        );
         return details;
     };
     details.text(format!("{}.", parameter.meaning), Tone::Plain);
     details.field("Unit", Some(parameter.unit));
     details.field(
         "Range",
-        Some(format!("{}, in {}", parameter.range_text(), crate::snapshot::counted(parameter.bits as usize, "bit"))),
+        Some(format!(
+            "{}, in {}",
+            parameter.range_text(),
+            crate::snapshot::counted(parameter.bits as usize, "bit")
+        )),
     );
-    details.field("mlxconfig", parameter.mlxconfig.map(|name| format!("{name}_P1")));
+    details.field(
+        "mlxconfig",
+        parameter.mlxconfig.map(|name| format!("{name}_P1")),
+    );
     details.field(
         "Coupled",
-        parameter.also_sets.map(|(partner, value)| format!("a write also sets {partner} to {value}")),
+        parameter
+            .also_sets
+            .map(|(partner, value)| format!("a write also sets {partner} to {value}")),
     );
     details
 }
 
 /// A line for each distinct change, with the devices that it is made on.
 pub fn plan_lines(plan: &Plan) -> Vec<String> {
-    let describe =
-        |cell: &crate::change::Cell| format!("{}: {} -> {}", cell.name, cell.show(cell.before), cell.show(cell.after));
-    let changes = plan.changes().map(|(step, cell)| (describe(cell), &step.device)).collect_vec();
-    let devices = changes.iter().map(|(change, device)| (change, device)).into_group_map();
+    let describe = |cell: &crate::change::Cell| {
+        format!(
+            "{}: {} -> {}",
+            cell.name,
+            cell.show(cell.before),
+            cell.show(cell.after)
+        )
+    };
+    let changes = plan
+        .changes()
+        .map(|(step, cell)| (describe(cell), &step.device))
+        .collect_vec();
+    let devices = changes
+        .iter()
+        .map(|(change, device)| (change, device))
+        .into_group_map();
     changes
         .iter()
         .map(|(change, _)| change)
@@ -67,7 +91,10 @@ impl ParameterTable {
 }
 
 impl Table for ParameterTable {
-    const COLUMNS: &'static [Column<Self>] = &[Column::new("PARAMETER", Fit::Whole, 0, |t, row| t.name(row).into())];
+    const COLUMNS: &'static [Column<Self>] =
+        &[Column::new("PARAMETER", Fit::Whole, 0, |t, row| {
+            t.name(row).into()
+        })];
 
     fn count(&self) -> usize {
         self.0.model.tunables.names.len()
@@ -78,7 +105,12 @@ impl Table for ParameterTable {
     }
 
     fn status(&self, row: usize) -> Option<Status> {
-        self.0.model.tunables.odd_ones(self.name(row)).first().map(|_| Status::Warn)
+        self.0
+            .model
+            .tunables
+            .odd_ones(self.name(row))
+            .first()
+            .map(|_| Status::Warn)
     }
 
     fn details(&self, row: usize) -> Details {

@@ -11,28 +11,51 @@ use std::sync::Arc;
 impl Details {
     /// What follows a finding's message: the evidence, the consequence and the fix.
     pub fn explain(&mut self, finding: &Finding) {
-        finding.evidence.iter().for_each(|line| self.text(line, Tone::Plain));
+        finding
+            .evidence
+            .iter()
+            .for_each(|line| self.text(line, Tone::Plain));
         self.field("Effect", finding.consequence());
         self.field("Fix", finding.advice());
-        self.0.extend(finding.commands.iter().cloned().map(Detail::Command));
+        self.0
+            .extend(finding.commands.iter().cloned().map(Detail::Command));
     }
 
     pub fn finding(&mut self, finding: &Finding) {
-        self.text(format!("{} {}", mark(finding.status), finding.message), finding.status.into());
+        self.text(
+            format!("{} {}", mark(finding.status), finding.message),
+            finding.status.into(),
+        );
         self.explain(finding);
     }
 }
 
 /// The verdict in one line.
 pub fn summary(verdict: &Verdict) -> Cell {
-    let nouns = [(Status::Fail, "failure"), (Status::Warn, "warning"), (Status::Unknown, "unknown")];
-    let present = nouns.into_iter().filter(|(status, _)| verdict.count(*status) > 0).collect_vec();
-    let problems = present.iter().map(|(status, noun)| counted(verdict.count(*status), noun)).join(", ");
+    let nouns = [
+        (Status::Fail, "failure"),
+        (Status::Warn, "warning"),
+        (Status::Unknown, "unknown"),
+    ];
+    let present = nouns
+        .into_iter()
+        .filter(|(status, _)| verdict.count(*status) > 0)
+        .collect_vec();
+    let problems = present
+        .iter()
+        .map(|(status, noun)| counted(verdict.count(*status), noun))
+        .join(", ");
     let passed = format!("{} passed", counted(verdict.count(Status::Ok), "check"));
     match present.first() {
-        Some((worst, _)) => Cell::toned(format!("{} {problems}; {passed}", mark(*worst)), (*worst).into()),
+        Some((worst, _)) => Cell::toned(
+            format!("{} {problems}; {passed}", mark(*worst)),
+            (*worst).into(),
+        ),
         None if verdict.count(Status::Ok) == 0 => Cell::toned("Nothing here to check", Tone::Dim),
-        None => Cell::toned(format!("{} No problems found; {passed}", mark(Status::Ok)), Tone::Good),
+        None => Cell::toned(
+            format!("{} No problems found; {passed}", mark(Status::Ok)),
+            Tone::Good,
+        ),
     }
 }
 
@@ -50,8 +73,12 @@ impl Table for FindingTable {
             Cell::toned(t.at(row).status.name(), t.at(row).status.into())
         })
         .ranked(|_, row| row as u64),
-        Column::new("RULE", Fit::Whole, 2, |t, row| Cell::toned(t.at(row).rule.id, Tone::Dim)),
-        Column::new("FINDING", Fit::Words, 0, |t, row| t.at(row).message.as_str().into()),
+        Column::new("RULE", Fit::Whole, 2, |t, row| {
+            Cell::toned(t.at(row).rule.id, Tone::Dim)
+        }),
+        Column::new("FINDING", Fit::Words, 0, |t, row| {
+            t.at(row).message.as_str().into()
+        }),
     ];
 
     fn count(&self) -> usize {
@@ -60,7 +87,11 @@ impl Table for FindingTable {
 
     fn key(&self, row: usize) -> u64 {
         let finding = self.at(row);
-        key_of((finding.rule.id, finding.status as u8, finding.subjects.first().ok_or(&finding.message)))
+        key_of((
+            finding.rule.id,
+            finding.status as u8,
+            finding.subjects.first().ok_or(&finding.message),
+        ))
     }
 
     fn status(&self, row: usize) -> Option<Status> {
@@ -80,14 +111,22 @@ impl Table for FindingTable {
 
     fn copy(&self, row: usize) -> Option<String> {
         let finding = self.at(row);
-        Some(if finding.commands.is_empty() { finding.message.clone() } else { finding.commands.join("\n") })
+        Some(if finding.commands.is_empty() {
+            finding.message.clone()
+        } else {
+            finding.commands.join("\n")
+        })
     }
 
     fn matching<'a>(&'a self, word: &'a str) -> RowTest<'a> {
         Box::new(move |row| {
-            [&self.at(row).message, self.at(row).rule.id, self.at(row).status.name()]
-                .iter()
-                .any(|text| contains(text, word))
+            [
+                &self.at(row).message,
+                self.at(row).rule.id,
+                self.at(row).status.name(),
+            ]
+            .iter()
+            .any(|text| contains(text, word))
         })
     }
 }
@@ -101,29 +140,47 @@ pub struct ChangeTable(pub Arc<Analysis>);
 
 impl ChangeTable {
     pub fn at(&self, row: usize) -> &Change {
-        self.0.comparison.as_ref().expect("a table with rows has a baseline").get(row)
+        self.0
+            .comparison
+            .as_ref()
+            .expect("a table with rows has a baseline")
+            .get(row)
     }
 }
 
 /// The first bytes of a text, which is enough to bring like rows together.
 fn prefix(text: &str) -> u64 {
-    text.bytes().chain(std::iter::repeat(0)).take(8).fold(0, |key, byte| key << 8 | u64::from(byte))
+    text.bytes()
+        .chain(std::iter::repeat(0))
+        .take(8)
+        .fold(0, |key, byte| key << 8 | u64::from(byte))
 }
 
 impl Table for ChangeTable {
     const COLUMNS: &'static [Column<Self>] = &[
-        Column::new("KIND", Fit::Whole, 1, |t: &Self, row| Cell::toned(t.at(row).id, Tone::Dim))
-            .ranked(|t, row| key_of(t.at(row).id)),
-        Column::new("WHAT", Fit::Words, 0, |t: &Self, row| t.at(row).what.as_str().into())
-            .ranked(|t, row| prefix(&t.at(row).what)),
-        Column::new("BEFORE", Fit::Words, 0, |t: &Self, row| side(&t.at(row).before).into())
-            .ranked(|t, row| prefix(side(&t.at(row).before))),
-        Column::new("AFTER", Fit::Words, 0, |t: &Self, row| Cell::toned(side(&t.at(row).after), Tone::Accent))
-            .ranked(|t, row| prefix(side(&t.at(row).after))),
+        Column::new("KIND", Fit::Whole, 1, |t: &Self, row| {
+            Cell::toned(t.at(row).id, Tone::Dim)
+        })
+        .ranked(|t, row| key_of(t.at(row).id)),
+        Column::new("WHAT", Fit::Words, 0, |t: &Self, row| {
+            t.at(row).what.as_str().into()
+        })
+        .ranked(|t, row| prefix(&t.at(row).what)),
+        Column::new("BEFORE", Fit::Words, 0, |t: &Self, row| {
+            side(&t.at(row).before).into()
+        })
+        .ranked(|t, row| prefix(side(&t.at(row).before))),
+        Column::new("AFTER", Fit::Words, 0, |t: &Self, row| {
+            Cell::toned(side(&t.at(row).after), Tone::Accent)
+        })
+        .ranked(|t, row| prefix(side(&t.at(row).after))),
     ];
 
     fn count(&self) -> usize {
-        self.0.comparison.as_ref().map_or(0, |comparison| comparison.count())
+        self.0
+            .comparison
+            .as_ref()
+            .map_or(0, |comparison| comparison.count())
     }
 
     fn key(&self, row: usize) -> u64 {
@@ -149,9 +206,14 @@ impl Table for ChangeTable {
 
     fn matching<'a>(&'a self, word: &'a str) -> RowTest<'a> {
         Box::new(move |row| {
-            [&self.at(row).what, self.at(row).id, side(&self.at(row).before), side(&self.at(row).after)]
-                .iter()
-                .any(|text| contains(text, word))
+            [
+                &self.at(row).what,
+                self.at(row).id,
+                side(&self.at(row).before),
+                side(&self.at(row).after),
+            ]
+            .iter()
+            .any(|text| contains(text, word))
         })
     }
 }

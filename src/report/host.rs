@@ -11,7 +11,10 @@ use itertools::Itertools;
 use std::sync::Arc;
 
 pub fn cpu(cpu: &Cpu) -> Option<String> {
-    let x86 = cpu.family.zip(cpu.model).map(|(family, model)| format!("family {family}, model {model}"));
+    let x86 = cpu
+        .family
+        .zip(cpu.model)
+        .map(|(family, model)| format!("family {family}, model {model}"));
     let arm = cpu
         .implementer
         .zip(cpu.part)
@@ -22,7 +25,10 @@ pub fn cpu(cpu: &Cpu) -> Option<String> {
         (_, Some((0x4e, 0x010))) => Some("NVIDIA Olympus"),
         _ => cpu.name.as_deref(),
     };
-    [name.map(str::to_owned), x86.or(arm)].into_iter().flatten().reduce(|name, numbers| format!("{name}, {numbers}"))
+    [name.map(str::to_owned), x86.or(arm)]
+        .into_iter()
+        .flatten()
+        .reduce(|name, numbers| format!("{name}, {numbers}"))
 }
 
 pub fn identity(model: &Model) -> Details {
@@ -40,7 +46,12 @@ pub fn identity(model: &Model) -> Details {
 
 /// The host and its subnet, in a few lines.
 pub fn overview(model: &Model) -> Details {
-    let (host, tree, graph, mut details) = (&model.snapshot.host, &model.tree, &model.graph, Details::default());
+    let (host, tree, graph, mut details) = (
+        &model.snapshot.host,
+        &model.tree,
+        &model.graph,
+        Details::default(),
+    );
     let kernel = host.kernel.as_ref().map(|kernel| format!("Linux {kernel}"));
     details.field(
         "Host",
@@ -63,15 +74,29 @@ pub fn overview(model: &Model) -> Details {
             .dedup_with_count()
             .map(|(count, name)| format!("{count} x {name}"))
     };
-    let devices = kinds(tree.with_role(Role::Gpu)).chain(kinds(tree.having(Role::is_nic))).join(", ");
-    let layout =
-        if model.layout.complexes.is_empty() { String::new() } else { format!("; {} layout", model.layout.name()) };
+    let devices = kinds(tree.with_role(Role::Gpu))
+        .chain(kinds(tree.having(Role::is_nic)))
+        .join(", ");
+    let layout = if model.layout.complexes.is_empty() {
+        String::new()
+    } else {
+        format!("; {} layout", model.layout.name())
+    };
     details.field("Devices", Some(format!("{devices}{layout}")));
-    let sizes = [(graph.by_tier.len(), "switch"), (graph.hosts.len(), "adapter"), (graph.links.len(), "link")];
-    let extent = if graph.fabric.is_limited() { " within the hop limit" } else { "" };
+    let sizes = [
+        (graph.by_tier.len(), "switch"),
+        (graph.hosts.len(), "adapter"),
+        (graph.links.len(), "link"),
+    ];
+    let extent = if graph.fabric.is_limited() {
+        " within the hop limit"
+    } else {
+        ""
+    };
     details.field(
         "Subnet",
-        (!graph.fabric.nodes.is_empty()).then(|| sizes.map(|(count, noun)| counted(count, noun)).join(", ") + extent),
+        (!graph.fabric.nodes.is_empty())
+            .then(|| sizes.map(|(count, noun)| counted(count, noun)).join(", ") + extent),
     );
     details
 }
@@ -79,8 +104,14 @@ pub fn overview(model: &Model) -> Details {
 pub fn port_summary(port: &RdmaPort) -> String {
     let state = port.state.map(|state| format!("{state:?}"));
     let rate = port.live_gbps().map(|gbps| format!("{gbps} Gb/s"));
-    let lid = port.lid.filter(|lid| *lid != 0).map(|lid| format!("LID {lid}"));
-    [Some(port.link_layer().to_owned()), state, rate, lid].into_iter().flatten().join(", ")
+    let lid = port
+        .lid
+        .filter(|lid| *lid != 0)
+        .map(|lid| format!("LID {lid}"));
+    [Some(port.link_layer().to_owned()), state, rate, lid]
+        .into_iter()
+        .flatten()
+        .join(", ")
 }
 
 impl Details {
@@ -91,7 +122,9 @@ impl Details {
         self.field("Node GUID", device.node_guid);
         self.field("Firmware", device.firmware.as_ref());
         self.field("Board", device.board_id.as_ref());
-        device.ports.iter().for_each(|port| self.field(&format!("Port {}", port.number), Some(port_summary(port))));
+        device.ports.iter().for_each(|port| {
+            self.field(&format!("Port {}", port.number), Some(port_summary(port)))
+        });
     }
 }
 
@@ -105,7 +138,9 @@ impl DeviceTable {
 
 impl Table for DeviceTable {
     const COLUMNS: &'static [Column<Self>] = &[
-        Column::new("DEVICE", Fit::Whole, 0, |t, row| t.at(row).name.as_str().into()),
+        Column::new("DEVICE", Fit::Whole, 0, |t, row| {
+            t.at(row).name.as_str().into()
+        }),
         Column::new("KIND", Fit::Whole, 2, |t, row| t.at(row).kind.name().into()),
         Column::new("PCI", Fit::Whole, 1, |t, row| Cell::maybe(t.at(row).pci)),
         Column::new("IDS", Fit::Whole, 4, |t, row| {
@@ -116,10 +151,18 @@ impl Table for DeviceTable {
                     .map(|(vendor, device)| format!("{vendor:04x}:{device:04x}")),
             )
         }),
-        Column::new("NODE GUID", Fit::Whole, 5, |t, row| Cell::maybe(t.at(row).node_guid)),
-        Column::new("FIRMWARE", Fit::Whole, 3, |t, row| Cell::maybe(t.at(row).firmware.as_ref())),
-        Column::new("NETDEV", Fit::Whole, 3, |t, row| Cell::toned(t.at(row).netdevs.iter().join(","), Tone::Dim)),
-        Column::new("PORTS", Fit::Words, 0, |t, row| t.at(row).ports.iter().map(port_summary).join("; ").into()),
+        Column::new("NODE GUID", Fit::Whole, 5, |t, row| {
+            Cell::maybe(t.at(row).node_guid)
+        }),
+        Column::new("FIRMWARE", Fit::Whole, 3, |t, row| {
+            Cell::maybe(t.at(row).firmware.as_ref())
+        }),
+        Column::new("NETDEV", Fit::Whole, 3, |t, row| {
+            Cell::toned(t.at(row).netdevs.iter().join(","), Tone::Dim)
+        }),
+        Column::new("PORTS", Fit::Words, 0, |t, row| {
+            t.at(row).ports.iter().map(port_summary).join("; ").into()
+        }),
     ];
 
     fn count(&self) -> usize {

@@ -56,7 +56,12 @@ pub fn gaps(snapshot: &Snapshot) -> Vec<SectionGap> {
     let mut gaps = Vec::new();
     for (section, coverage, _) in snapshot.sections() {
         if let Some(gap) = coverage.shortfall() {
-            gaps.push(SectionGap { file: None, section, reason: gap.reason.clone(), remedy: gap.remedy.clone() });
+            gaps.push(SectionGap {
+                file: None,
+                section,
+                reason: gap.reason.clone(),
+                remedy: gap.remedy.clone(),
+            });
         }
     }
     gaps
@@ -74,9 +79,23 @@ pub fn finding(finding: &Finding) -> impl Serialize {
         fix: Option<String>,
         commands: &'a [String],
     }
-    let Finding { rule, status, subjects, message, evidence, commands, .. } = finding;
-    let fix = Some(finding.advice().into_iter().chain(commands.iter().map(String::as_str)).join("\n"))
-        .filter(|fix| !fix.is_empty());
+    let Finding {
+        rule,
+        status,
+        subjects,
+        message,
+        evidence,
+        commands,
+        ..
+    } = finding;
+    let fix = Some(
+        finding
+            .advice()
+            .into_iter()
+            .chain(commands.iter().map(String::as_str))
+            .join("\n"),
+    )
+    .filter(|fix| !fix.is_empty());
     Json {
         id: rule.id,
         status: *status,
@@ -107,7 +126,10 @@ pub fn host(snapshot: &Snapshot) -> Value {
 }
 
 fn link_rate(rate: Option<LinkRate>) -> Value {
-    rate.map_or(Value::Null, |rate| json!({"generation": rate.generation, "width": rate.width}))
+    rate.map_or(
+        Value::Null,
+        |rate| json!({"generation": rate.generation, "width": rate.width}),
+    )
 }
 
 pub fn function(model: &Model, id: Id) -> Value {
@@ -177,7 +199,9 @@ struct PortFields {
 }
 
 fn port_fields(fabric: &Fabric, node: &Node, port: &Port) -> PortFields {
-    let peer = port.peer.map(|peer| Subject::Port(fabric.node(peer.0).guid, peer.1));
+    let peer = port
+        .peer
+        .map(|peer| Subject::Port(fabric.node(peer.0).guid, peer.1));
     PortFields {
         state: port.state,
         physical_state: port.physical,
@@ -208,12 +232,29 @@ pub fn node<'a>(fabric: &'a Fabric, node: &'a Node, names: &NameMap) -> impl Ser
         ports: P,
     }
     let port = move |port: &Port| {
-        let guid = node.addressed_port(port.number).and_then(|port| port.guid.nonzero());
-        PortJson { number: port.number, guid, fields: port_fields(fabric, node, port) }
+        let guid = node
+            .addressed_port(port.number)
+            .and_then(|port| port.guid.nonzero());
+        PortJson {
+            number: port.number,
+            guid,
+            fields: port_fields(fabric, node, port),
+        }
     };
-    let Node { guid, kind, description, system_guid, port_count, device_id, .. } = node;
-    let (name, device_id, ports) =
-        (node_name(node, names), pci_id(Some(*device_id)), Each(move || node.external_ports().map(port)));
+    let Node {
+        guid,
+        kind,
+        description,
+        system_guid,
+        port_count,
+        device_id,
+        ..
+    } = node;
+    let (name, device_id, ports) = (
+        node_name(node, names),
+        pci_id(Some(*device_id)),
+        Each(move || node.external_ports().map(port)),
+    );
     Json {
         guid: *guid,
         kind: *kind,
@@ -240,8 +281,13 @@ pub fn port(analysis: &Analysis, at: PortRef) -> impl Serialize {
     Json {
         subject: Subject::port(graph, at),
         name: &graph[at.0].name,
-        fields: node.port(at.1).map(|port| port_fields(&graph.fabric, node, port)),
-        peer_name: graph.fabric.peer(at).map(|peer| graph[peer.0].name.as_str()),
+        fields: node
+            .port(at.1)
+            .map(|port| port_fields(&graph.fabric, node, port)),
+        peer_name: graph
+            .fabric
+            .peer(at)
+            .map(|peer| graph[peer.0].name.as_str()),
         finding: analysis.port_finding(at).map(|finding| finding.rule.id),
     }
 }
@@ -259,10 +305,24 @@ pub fn counters<'a>(graph: &'a Graph, at: PortRef, reading: Reading<'a>) -> impl
     Json {
         subject: Subject::port(graph, at),
         name: &graph[at.0].name,
-        counters: Pairs(move || reading.latest.counts().map(|count| (count.name, count.value))),
-        saturated: reading.latest.counts().filter(|count| count.saturated).map(|count| count.name).collect(),
-        rises: reading
-            .seconds()
-            .map(|_| Pairs(move || reading.counts().filter_map(|(count, grown)| Some((count.name, grown?))))),
+        counters: Pairs(move || {
+            reading
+                .latest
+                .counts()
+                .map(|count| (count.name, count.value))
+        }),
+        saturated: reading
+            .latest
+            .counts()
+            .filter(|count| count.saturated)
+            .map(|count| count.name)
+            .collect(),
+        rises: reading.seconds().map(|_| {
+            Pairs(move || {
+                reading
+                    .counts()
+                    .filter_map(|(count, grown)| Some((count.name, grown?)))
+            })
+        }),
     }
 }

@@ -48,16 +48,30 @@ impl Analysis {
         baseline: Option<&Arc<Model>>,
         earlier: Option<&Analysis>,
     ) -> Self {
-        let model = Arc::new(Model::build(snapshot, options, earlier.map(|earlier| &*earlier.model)));
-        let verdict = Verdict::new(&model, earlier.map(|earlier| (&*earlier.model, &earlier.verdict)));
+        let model = Arc::new(Model::build(
+            snapshot,
+            options,
+            earlier.map(|earlier| &*earlier.model),
+        ));
+        let verdict = Verdict::new(
+            &model,
+            earlier.map(|earlier| (&*earlier.model, &earlier.verdict)),
+        );
         let compare = |baseline: &Arc<Model>| {
-            let same_fabric = earlier.filter(|earlier| Arc::ptr_eq(&earlier.verdict.fabric, &verdict.fabric));
+            let same_fabric =
+                earlier.filter(|earlier| Arc::ptr_eq(&earlier.verdict.fabric, &verdict.fabric));
             let known = same_fabric
                 .and_then(|earlier| earlier.comparison.as_ref())
                 .filter(|known| Arc::ptr_eq(&known.baseline, baseline));
-            let in_fabric =
-                known.map_or_else(|| Arc::new(diff::in_fabric(baseline, &model)), |known| known.in_fabric.clone());
-            Comparison { baseline: baseline.clone(), on_node: diff::on_node(baseline, &model), in_fabric }
+            let in_fabric = known.map_or_else(
+                || Arc::new(diff::in_fabric(baseline, &model)),
+                |known| known.in_fabric.clone(),
+            );
+            Comparison {
+                baseline: baseline.clone(),
+                on_node: diff::on_node(baseline, &model),
+                in_fabric,
+            }
         };
         let vacated = match earlier {
             Some(earlier)
@@ -68,13 +82,24 @@ impl Analysis {
             }
             _ => {
                 let known = earlier.map(|earlier| &*earlier.vacated);
-                let graphs =
-                    earlier.map(|earlier| &earlier.model).into_iter().chain(baseline).map(|model| &*model.graph);
+                let graphs = earlier
+                    .map(|earlier| &earlier.model)
+                    .into_iter()
+                    .chain(baseline)
+                    .map(|model| &*model.graph);
                 Arc::new(find_vacated(&model.graph, graphs.collect(), known))
             }
         };
-        let gone = earlier.map(|earlier| earlier.gone_from(&model)).unwrap_or_default();
-        Self { comparison: baseline.map(compare), gone, vacated, model, verdict }
+        let gone = earlier
+            .map(|earlier| earlier.gone_from(&model))
+            .unwrap_or_default();
+        Self {
+            comparison: baseline.map(compare),
+            gone,
+            vacated,
+            model,
+            verdict,
+        }
     }
 
     /// VFs and SFs come and go in normal use, and are left out.
@@ -84,10 +109,20 @@ impl Analysis {
             .having(|role| role != Role::Virtual)
             .into_iter()
             .filter(|id| now.tree.find(tree[*id].address).is_none());
-        let devices = self.model.snapshot.rdma.iter().filter(|device| device.kind == DeviceKind::Pf);
+        let devices = self
+            .model
+            .snapshot
+            .rdma
+            .iter()
+            .filter(|device| device.kind == DeviceKind::Pf);
         let mut gone = self.gone.clone();
         gone.extend(functions.map(|id| (Subject::Pci(tree[id].address), tree.describe(id))));
-        gone.extend(devices.map(|device| (Subject::Device(device.name.clone()), device.name.to_string())));
+        gone.extend(devices.map(|device| {
+            (
+                Subject::Device(device.name.clone()),
+                device.name.to_string(),
+            )
+        }));
         gone.retain(|subject, _| match subject {
             Subject::Pci(address) => now.tree.find(*address).is_none(),
             Subject::Device(name) => now.snapshot.rdma.iter().all(|device| device.name != *name),
@@ -107,9 +142,19 @@ type Vacated = BTreeMap<Subject, String>;
 fn find_vacated(now: &Graph, earlier: Vec<&Graph>, known: Option<&Vacated>) -> Vacated {
     let occupant = |at: PortRef| {
         let (guid, subject) = (now.fabric.node(at.0).guid, Subject::port(now, at));
-        let in_graph =
-            |graph: &&Graph| Some(graph.describe(graph.fabric.peer(PortRef(graph.with_guid(guid).next()?, at.1))?));
-        let name = earlier.iter().find_map(in_graph).or_else(|| known?.get(&subject).cloned())?;
+        let in_graph = |graph: &&Graph| {
+            Some(
+                graph.describe(
+                    graph
+                        .fabric
+                        .peer(PortRef(graph.with_guid(guid).next()?, at.1))?,
+                ),
+            )
+        };
+        let name = earlier
+            .iter()
+            .find_map(in_graph)
+            .or_else(|| known?.get(&subject).cloned())?;
         Some((subject, name))
     };
     now.fabric
@@ -125,7 +170,9 @@ impl Comparison {
     }
 
     pub fn get(&self, index: usize) -> &Change {
-        self.on_node.get(index).unwrap_or_else(|| &self.in_fabric[index - self.on_node.len()])
+        self.on_node
+            .get(index)
+            .unwrap_or_else(|| &self.in_fabric[index - self.on_node.len()])
     }
 }
 

@@ -38,25 +38,39 @@ pub struct PciTable {
 
 /// Where a function is shown: under its bridge, or for a VF, under its PF.
 pub fn shown_parent(tree: &Tree, id: Id) -> Option<Id> {
-    let physical =
-        tree.function(id).physical_function.and_then(|address| tree.find(address)).filter(|physical| *physical < id);
+    let physical = tree
+        .function(id)
+        .physical_function
+        .and_then(|address| tree.find(address))
+        .filter(|physical| *physical < id);
     physical.or(tree[id].parent)
 }
 
 /// GPUs and NICs, and the bridges above them.
 pub fn of_interest(tree: &Tree) -> BTreeSet<Id> {
     let devices = tree.having(|role| role.is_nic() || matches!(role, Role::Gpu | Role::DataDirect));
-    devices.into_iter().flat_map(|id| tree.lineage(id)).collect()
+    devices
+        .into_iter()
+        .flat_map(|id| tree.lineage(id))
+        .collect()
 }
 
 impl PciTable {
     /// Lists the trees that `shows_top` accepts, descending where `is_open`.
-    pub fn new(analysis: Arc<Analysis>, shows_top: impl Fn(Id) -> bool, is_open: impl Fn(Id) -> bool) -> Self {
+    pub fn new(
+        analysis: Arc<Analysis>,
+        shows_top: impl Fn(Id) -> bool,
+        is_open: impl Fn(Id) -> bool,
+    ) -> Self {
         let tree = &analysis.model.tree;
         let mut children = tree.ids().into_group_map_by(|id| shown_parent(tree, *id));
         let tops = children.remove(&None).unwrap_or_default();
-        let mut ahead =
-            tops.into_iter().filter(|id| shows_top(*id)).rev().map(|id| (id, String::new(), None)).collect_vec();
+        let mut ahead = tops
+            .into_iter()
+            .filter(|id| shows_top(*id))
+            .rev()
+            .map(|id| (id, String::new(), None))
+            .collect_vec();
         let mut rows = Vec::new();
         while let Some((id, stem, is_last)) = ahead.pop() {
             let below = children.remove(&Some(id)).unwrap_or_default();
@@ -67,23 +81,41 @@ impl PciTable {
             } else {
                 Fold::Closed
             };
-            let (own, onward) = is_last.map_or(("", ""), |is_last| if is_last { ("└", " ") } else { ("├", "│") });
+            let (own, onward) = is_last.map_or(("", ""), |is_last| {
+                if is_last {
+                    ("└", " ")
+                } else {
+                    ("├", "│")
+                }
+            });
             if fold == Fold::Open {
                 ahead.extend(
-                    below
-                        .iter()
-                        .rev()
-                        .enumerate()
-                        .map(|(index, child)| (*child, format!("{stem}{onward}"), Some(index == 0))),
+                    below.iter().rev().enumerate().map(|(index, child)| {
+                        (*child, format!("{stem}{onward}"), Some(index == 0))
+                    }),
                 );
             }
-            rows.push(Row { id, fold, branch: format!("{stem}{own}") });
+            rows.push(Row {
+                id,
+                fold,
+                branch: format!("{stem}{own}"),
+            });
         }
-        Self { required: acs::requirements(&analysis.model), analysis, rows, lit: Vec::new() }
+        Self {
+            required: acs::requirements(&analysis.model),
+            analysis,
+            rows,
+            lit: Vec::new(),
+        }
     }
 
     pub fn empty(analysis: Arc<Analysis>) -> Self {
-        Self { analysis, rows: Vec::new(), lit: Vec::new(), required: BTreeMap::new() }
+        Self {
+            analysis,
+            rows: Vec::new(),
+            lit: Vec::new(),
+            required: BTreeMap::new(),
+        }
     }
 
     fn model(&self) -> &Model {
@@ -99,8 +131,14 @@ impl PciTable {
     }
 
     fn subjects(&self, row: usize) -> impl Iterator<Item = Subject> {
-        let names = self.function(row).names("infiniband").iter().map(|name| Subject::Device(name.clone()));
-        [Subject::Pci(self.entry(row).address)].into_iter().chain(names)
+        let names = self
+            .function(row)
+            .names("infiniband")
+            .iter()
+            .map(|name| Subject::Device(name.clone()));
+        [Subject::Pci(self.entry(row).address)]
+            .into_iter()
+            .chain(names)
     }
 
     fn worst(&self, row: usize) -> Option<&Finding> {
@@ -144,14 +182,33 @@ impl PciTable {
         let is_sub_function = |device: &&crate::snapshot::rdma::RdmaDevice| {
             device.kind == DeviceKind::Sf && device.pci == Some(entry.address)
         };
-        let sub_functions =
-            if entry.role().is_nic() { model.snapshot.rdma.iter().filter(is_sub_function).count() } else { 0 };
+        let sub_functions = if entry.role().is_nic() {
+            model.snapshot.rdma.iter().filter(is_sub_function).count()
+        } else {
+            0
+        };
         let extra = (sub_functions > 0).then(|| format!("+{}", counted(sub_functions, "SF")));
-        let is_plain_root = entry.role() == Role::Bridge && entry.parent.is_none() && self.function(row).name.is_none();
-        let name =
-            if is_plain_root { format!("root port, {}", entry.identity.name) } else { entry.identity.name.clone() };
-        let tone = if entry.role() == Role::Gpu || entry.role().is_nic() { Tone::Plain } else { Tone::Dim };
-        Cell::toned([name].into_iter().chain(names.map(ToString::to_string)).chain(extra).join(" "), tone)
+        let is_plain_root = entry.role() == Role::Bridge
+            && entry.parent.is_none()
+            && self.function(row).name.is_none();
+        let name = if is_plain_root {
+            format!("root port, {}", entry.identity.name)
+        } else {
+            entry.identity.name.clone()
+        };
+        let tone = if entry.role() == Role::Gpu || entry.role().is_nic() {
+            Tone::Plain
+        } else {
+            Tone::Dim
+        };
+        Cell::toned(
+            [name]
+                .into_iter()
+                .chain(names.map(ToString::to_string))
+                .chain(extra)
+                .join(" "),
+            tone,
+        )
     }
 
     fn acs(&self, row: usize) -> Cell {
@@ -166,22 +223,43 @@ impl PciTable {
     }
 
     fn acs_details(&self, row: usize, details: &mut Details) {
-        let wanted = self.required.get(&self.rows[row].id).map(|requirement| requirement.pattern);
+        let wanted = self
+            .required
+            .get(&self.rows[row].id)
+            .map(|requirement| requirement.pattern);
         let Some(acs) = self.entry(row).acs() else {
             return details.field(
                 "ACS",
-                Some(if self.entry(row).registers.acs == Fact::Absent { "no capability" } else { "unknown" }),
+                Some(if self.entry(row).registers.acs == Fact::Absent {
+                    "no capability"
+                } else {
+                    "unknown"
+                }),
             );
         };
         details.heading(format!("ACS control {:#06x}", acs.control));
         details.toned("", Cell::toned("actual   required", Tone::Dim));
         let word = |on: bool| if on { "on" } else { "off" };
         for (bit, (short, long)) in BITS.iter().enumerate() {
-            let (actual, required) = (acs.control >> bit & 1 == 1, wanted.and_then(|pattern| pattern.bit(bit)));
-            let shown = if acs.capability >> bit & 1 == 0 && !actual { "n/a" } else { word(actual) };
+            let (actual, required) = (
+                acs.control >> bit & 1 == 1,
+                wanted.and_then(|pattern| pattern.bit(bit)),
+            );
+            let shown = if acs.capability >> bit & 1 == 0 && !actual {
+                "n/a"
+            } else {
+                word(actual)
+            };
             let is_wrong = required.is_some_and(|required| required != actual);
-            let text = format!("{shown:8} {}{}", required.map_or("any", word), if is_wrong { "  ✗" } else { "" });
-            details.toned(format!("{short} {long}"), Cell::toned(text, if is_wrong { Tone::Bad } else { Tone::Plain }));
+            let text = format!(
+                "{shown:8} {}{}",
+                required.map_or("any", word),
+                if is_wrong { "  ✗" } else { "" }
+            );
+            details.toned(
+                format!("{short} {long}"),
+                Cell::toned(text, if is_wrong { Tone::Bad } else { Tone::Plain }),
+            );
         }
         details.field("Can set", Some(bit_names(acs.capability)));
     }
@@ -189,13 +267,16 @@ impl PciTable {
 
 impl Table for PciTable {
     const COLUMNS: &'static [Column<Self>] = &[
-        Column::new("ADDRESS", Fit::Whole, 0, |t: &Self, row| t.address(row)).ranked(|t, row| t.rows[row].id as u64),
+        Column::new("ADDRESS", Fit::Whole, 0, |t: &Self, row| t.address(row))
+            .ranked(|t, row| t.rows[row].id as u64),
         Column::new("DEVICE", Fit::Words, 0, Self::device),
         Column::new("LINK", Fit::Whole, 0, |t, row| {
             Cell::maybe(LinkRate::current(t.entry(row).link)).flagged(t.problem_with(row, "pcie."))
         }),
         Column::new("ACS", Fit::Whole, 0, Self::acs),
-        Column::new("NUMA", Fit::Number, 1, |t, row| Cell::maybe(t.function(row).numa_node.filter(|node| *node >= 0))),
+        Column::new("NUMA", Fit::Number, 1, |t, row| {
+            Cell::maybe(t.function(row).numa_node.filter(|node| *node >= 0))
+        }),
         Column::new("IOMMU", Fit::Number, 2, |t, row| {
             Cell::maybe(t.function(row).iommu_group).flagged(t.problem_with(row, "iommu."))
         }),
@@ -218,12 +299,20 @@ impl Table for PciTable {
     }
 
     fn details(&self, row: usize) -> Details {
-        let (model, entry, function, mut details) =
-            (self.model(), self.entry(row), self.function(row), Details::default());
+        let (model, entry, function, mut details) = (
+            self.model(),
+            self.entry(row),
+            self.function(row),
+            Details::default(),
+        );
         let (tree, registers) = (&model.tree, &entry.registers);
         details.heading(format!("{} {}", entry.address, entry.identity.name));
-        let findings = self.subjects(row).flat_map(|subject| self.analysis.verdict.about(&subject));
-        findings.unique_by(|finding| &finding.message).for_each(|finding| details.finding(finding));
+        let findings = self
+            .subjects(row)
+            .flat_map(|subject| self.analysis.verdict.about(&subject));
+        findings
+            .unique_by(|finding| &finding.message)
+            .for_each(|finding| details.finding(finding));
         self.acs_details(row, &mut details);
         details.heading("Function");
         details.field("Name", function.name.as_ref());
@@ -247,25 +336,56 @@ impl Table for PciTable {
                 .zip(registers.max_read_request)
                 .map(|(payload, read)| format!("{payload} bytes, reads of {read}")),
         );
-        details.field("Relaxed order", registers.relaxed_ordering.map(|on| if on { "allowed" } else { "off" }));
-        details.field("ATS", registers.ats.get().map(|on| if on { "enabled" } else { "present, not enabled" }));
+        details.field(
+            "Relaxed order",
+            registers
+                .relaxed_ordering
+                .map(|on| if on { "allowed" } else { "off" }),
+        );
+        details.field(
+            "ATS",
+            registers.ats.get().map(|on| {
+                if on {
+                    "enabled"
+                } else {
+                    "present, not enabled"
+                }
+            }),
+        );
         details.field("NUMA node", function.numa_node.filter(|node| *node >= 0));
         details.field(
             "IOMMU group",
-            function.iommu_group.map(|group| format!("{group} {}", function.iommu_domain.iter().join(""))),
+            function
+                .iommu_group
+                .map(|group| format!("{group} {}", function.iommu_domain.iter().join(""))),
         );
         details.field(
             "Largest BAR",
-            function.largest_bar.filter(|bytes| *bytes >= 1 << 20).map(|bytes| format!("{} MiB", bytes >> 20)),
+            function
+                .largest_bar
+                .filter(|bytes| *bytes >= 1 << 20)
+                .map(|bytes| format!("{} MiB", bytes >> 20)),
         );
         details.field(
             "AER counts",
-            function
-                .aer
-                .map(|aer| format!("{} correctable, {} non-fatal, {} fatal", aer.correctable, aer.nonfatal, aer.fatal)),
+            function.aer.map(|aer| {
+                format!(
+                    "{} correctable, {} non-fatal, {} fatal",
+                    aer.correctable, aer.nonfatal, aer.fatal
+                )
+            }),
         );
-        function.devices.iter().for_each(|(subsystem, names)| details.field(subsystem, Some(names.iter().join(" "))));
-        details.field("Own NIC", model.pairing.own_nic(self.rows[row].id).map(|nic| tree.describe(nic)));
+        function
+            .devices
+            .iter()
+            .for_each(|(subsystem, names)| details.field(subsystem, Some(names.iter().join(" "))));
+        details.field(
+            "Own NIC",
+            model
+                .pairing
+                .own_nic(self.rows[row].id)
+                .map(|nic| tree.describe(nic)),
+        );
         details.field("PF", function.physical_function);
         let virtual_functions: Vec<PciAddress> = tree
             .pci
@@ -274,12 +394,18 @@ impl Table for PciTable {
             .filter(|f| f.physical_function == Some(entry.address))
             .map(|f| f.address)
             .collect();
-        details
-            .field("VFs", virtual_functions.first().map(|first| format!("{}, from {first}", virtual_functions.len())));
+        details.field(
+            "VFs",
+            virtual_functions
+                .first()
+                .map(|first| format!("{}, from {first}", virtual_functions.len())),
+        );
         if let Some(vpd) = &entry.vpd {
             details.heading("VPD");
             details.field("Name", vpd.name.as_ref());
-            vpd.fields.iter().for_each(|(key, value)| details.field(key, Some(value)));
+            vpd.fields
+                .iter()
+                .for_each(|(key, value)| details.field(key, Some(value)));
         }
         model
             .snapshot
@@ -296,8 +422,10 @@ impl Table for PciTable {
     }
 
     fn copy(&self, row: usize) -> Option<String> {
-        let commands =
-            self.worst(row).map(|finding| finding.commands.join("\n")).filter(|commands| !commands.is_empty());
+        let commands = self
+            .worst(row)
+            .map(|finding| finding.commands.join("\n"))
+            .filter(|commands| !commands.is_empty());
         commands.or_else(|| Some(self.entry(row).address.to_string()))
     }
 }

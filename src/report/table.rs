@@ -36,21 +36,34 @@ pub struct Cell {
 
 impl Cell {
     pub fn toned(text: impl Into<String>, tone: Tone) -> Self {
-        Self { text: text.into(), tone }
+        Self {
+            text: text.into(),
+            tone,
+        }
     }
 
     pub fn maybe(value: Option<impl ToString>) -> Self {
-        value.map_or_else(|| Self::toned("-", Tone::Dim), |value| value.to_string().into())
+        value.map_or_else(
+            || Self::toned("-", Tone::Dim),
+            |value| value.to_string().into(),
+        )
     }
 
     /// A finding in a few words.
     pub fn brief(finding: Option<&Finding>) -> Self {
-        finding.map_or_else(Self::default, |finding| Self::toned(&*finding.brief, finding.status.into()))
+        finding.map_or_else(Self::default, |finding| {
+            Self::toned(&*finding.brief, finding.status.into())
+        })
     }
 
     /// Takes the colour of a problem, if there is one.
     pub fn flagged(self, status: Option<Status>) -> Self {
-        Self { tone: status.filter(|status| status.is_problem()).map_or(self.tone, Tone::from), ..self }
+        Self {
+            tone: status
+                .filter(|status| status.is_problem())
+                .map_or(self.tone, Tone::from),
+            ..self
+        }
     }
 }
 
@@ -81,18 +94,34 @@ pub struct Column<T> {
 }
 
 impl<T> Column<T> {
-    pub const fn new(title: &'static str, fit: Fit, spare: u8, cell: fn(&T, usize) -> Cell) -> Self {
-        Self { title, fit, spare, cell, rank: None }
+    pub const fn new(
+        title: &'static str,
+        fit: Fit,
+        spare: u8,
+        cell: fn(&T, usize) -> Cell,
+    ) -> Self {
+        Self {
+            title,
+            fit,
+            spare,
+            cell,
+            rank: None,
+        }
     }
 
     pub const fn ranked(self, rank: fn(&T, usize) -> u64) -> Self {
-        Self { rank: Some(rank), ..self }
+        Self {
+            rank: Some(rank),
+            ..self
+        }
     }
 
     pub fn sort(&self, table: &T, rows: &mut [u32]) {
         match self.rank {
             Some(rank) => rows.sort_by_cached_key(|row| rank(table, *row as usize)),
-            None => rows.sort_by_cached_key(|row| natural_key(&(self.cell)(table, *row as usize).text)),
+            None => {
+                rows.sort_by_cached_key(|row| natural_key(&(self.cell)(table, *row as usize).text))
+            }
         }
     }
 }
@@ -121,7 +150,11 @@ pub trait Table: Sized + Sync + 'static {
 
     /// Tests rows for one word of a filter, given in lower case.
     fn matching<'a>(&'a self, word: &'a str) -> RowTest<'a> {
-        Box::new(move |row| Self::COLUMNS.iter().any(|column| contains(&(column.cell)(self, row).text, word)))
+        Box::new(move |row| {
+            Self::COLUMNS
+                .iter()
+                .any(|column| contains(&(column.cell)(self, row).text, word))
+        })
     }
 
     /// Keeps the rows that match every word of `filter`, and if asked, only those with a problem.
@@ -143,9 +176,15 @@ pub trait Table: Sized + Sync + 'static {
 /// Whether `text` holds `word`, which is in lower case.
 pub fn contains(text: &str, word: &str) -> bool {
     let (text, word) = (text.as_bytes(), word.as_bytes());
-    let Some(first) = word.first() else { return true };
+    let Some(first) = word.first() else {
+        return true;
+    };
     let mut starts = memchr::memchr2_iter(*first, first.to_ascii_uppercase(), text);
-    starts.any(|start| text[start..].get(..word.len()).is_some_and(|part| part.eq_ignore_ascii_case(word)))
+    starts.any(|start| {
+        text[start..]
+            .get(..word.len())
+            .is_some_and(|part| part.eq_ignore_ascii_case(word))
+    })
 }
 
 pub fn key_of(identity: impl Hash) -> u64 {

@@ -13,13 +13,22 @@ pub struct Topo<'a> {
     pub complexes: Vec<Complex>,
 }
 
-const SUBSYSTEM_TITLES: [(&str, &str); 4] =
-    [("infiniband", "RDMA device"), ("net", "Net device"), ("drm", "DRM device"), ("nvme", "NVMe device")];
+const SUBSYSTEM_TITLES: [(&str, &str); 4] = [
+    ("infiniband", "RDMA device"),
+    ("net", "Net device"),
+    ("drm", "DRM device"),
+    ("nvme", "NVMe device"),
+];
 
 fn list_line(indent: &str, title: &str, items: impl Iterator<Item = String>) -> Option<String> {
     let items = items.sorted().collect_vec();
-    (!items.is_empty())
-        .then(|| format!("{indent}{title}{}: {}", if items.len() > 1 { "s" } else { "" }, items.join(", ")))
+    (!items.is_empty()).then(|| {
+        format!(
+            "{indent}{title}{}: {}",
+            if items.len() > 1 { "s" } else { "" },
+            items.join(", ")
+        )
+    })
 }
 
 impl<'a> Topo<'a> {
@@ -29,13 +38,29 @@ impl<'a> Topo<'a> {
         let (kind, mut complexes) = match (layout.kind, numa_complexes(tree)) {
             (Kind::General, by_node) if !by_node.is_empty() => (Kind::Numa, by_node),
             (Kind::General, _) => {
-                let pair = |(gpu, nic, _)| Complex { gpus: vec![gpu], nics: vec![nic], ..Complex::default() };
-                (Kind::General, model.pairing.pairs().map(pair).sorted_by_key(|complex| complex.nics[0]).collect())
+                let pair = |(gpu, nic, _)| Complex {
+                    gpus: vec![gpu],
+                    nics: vec![nic],
+                    ..Complex::default()
+                };
+                (
+                    Kind::General,
+                    model
+                        .pairing
+                        .pairs()
+                        .map(pair)
+                        .sorted_by_key(|complex| complex.nics[0])
+                        .collect(),
+                )
             }
             (kind, _) => (kind, layout.complexes.clone()),
         };
         complexes.retain(|complex| !complex.nics.is_empty());
-        Self { tree, kind, complexes }
+        Self {
+            tree,
+            kind,
+            complexes,
+        }
     }
 
     fn address(&self, id: Id) -> String {
@@ -51,7 +76,11 @@ impl<'a> Topo<'a> {
     }
 
     fn ats_line(&self, indent: &str, nic: Id) -> String {
-        format!("{indent}NIC ATS: {}", self.has_ats(nic).map_or("unknown", |has| if has { "yes" } else { "no" }))
+        format!(
+            "{indent}NIC ATS: {}",
+            self.has_ats(nic)
+                .map_or("unknown", |has| if has { "yes" } else { "no" })
+        )
     }
 
     fn product(&self, complex: &Complex) -> Option<&str> {
@@ -60,9 +89,14 @@ impl<'a> Topo<'a> {
 
     fn name_lines(&self, indent: &str, ids: &[Id]) -> Vec<String> {
         let names = |subsystem| {
-            ids.iter().flat_map(move |id| self.tree.function(*id).names(subsystem)).map(ToString::to_string)
+            ids.iter()
+                .flat_map(move |id| self.tree.function(*id).names(subsystem))
+                .map(ToString::to_string)
         };
-        SUBSYSTEM_TITLES.iter().filter_map(|(subsystem, title)| list_line(indent, title, names(subsystem))).collect()
+        SUBSYSTEM_TITLES
+            .iter()
+            .filter_map(|(subsystem, title)| list_line(indent, title, names(subsystem)))
+            .collect()
     }
 
     /// By serial number, then by the bridge above.
@@ -77,7 +111,11 @@ impl<'a> Topo<'a> {
             boards
                 .entry(serial)
                 .or_default()
-                .entry(self.tree[nic].parent.map_or("none".into(), |id| self.address(id)))
+                .entry(
+                    self.tree[nic]
+                        .parent
+                        .map_or("none".into(), |id| self.address(id)),
+                )
                 .or_default()
                 .push(nic);
         }
@@ -85,11 +123,16 @@ impl<'a> Topo<'a> {
     }
 
     fn members(complex: &Complex) -> Vec<Id> {
-        [&complex.nics[..], &complex.gpus, complex.data_direct.as_slice(), &complex.drives]
-            .concat()
-            .into_iter()
-            .sorted()
-            .collect()
+        [
+            &complex.nics[..],
+            &complex.gpus,
+            complex.data_direct.as_slice(),
+            &complex.drives,
+        ]
+        .concat()
+        .into_iter()
+        .sorted()
+        .collect()
     }
 
     pub fn text(&self, complex: &Complex) -> Vec<String> {
@@ -109,7 +152,11 @@ impl<'a> Topo<'a> {
         if self.kind != Kind::Numa {
             lines.extend(numa_node.map(|node| format!("\tNUMA Node: {node}")));
             match complex.data_direct {
-                Some(_) => lines.extend(list_line("\t", "NIC PCI device", self.addresses(&complex.nics).into_iter())),
+                Some(_) => lines.extend(list_line(
+                    "\t",
+                    "NIC PCI device",
+                    self.addresses(&complex.nics).into_iter(),
+                )),
                 None => lines.push(self.ats_line("\t", nic)),
             }
             lines.extend(self.name_lines("\t", &Self::members(complex)));
@@ -119,16 +166,28 @@ impl<'a> Topo<'a> {
             lines.push(self.ats_line("\t", nic));
             lines.extend(self.name_lines("\t", &complex.nics));
         }
-        for (serial, nics) in self.boards(complex).into_iter().filter(|_| complex.nics.len() > 1) {
+        for (serial, nics) in self
+            .boards(complex)
+            .into_iter()
+            .filter(|_| complex.nics.len() > 1)
+        {
             lines.push(format!("\tRDMA NIC Board={serial}"));
             for (parent, functions) in nics {
                 lines.push(format!("\t\tRDMA NIC Parent={parent}"));
-                lines.extend(list_line("\t\t\t", "NIC PCI device", self.addresses(&functions).into_iter()));
+                lines.extend(list_line(
+                    "\t\t\t",
+                    "NIC PCI device",
+                    self.addresses(&functions).into_iter(),
+                ));
                 lines.push(self.ats_line("\t\t\t", functions[0]));
                 lines.extend(self.name_lines("\t\t\t", &functions));
             }
         }
-        lines.extend(list_line("\t", "GPU PCI device", self.addresses(&complex.gpus).into_iter()));
+        lines.extend(list_line(
+            "\t",
+            "GPU PCI device",
+            self.addresses(&complex.gpus).into_iter(),
+        ));
         lines.extend(self.name_lines("\t", &complex.gpus));
         lines
     }
@@ -136,24 +195,56 @@ impl<'a> Topo<'a> {
     pub fn json(&self, complex: &Complex) -> Value {
         let (nic, is_numa) = (complex.nics[0], self.kind == Kind::Numa);
         let has_boards = is_numa && complex.nics.len() > 1;
-        let named = Self::members(complex).into_iter().map(|id| (self.address(id), &self.tree.function(id).devices));
+        let named = Self::members(complex)
+            .into_iter()
+            .map(|id| (self.address(id), &self.tree.function(id).devices));
         let subsystems: BTreeMap<_, _> = named.filter(|(_, devices)| !devices.is_empty()).collect();
         let board = |(serial, nics): (String, BTreeMap<String, Vec<Id>>)| {
             let nics = nics.iter().map(|(parent, ids)| json!({"parent_bdf": parent, "ats": self.has_ats(ids[0]), "pf_bdfs": self.addresses(ids)}));
             json!({"board_sn": serial, "nics": nics.collect_vec()})
         };
         let fields = [
-            ("rdma_nic_pf_bdf", (!has_boards).then(|| json!(self.address(nic)))),
-            ("rdma_dma_bdf", complex.data_direct.map(|id| json!(self.address(id)))),
-            ("gpu_bdf", (!is_numa).then(|| json!(self.address(complex.gpus[0])))),
-            ("gpu_bdfs", is_numa.then(|| json!(self.addresses(&complex.gpus)))),
+            (
+                "rdma_nic_pf_bdf",
+                (!has_boards).then(|| json!(self.address(nic))),
+            ),
+            (
+                "rdma_dma_bdf",
+                complex.data_direct.map(|id| json!(self.address(id))),
+            ),
+            (
+                "gpu_bdf",
+                (!is_numa).then(|| json!(self.address(complex.gpus[0]))),
+            ),
+            (
+                "gpu_bdfs",
+                is_numa.then(|| json!(self.addresses(&complex.gpus))),
+            ),
             ("subsystems", Some(json!(subsystems))),
-            ("rdma_nic_boards", has_boards.then(|| self.boards(complex).into_iter().map(board).collect())),
-            ("rdma_nic_vpd_name", self.product(complex).map(|name| json!(name))),
-            ("numa_node", self.tree.function(nic).numa_node.map(|node| json!(node))),
-            ("rdma_nic_ats", (!has_boards && complex.data_direct.is_none()).then(|| json!(self.has_ats(nic)))),
-            ("nvme_bdf", complex.drives.first().map(|id| json!(self.address(*id)))),
+            (
+                "rdma_nic_boards",
+                has_boards.then(|| self.boards(complex).into_iter().map(board).collect()),
+            ),
+            (
+                "rdma_nic_vpd_name",
+                self.product(complex).map(|name| json!(name)),
+            ),
+            (
+                "numa_node",
+                self.tree.function(nic).numa_node.map(|node| json!(node)),
+            ),
+            (
+                "rdma_nic_ats",
+                (!has_boards && complex.data_direct.is_none()).then(|| json!(self.has_ats(nic))),
+            ),
+            (
+                "nvme_bdf",
+                complex.drives.first().map(|id| json!(self.address(*id))),
+            ),
         ];
-        fields.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
+        fields
+            .into_iter()
+            .filter_map(|(key, value)| Some((key, value?)))
+            .collect()
     }
 }

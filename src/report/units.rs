@@ -5,10 +5,15 @@ use crate::snapshot::Millis;
 /// Three figures and a prefix, as in "12.3 G".
 fn scaled(value: f64) -> (String, &'static str) {
     let prefixes = ["", "k", "M", "G", "T", "P", "E"];
-    let step =
-        (0..prefixes.len()).find(|step| value < 999.5 * 1000f64.powi(*step as i32)).unwrap_or(prefixes.len() - 1);
+    let step = (0..prefixes.len())
+        .find(|step| value < 999.5 * 1000f64.powi(*step as i32))
+        .unwrap_or(prefixes.len() - 1);
     let value = value / 1000f64.powi(step as i32);
-    let decimals = if value >= 99.95 || (step == 0 && value.fract() == 0.0) { 0 } else { 1 };
+    let decimals = if value >= 99.95 || (step == 0 && value.fract() == 0.0) {
+        0
+    } else {
+        1
+    };
     (format!("{value:.decimals$}"), prefixes[step])
 }
 
@@ -25,7 +30,11 @@ pub fn events(value: f64, per_second: bool) -> String {
 
 /// A number of bytes, or a bit rate if `per_second`.
 pub fn data(bytes: f64, per_second: bool) -> String {
-    if per_second { with_unit(bytes * 8.0, "b/s") } else { with_unit(bytes, "B") }
+    if per_second {
+        with_unit(bytes * 8.0, "b/s")
+    } else {
+        with_unit(bytes, "B")
+    }
 }
 
 /// In coarse steps, so that an idle screen rarely changes.
@@ -40,8 +49,9 @@ pub fn age(then: Millis, now: Millis) -> String {
 }
 
 pub fn date(time: Millis, format: &str) -> String {
-    jiff::Timestamp::from_millisecond(time as i64)
-        .map_or("an unknown time".into(), |time| time.strftime(format).to_string())
+    jiff::Timestamp::from_millisecond(time as i64).map_or("an unknown time".into(), |time| {
+        time.strftime(format).to_string()
+    })
 }
 
 pub fn utc(time: Millis) -> String {
@@ -71,6 +81,9 @@ pub fn ascii(symbol: char) -> char {
     if symbol.is_ascii() {
         symbol
     } else {
-        STAND_INS.iter().find(|(symbols, _)| symbols.contains(symbol)).map_or('?', |(_, plain)| *plain)
+        STAND_INS
+            .iter()
+            .find(|(symbols, _)| symbols.contains(symbol))
+            .map_or('?', |(_, plain)| *plain)
     }
 }

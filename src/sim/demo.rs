@@ -23,21 +23,38 @@ pub fn adapter(server: NodeId, rail: NodeId) -> PortRef {
 pub fn healthy() -> Scene {
     let fabric = rail_tree(SERVERS, 8);
     let infiniband = (0..8).map(|rail| fabric.node(adapter(THIS_SERVER, rail).0));
-    let infiniband = infiniband.map(|node| Attachment { guid: node.guid, lid: node.lid(1) });
-    let ethernet = (1..=2).map(|number| Attachment { guid: Guid(0x946d_ae03_0000_0000 + number * 16), lid: 0 });
-    let server = Server::new(&format!("gpu-{THIS_SERVER:03}"), &infiniband.chain(ethernet).collect::<Vec<_>>());
-    Scene { server, subnet: Subnet::new(fabric) }
+    let infiniband = infiniband.map(|node| Attachment {
+        guid: node.guid,
+        lid: node.lid(1),
+    });
+    let ethernet = (1..=2).map(|number| Attachment {
+        guid: Guid(0x946d_ae03_0000_0000 + number * 16),
+        lid: 0,
+    });
+    let server = Server::new(
+        &format!("gpu-{THIS_SERVER:03}"),
+        &infiniband.chain(ethernet).collect::<Vec<_>>(),
+    );
+    Scene {
+        server,
+        subnet: Subnet::new(fabric),
+    }
 }
 
 pub fn with_faults() -> Scene {
-    let Scene { mut server, mut subnet } = healthy();
+    let Scene {
+        mut server,
+        mut subnet,
+    } = healthy();
     server.poke(server.port_above(server.nics[2]), ACS_CONTROL, &[0x1d]);
     server.train(server.nics[5], 5, 8);
     server.train(server.gpus[7], 1, 16);
     server.put(&cc_params(server.nics[3]), &[("rp_time_reset", "600")]);
 
     let fabric = &mut subnet.fabric;
-    edit_link(fabric, adapter(18, 3), |port| port.rate = Rate::new(2, Speed::Ndr));
+    edit_link(fabric, adapter(18, 3), |port| {
+        port.rate = Rate::new(2, Speed::Ndr)
+    });
     let leaf = |number: NodeId| SERVERS as NodeId * 8 + number - 1;
     unplug(fabric, PortRef(leaf(11), 40));
     let crossed = [adapter(41, 5), adapter(41, 6)];
@@ -48,6 +65,8 @@ pub fn with_faults() -> Scene {
     subnet.silent.insert(adapter(19, 3).0);
     subnet.symbol_errors.insert(PortRef(leaf(2), 35), (1200, 7));
     subnet.symbol_errors.insert(PortRef(leaf(14), 9), (38, 0));
-    subnet.congested.extend([PortRef(leaf(6), 50), PortRef(leaf(6), 51)]);
+    subnet
+        .congested
+        .extend([PortRef(leaf(6), 50), PortRef(leaf(6), 51)]);
     Scene { server, subnet }
 }

@@ -23,12 +23,19 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl SimulatedNode {
     pub fn new(files: Memory) -> Self {
-        Self { files: Mutex::new(files), traffic: None, hook: Mutex::new(None) }
+        Self {
+            files: Mutex::new(files),
+            traffic: None,
+            hook: Mutex::new(None),
+        }
     }
 
     /// Makes the port counters move, in answer to the congestion parameters.
     pub fn with_traffic(self) -> Self {
-        Self { traffic: Some(Mutex::default()), ..self }
+        Self {
+            traffic: Some(Mutex::default()),
+            ..self
+        }
     }
 
     pub fn files(&self) -> MutexGuard<'_, Memory> {
@@ -40,14 +47,18 @@ impl SimulatedNode {
     }
 
     fn ask_hook(&self, path: &str) -> io::Result<()> {
-        locked(&self.hook).as_mut().map_or(Ok(()), |hook| hook(path))
+        locked(&self.hook)
+            .as_mut()
+            .map_or(Ok(()), |hook| hook(path))
     }
 }
 
 impl Files for SimulatedNode {
     fn open(&self, path: &str) -> io::Result<Box<dyn Handle>> {
         let mut files = self.files();
-        if let Some((traffic, (port, _))) = self.traffic.as_ref().zip(path.split_once("/hw_counters/")) {
+        if let Some((traffic, (port, _))) =
+            self.traffic.as_ref().zip(path.split_once("/hw_counters/"))
+        {
             locked(traffic).advance(&mut files, port);
         }
         files.open(path)
@@ -67,10 +78,18 @@ impl Machine for SimulatedNode {
         self.ask_hook(path)?;
         let mut files = self.files();
         files.open(path)?;
-        let value = parse_key(text.trim_end()).and_then(|value| u32::try_from(value).ok()).ok_or(nix::Error::EINVAL)?;
+        let value = parse_key(text.trim_end())
+            .and_then(|value| u32::try_from(value).ok())
+            .ok_or(nix::Error::EINVAL)?;
         let (folder, name) = path.rsplit_once('/').ok_or(nix::Error::ENOENT)?;
         let parameter = parameters::named(name);
-        files.put(path, format!("{}\n", value & parameter.map_or(u32::MAX, |parameter| parameter.widest())));
+        files.put(
+            path,
+            format!(
+                "{}\n",
+                value & parameter.map_or(u32::MAX, |parameter| parameter.widest())
+            ),
+        );
         if let Some((partner, forced)) = parameter.and_then(|parameter| parameter.also_sets) {
             files.put(&format!("{folder}/{partner}"), format!("{forced}\n"));
         }

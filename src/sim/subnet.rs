@@ -30,7 +30,11 @@ pub struct Subnet {
 
 impl Subnet {
     pub fn new(fabric: Fabric) -> Self {
-        Self { fabric, started: now(), ..Self::default() }
+        Self {
+            fabric,
+            started: now(),
+            ..Self::default()
+        }
     }
 
     /// The port at which a request from `origin` arrives.
@@ -40,26 +44,46 @@ impl Subnet {
                 return None;
             }
             let holder = |id: NodeId| {
-                let port = self.fabric.nodes.get(id as usize)?.ports.iter().find(|port| port.lid == request.lid)?;
+                let port = self
+                    .fabric
+                    .nodes
+                    .get(id as usize)?
+                    .ports
+                    .iter()
+                    .find(|port| port.lid == request.lid)?;
                 Some(PortRef(id, port.number))
             };
             return holder(NodeId::from(request.lid) - 1)
                 .or_else(|| (0..self.fabric.nodes.len() as NodeId).find_map(holder));
         }
-        request.mad.exits().iter().enumerate().try_fold(origin, |at, (hop, exit)| {
-            let forwards = self.fabric.node(at.0).is_switch() || (hop == 0 && *exit == origin.1);
-            self.fabric.peer(PortRef(at.0, *exit)).filter(|_| forwards && !self.silent.contains(&at.0))
-        })
+        request
+            .mad
+            .exits()
+            .iter()
+            .enumerate()
+            .try_fold(origin, |at, (hop, exit)| {
+                let forwards =
+                    self.fabric.node(at.0).is_switch() || (hop == 0 && *exit == origin.1);
+                self.fabric
+                    .peer(PortRef(at.0, *exit))
+                    .filter(|_| forwards && !self.silent.contains(&at.0))
+            })
     }
 
     pub fn key_of(&self, at: PortRef) -> Option<u64> {
-        let own_part = if self.has_key_per_port { self.fabric.node(at.0).port_guid(at.1).0 } else { 0 };
+        let own_part = if self.has_key_per_port {
+            self.fabric.node(at.0).port_guid(at.1).0
+        } else {
+            0
+        };
         Some(self.m_key? ^ own_part)
     }
 
     pub fn answer(&self, origin: PortRef, request: &Request) -> Option<Mad> {
         assert_eq!(request.mad.method, GET, "looking must change nothing");
-        let at = self.destination(origin, request).filter(|at| !self.silent.contains(&at.0))?;
+        let at = self
+            .destination(origin, request)
+            .filter(|at| !self.silent.contains(&at.0))?;
         let mut reply = request.mad.clone();
         let is_smp = reply.class == DIRECTED_SMP;
         if is_smp && at != origin && self.key_of(at).is_some_and(|key| key != reply.m_key.get()) {
@@ -69,9 +93,14 @@ impl Subnet {
         if is_smp && reply.attribute == SM_INFO && self.fabric.managers.iter().any(is_hung) {
             return None;
         }
-        let served = if is_smp { self.serve_smp(at, &mut reply) } else { self.serve_counters(at, &mut reply) };
+        let served = if is_smp {
+            self.serve_smp(at, &mut reply)
+        } else {
+            self.serve_counters(at, &mut reply)
+        };
         reply.method = GET_RESPONSE;
-        reply.status = (served.map_or(UNSUPPORTED, |()| 0) | if is_smp { RETURNING } else { 0 }).into();
+        reply.status =
+            (served.map_or(UNSUPPORTED, |()| 0) | if is_smp { RETURNING } else { 0 }).into();
         Some(reply)
     }
 
@@ -87,13 +116,20 @@ impl Subnet {
                 let info = reply.view_mut::<NodeInfo>();
                 info.kind = [2, 1, 3][node.kind as usize];
                 (info.port_count, info.arrival_port) = (node.port_count, at.1);
-                (info.node_guid, info.system_guid) =
-                    (node.guid.0.into(), node.system_guid.unwrap_or_default().0.into());
-                (info.port_guid, info.device_id) = (node.addressed_port(at.1)?.guid.0.into(), node.device_id.into());
-                info.vendor_id.copy_from_slice(&node.vendor_id.to_be_bytes()[1..]);
+                (info.node_guid, info.system_guid) = (
+                    node.guid.0.into(),
+                    node.system_guid.unwrap_or_default().0.into(),
+                );
+                (info.port_guid, info.device_id) = (
+                    node.addressed_port(at.1)?.guid.0.into(),
+                    node.device_id.into(),
+                );
+                info.vendor_id
+                    .copy_from_slice(&node.vendor_id.to_be_bytes()[1..]);
             }
             SWITCH_INFO => {
-                reply.view_mut::<SwitchInfo>().flags = u8::from(node.enhanced_port0) * SwitchInfo::ENHANCED_PORT0
+                reply.view_mut::<SwitchInfo>().flags =
+                    u8::from(node.enhanced_port0) * SwitchInfo::ENHANCED_PORT0
             }
             PORT_INFO => {
                 let asked = PortRef(at.0, modifier as u8);
@@ -102,15 +138,25 @@ impl Subnet {
                 self.describe_port(asked, self.fabric.port(asked)?, reply.view_mut());
             }
             MELLANOX_PORT_INFO => {
-                let (port, info) = (node.port(modifier as u8)?, reply.view_mut::<MellanoxPortInfo>());
-                let has_fdr10 =
-                    |set: Option<RateSet>| u32::from(set.is_some_and(|set| set.1 & Speed::Fdr10.bit() != 0)).into();
-                (info.supported, info.enabled) = (has_fdr10(port.supported), has_fdr10(port.enabled));
+                let (port, info) = (
+                    node.port(modifier as u8)?,
+                    reply.view_mut::<MellanoxPortInfo>(),
+                );
+                let has_fdr10 = |set: Option<RateSet>| {
+                    u32::from(set.is_some_and(|set| set.1 & Speed::Fdr10.bit() != 0)).into()
+                };
+                (info.supported, info.enabled) =
+                    (has_fdr10(port.supported), has_fdr10(port.enabled));
                 info.active = u32::from(port.rate?.speed == Speed::Fdr10).into();
             }
             SM_INFO => {
-                let manager = self.fabric.managers.iter().find(|manager| manager.at.0 == at.0)?;
-                reply.view_mut::<SmInfo>().priority_and_state = manager.priority << 4 | manager.state? as u8;
+                let manager = self
+                    .fabric
+                    .managers
+                    .iter()
+                    .find(|manager| manager.at.0 == at.0)?;
+                reply.view_mut::<SmInfo>().priority_and_state =
+                    manager.priority << 4 | manager.state? as u8;
             }
             FORWARDING_TABLE => {
                 let routes = cheapest_routes(&self.fabric, PortRef(at.0, 0), |_, _| 1);
@@ -126,15 +172,23 @@ impl Subnet {
 
     fn describe_port(&self, at: PortRef, port: &Port, info: &mut PortInfo) {
         let fields = |speeds: u16| {
-            (speeds as u8 & 7, (speeds / Speed::Fdr.bit()) as u8 & 0xf, (speeds / Speed::Xdr.bit()) as u8)
+            (
+                speeds as u8 & 7,
+                (speeds / Speed::Fdr.bit()) as u8 & 0xf,
+                (speeds / Speed::Xdr.bit()) as u8,
+            )
         };
-        let [enabled, supported] = [port.enabled, port.supported].map(|set| set.unwrap_or(RateSet(0, 0)));
-        let active = port.rate.map_or(0, |rate| rate.speed.bit() | rate.speed.min(Speed::Qdr).bit());
+        let [enabled, supported] =
+            [port.enabled, port.supported].map(|set| set.unwrap_or(RateSet(0, 0)));
+        let active = port.rate.map_or(0, |rate| {
+            rate.speed.bit() | rate.speed.min(Speed::Qdr).bit()
+        });
         let (on, can, now) = (fields(enabled.1), fields(supported.1), fields(active));
         (info.lid, info.sm_lid) = (port.lid.into(), port.sm_lid.into());
         if at.1 == 0 || !self.fabric.node(at.0).is_switch() {
             let is_sm = self.fabric.managers.iter().any(|manager| manager.at == at);
-            info.capabilities = (EXTENDED_SPEEDS | HAS_MASK2 | if is_sm { IS_SM } else { 0 }).into();
+            info.capabilities =
+                (EXTENDED_SPEEDS | HAS_MASK2 | if is_sm { IS_SM } else { 0 }).into();
             info.capabilities2 = MASK2_EXTENDED_SPEEDS2.into();
         }
         (info.width_enabled, info.width_supported) = (enabled.0, supported.0);
@@ -152,19 +206,36 @@ impl Subnet {
         let elapsed = now().saturating_sub(self.started) as f64 / 1000.0;
         // Each direction of each cable carries its own steady share of the line rate.
         let words = |from: PortRef| {
-            let share = fastrand::Rng::with_seed(u64::from(from.0) << 8 | u64::from(from.1)).f64().powi(2);
-            let gbps = self.fabric.port(from).and_then(|port| port.rate).map_or(0.0, |rate| f64::from(rate.gbps()));
-            (if self.congested.contains(&from) { 0.98 } else { share * 0.9 } * gbps * 1e9 / 32.0 * (elapsed + 600.0))
-                as u64
+            let share = fastrand::Rng::with_seed(u64::from(from.0) << 8 | u64::from(from.1))
+                .f64()
+                .powi(2);
+            let gbps = self
+                .fabric
+                .port(from)
+                .and_then(|port| port.rate)
+                .map_or(0.0, |rate| f64::from(rate.gbps()));
+            (if self.congested.contains(&from) {
+                0.98
+            } else {
+                share * 0.9
+            } * gbps
+                * 1e9
+                / 32.0
+                * (elapsed + 600.0)) as u64
         };
         let (before, each_second) = self.symbol_errors.get(&asked).copied().unwrap_or_default();
         let symbol_errors = before + (each_second as f64 * elapsed) as u64;
         let link_downs = self.link_downs.get(&asked).copied().unwrap_or(0);
-        let wait = if self.congested.contains(&asked) { (elapsed * 2e5) as u64 } else { 0 };
+        let wait = if self.congested.contains(&asked) {
+            (elapsed * 2e5) as u64
+        } else {
+            0
+        };
         match reply.attribute.get() {
             CLASS_PORT_INFO => {
                 let info = reply.view_mut::<ClassPortInfo>();
-                info.capabilities = (ClassPortInfo::EXTENDED_WITHOUT_CASTS | ClassPortInfo::XMIT_WAIT).into();
+                info.capabilities =
+                    (ClassPortInfo::EXTENDED_WITHOUT_CASTS | ClassPortInfo::XMIT_WAIT).into();
                 info.capabilities2_and_time = ClassPortInfo::WIDE_ERRORS.into();
             }
             PORT_COUNTERS => {

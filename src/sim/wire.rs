@@ -92,12 +92,21 @@ impl Wire {
         if request.mad.class == DIRECTED_SMP && request.mad.attribute == NODE_INFO {
             request.mad.hop_count = request.mad.hop_count.saturating_sub(1);
         }
-        self.subnet.destination(self.origin, &request).map(|at| at.0)
+        self.subnet
+            .destination(self.origin, &request)
+            .map(|at| at.0)
     }
 
     fn is_over_capacity(&mut self) -> bool {
-        let on_their_way = self.pending.iter().filter(|request| !request.is_lost).count();
-        let is_over = self.faults.capacity.is_some_and(|capacity| on_their_way >= capacity);
+        let on_their_way = self
+            .pending
+            .iter()
+            .filter(|request| !request.is_lost)
+            .count();
+        let is_over = self
+            .faults
+            .capacity
+            .is_some_and(|capacity| on_their_way >= capacity);
         self.tally.over_capacity += u64::from(is_over);
         is_over
     }
@@ -106,7 +115,9 @@ impl Wire {
     fn time_of_reply(&mut self, request: &Request, timeout: Duration) -> Option<Duration> {
         let round_trip = Duration::from_micros(100 + 10 * u64::from(request.mad.hop_count));
         let node = self.subnet.destination(self.origin, request).map(|at| at.0);
-        if let Some((node, service)) = node.and_then(|node| Some((node, *self.faults.slow.get(&node)?))) {
+        if let Some((node, service)) =
+            node.and_then(|node| Some((node, *self.faults.slow.get(&node)?)))
+        {
             let busy_until = self.busy_until.entry(node).or_default();
             if *busy_until > self.clock + service * NODE_BUFFER {
                 return None;
@@ -114,7 +125,11 @@ impl Wire {
             *busy_until = self.clock.max(*busy_until) + service;
             return Some(*busy_until + round_trip);
         }
-        let delay = if self.happens(self.faults.late) { timeout } else { self.faults.jitter.mul_f64(self.rng.f64()) };
+        let delay = if self.happens(self.faults.late) {
+            timeout
+        } else {
+            self.faults.jitter.mul_f64(self.rng.f64())
+        };
         Some(self.clock + delay + round_trip)
     }
 
@@ -127,13 +142,19 @@ impl Wire {
             }
         }
         if self.happens(self.faults.repeated) {
-            self.replies.insert((time + Duration::from_micros(100), self.rng.u64(..)), reply.clone());
+            self.replies.insert(
+                (time + Duration::from_micros(100), self.rng.u64(..)),
+                reply.clone(),
+            );
         }
         self.replies.insert((time, self.rng.u64(..)), reply);
     }
 
     fn count_peaks(&mut self, charged_to: Option<NodeId>) {
-        let at_node = self.pending.iter().filter(|other| charged_to.is_some() && other.charged_to == charged_to);
+        let at_node = self
+            .pending
+            .iter()
+            .filter(|other| charged_to.is_some() && other.charged_to == charged_to);
         self.tally.peak_per_node = self.tally.peak_per_node.max(at_node.count());
         self.tally.peak = self.tally.peak.max(self.pending.len());
     }
@@ -151,14 +172,24 @@ impl Transport for Wire {
 
     fn send(&mut self, request: &Request, timeout: Duration) -> io::Result<()> {
         let tid = request.mad.tid.get();
-        assert!(self.pending.iter().all(|other| other.tid != tid), "the kernel refuses an id that is in use");
+        assert!(
+            self.pending.iter().all(|other| other.tid != tid),
+            "the kernel refuses an id that is in use"
+        );
         self.tally.sent += 1;
-        if let Some((_, at)) = self.faults.unplug.take_if(|(after, _)| self.tally.sent > *after) {
+        if let Some((_, at)) = self
+            .faults
+            .unplug
+            .take_if(|(after, _)| self.tally.sent > *after)
+        {
             unplug(&mut Arc::make_mut(&mut self.subnet).fabric, at);
         }
         let vanishes = self.happens(self.faults.vanishing);
         let is_dropped = self.is_over_capacity() || vanishes || self.happens(self.faults.loss);
-        let reply = self.subnet.answer(self.origin, request).filter(|_| !is_dropped);
+        let reply = self
+            .subnet
+            .answer(self.origin, request)
+            .filter(|_| !is_dropped);
         let charged_to = self.charged_to(request);
         let expires = self.clock + timeout;
         self.pending.push(Pending {
@@ -180,9 +211,17 @@ impl Transport for Wire {
     fn receive(&mut self, wait: Duration) -> io::Result<Option<Received>> {
         let end = self.clock + wait;
         loop {
-            let expiry = self.pending.iter().map(|request| (request.expires, request.tid)).min();
+            let expiry = self
+                .pending
+                .iter()
+                .map(|request| (request.expires, request.tid))
+                .min();
             let next_expiry = expiry.map_or(end, |(time, _)| time.min(end));
-            if let Some(first) = self.replies.first_entry().filter(|first| first.key().0 <= next_expiry) {
+            if let Some(first) = self
+                .replies
+                .first_entry()
+                .filter(|first| first.key().0 <= next_expiry)
+            {
                 let ((time, _), reply) = first.remove_entry();
                 self.clock = self.clock.max(time);
                 if self.stop_waiting_for(reply.tid.get()).is_some() {
@@ -191,8 +230,13 @@ impl Transport for Wire {
                 continue;
             }
             self.clock = self.clock.max(next_expiry);
-            let Some((_, tid)) = expiry.filter(|(time, _)| *time <= end) else { return Ok(None) };
-            if self.stop_waiting_for(tid).is_some_and(|request| request.has_timeout_record) {
+            let Some((_, tid)) = expiry.filter(|(time, _)| *time <= end) else {
+                return Ok(None);
+            };
+            if self
+                .stop_waiting_for(tid)
+                .is_some_and(|request| request.has_timeout_record)
+            {
                 return Ok(Some(Received::TimedOut { tid }));
             }
         }

@@ -17,7 +17,9 @@ impl Blob {
 impl std::fmt::Display for Blob {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         let mut packed = Vec::new();
-        ZlibEncoder::new(&self.0[..], Compression::default()).read_to_end(&mut packed).map_err(|_| std::fmt::Error)?;
+        ZlibEncoder::new(&self.0[..], Compression::default())
+            .read_to_end(&mut packed)
+            .map_err(|_| std::fmt::Error)?;
         f.write_str(&STANDARD.encode(packed))
     }
 }
@@ -27,8 +29,15 @@ impl std::str::FromStr for Blob {
     fn from_str(text: &str) -> Result<Self, ()> {
         let packed = STANDARD.decode(text).map_err(drop)?;
         let mut bytes = Vec::new();
-        ZlibDecoder::new(&packed[..]).take(Self::LIMIT as u64 + 1).read_to_end(&mut bytes).map_err(drop)?;
-        if bytes.len() > Self::LIMIT { Err(()) } else { Ok(Self(bytes)) }
+        ZlibDecoder::new(&packed[..])
+            .take(Self::LIMIT as u64 + 1)
+            .read_to_end(&mut bytes)
+            .map_err(drop)?;
+        if bytes.len() > Self::LIMIT {
+            Err(())
+        } else {
+            Ok(Self(bytes))
+        }
     }
 }
 

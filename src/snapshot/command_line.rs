@@ -16,7 +16,8 @@ pub fn without_secrets(command_line: &str) -> Text {
     while let Some(start) = rest.find(|c: char| !c.is_whitespace()) {
         filtered.push_str(&rest[..start]);
         rest = &rest[start..];
-        let (parameter, after) = rest.split_at(cloud_config_length(rest).unwrap_or_else(|| parameter_length(rest)));
+        let (parameter, after) =
+            rest.split_at(cloud_config_length(rest).unwrap_or_else(|| parameter_length(rest)));
         if is_for_init && !parameter.contains('=') {
             filtered.push_str(&"*".repeat(parameter.len()));
         } else {
@@ -47,10 +48,17 @@ fn parameter_length(text: &str) -> usize {
             Some(_) => {}
             None if character == '"' => open_quote = Some(character),
             // The kernel knows no single quotes, but the scripts that read its command line do.
-            None if character == '\'' && text[at + 1..].contains('\'') => open_quote = Some(character),
+            None if character == '\'' && text[at + 1..].contains('\'') => {
+                open_quote = Some(character)
+            }
             None if character.is_whitespace() => {
                 let was_hidden = text[..at].ends_with('*');
-                return at + if was_hidden { unhidden_tail_length(&text[at..]) } else { 0 };
+                return at
+                    + if was_hidden {
+                        unhidden_tail_length(&text[at..])
+                    } else {
+                        0
+                    };
             }
             None => {}
         }
@@ -60,8 +68,13 @@ fn parameter_length(text: &str) -> usize {
 
 /// Dumps from release 0.1.0 hide only the first word of a quoted value, with its opening quote: `token=** b c"`.
 fn unhidden_tail_length(text: &str) -> usize {
-    let Some(quote) = text.find(QUOTES) else { return 0 };
-    let ends_word = text[quote + 1..].chars().next().is_none_or(char::is_whitespace);
+    let Some(quote) = text.find(QUOTES) else {
+        return 0;
+    };
+    let ends_word = text[quote + 1..]
+        .chars()
+        .next()
+        .is_none_or(char::is_whitespace);
     if ends_word { quote + 1 } else { 0 }
 }
 
@@ -72,11 +85,15 @@ fn filter_parameter(parameter: &str) -> String {
         None => (unquoted, None),
     };
     // A word that cannot be a name, such as a bare URL, is all value.
-    let is_name = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte));
+    let is_name = name
+        .bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte));
     if !is_name {
         return "*".repeat(parameter.len());
     }
-    let Some(value) = value else { return parameter.to_owned() };
+    let Some(value) = value else {
+        return parameter.to_owned();
+    };
     if bears_on_hardware(name) && is_plain_setting(value) {
         return parameter.to_owned();
     }
@@ -88,11 +105,15 @@ fn bears_on_hardware(name: &str) -> bool {
     if SECRET_WORDS.iter().any(|word| name.contains(word)) {
         return false;
     }
-    let lines = KEPT_PARAMETERS.lines().filter(|line| !line.starts_with('#'));
-    lines.flat_map(str::split_whitespace).any(|kept| match kept.strip_suffix('*') {
-        Some(prefix) => name.starts_with(prefix),
-        None => name == kept,
-    })
+    let lines = KEPT_PARAMETERS
+        .lines()
+        .filter(|line| !line.starts_with('#'));
+    lines
+        .flat_map(str::split_whitespace)
+        .any(|kept| match kept.strip_suffix('*') {
+            Some(prefix) => name.starts_with(prefix),
+            None => name == kept,
+        })
 }
 
 /// With a space in it, a stray quote may have taken in the next parameter.
@@ -110,18 +131,30 @@ mod tests {
     fn names_and_hardware_settings_stay() {
         let line = r#"ro iommu=pt "pci=config_acs=xx000x0@0000:17:01.0" nvidia-drm.modeset=1 iommu.passthrough=1"#;
         assert_eq!(without_secrets(line).as_str(), line);
-        assert_eq!(without_secrets("rootpw=abc quiet pci=noats").as_str(), "rootpw=*** quiet pci=noats");
+        assert_eq!(
+            without_secrets("rootpw=abc quiet pci=noats").as_str(),
+            "rootpw=*** quiet pci=noats"
+        );
     }
 
     #[test]
     fn a_value_that_an_old_dump_half_hid_is_hidden_whole() {
-        assert_eq!(without_secrets(r#"token=** b c" iommu=pt"#).as_str(), "token=******* iommu=pt");
-        assert_eq!(without_secrets(r#"root=** pw="a b" ro"#).as_str(), "root=** pw=***** ro");
+        assert_eq!(
+            without_secrets(r#"token=** b c" iommu=pt"#).as_str(),
+            "token=******* iommu=pt"
+        );
+        assert_eq!(
+            without_secrets(r#"root=** pw="a b" ro"#).as_str(),
+            "root=** pw=***** ro"
+        );
     }
 
     #[test]
     fn the_arguments_of_init_are_values() {
-        assert_eq!(without_secrets("ro -- --password abc pw=d").as_str(), "ro -- ********** *** pw=*");
+        assert_eq!(
+            without_secrets("ro -- --password abc pw=d").as_str(),
+            "ro -- ********** *** pw=*"
+        );
         assert_eq!(without_secrets("ro cc: pw: abc").as_str(), "ro ***********");
     }
 

@@ -41,6 +41,10 @@ pub enum Reading {
 
 impl Reading {
     pub fn value(&self) -> Option<u32> {
-        if let Self::Value(value) = self { Some(*value) } else { None }
+        if let Self::Value(value) = self {
+            Some(*value)
+        } else {
+            None
+        }
     }
 }

@@ -5,9 +5,18 @@ use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
 /// By sysfs's names. The data counters count 4-byte words.
-pub const TRAFFIC: [&str; 4] = ["port_xmit_data", "port_rcv_data", "port_xmit_packets", "port_rcv_packets"];
-pub const CASTS: [&str; 4] =
-    ["unicast_xmit_packets", "unicast_rcv_packets", "multicast_xmit_packets", "multicast_rcv_packets"];
+pub const TRAFFIC: [&str; 4] = [
+    "port_xmit_data",
+    "port_rcv_data",
+    "port_xmit_packets",
+    "port_rcv_packets",
+];
+pub const CASTS: [&str; 4] = [
+    "unicast_xmit_packets",
+    "unicast_rcv_packets",
+    "multicast_xmit_packets",
+    "multicast_rcv_packets",
+];
 pub const XMIT_WAIT: &str = "port_xmit_wait";
 
 pub struct ErrorCounter {
@@ -19,7 +28,11 @@ pub struct ErrorCounter {
 }
 
 const fn error(name: &'static str, bits: u8, means_fault: bool) -> ErrorCounter {
-    ErrorCounter { name, bits, means_fault }
+    ErrorCounter {
+        name,
+        bits,
+        means_fault,
+    }
 }
 
 /// In the order of PortCounters.
@@ -114,21 +127,37 @@ pub struct Movement {
 }
 
 impl Count {
-    fn new(name: &'static str, narrow: Option<u64>, narrow_maximum: u64, wide: Option<u64>) -> Self {
+    fn new(
+        name: &'static str,
+        narrow: Option<u64>,
+        narrow_maximum: u64,
+        wide: Option<u64>,
+    ) -> Self {
         let is_wide_counting = wide.is_some_and(|wide| wide > 0);
         let saturated = narrow == Some(narrow_maximum) && !is_wide_counting;
-        Self { name, value: narrow.max(wide).unwrap_or(0), saturated, narrow, wide }
+        Self {
+            name,
+            value: narrow.max(wide).unwrap_or(0),
+            saturated,
+            narrow,
+            wide,
+        }
     }
 
     /// For each width that both samples have.
     pub fn movements_since(self, earlier: Self) -> impl Iterator<Item = Movement> {
         let pairs = [earlier.narrow.zip(self.narrow), earlier.wide.zip(self.wide)];
-        pairs.into_iter().flatten().map(|(before, after)| Movement { before, after })
+        pairs
+            .into_iter()
+            .flatten()
+            .map(|(before, after)| Movement { before, after })
     }
 
     /// None if the samples share no width. A counter that fell was cleared, and has counted its present value since.
     pub fn rise_since(self, earlier: Self) -> Option<u64> {
-        self.movements_since(earlier).map(|Movement { before, after }| after.checked_sub(before).unwrap_or(after)).max()
+        self.movements_since(earlier)
+            .map(|Movement { before, after }| after.checked_sub(before).unwrap_or(after))
+            .max()
     }
 }
 
@@ -153,9 +182,20 @@ impl PortCounters {
         self.errors.is_some() || self.narrow_errors.is_some()
     }
 
-    fn error_count(&self, name: &'static str, value: u64, narrow_too: u64, narrow_maximum: u64) -> Count {
+    fn error_count(
+        &self,
+        name: &'static str,
+        value: u64,
+        narrow_too: u64,
+        narrow_maximum: u64,
+    ) -> Count {
         if self.wide_errors {
-            Count::new(name, self.both_widths.then_some(narrow_too), narrow_maximum, Some(value))
+            Count::new(
+                name,
+                self.both_widths.then_some(narrow_too),
+                narrow_maximum,
+                Some(value),
+            )
         } else {
             Count::new(name, Some(value), narrow_maximum, None)
         }
@@ -164,13 +204,24 @@ impl PortCounters {
     /// In the order of [`ERRORS`].
     pub fn error_counts(&self) -> impl Iterator<Item = Count> {
         ERRORS.iter().enumerate().map(|(index, counter)| {
-            let value = |errors: &Option<Box<[u64; 12]>>| errors.as_ref().map_or(0, |errors| errors[index]);
-            self.error_count(counter.name, value(&self.errors), value(&self.narrow_errors), counter.maximum())
+            let value =
+                |errors: &Option<Box<[u64; 12]>>| errors.as_ref().map_or(0, |errors| errors[index]);
+            self.error_count(
+                counter.name,
+                value(&self.errors),
+                value(&self.narrow_errors),
+                counter.maximum(),
+            )
         })
     }
 
     pub fn wait_count(&self) -> Option<Count> {
-        Some(self.error_count(XMIT_WAIT, self.wait?, self.narrow_wait.into(), u32::MAX.into()))
+        Some(self.error_count(
+            XMIT_WAIT,
+            self.wait?,
+            self.narrow_wait.into(),
+            u32::MAX.into(),
+        ))
     }
 
     fn traffic_count(&self, name: &'static str, value: u64) -> Count {
@@ -188,8 +239,14 @@ impl PortCounters {
 
     pub fn traffic_counts(&self) -> impl Iterator<Item = Count> {
         let traffic = TRAFFIC.into_iter().zip(self.traffic);
-        let casts = self.casts.iter().flat_map(|casts| CASTS.into_iter().zip(**casts));
-        traffic.chain(casts).map(|(name, value)| self.traffic_count(name, value)).chain(self.wait_count())
+        let casts = self
+            .casts
+            .iter()
+            .flat_map(|casts| CASTS.into_iter().zip(**casts));
+        traffic
+            .chain(casts)
+            .map(|(name, value)| self.traffic_count(name, value))
+            .chain(self.wait_count())
     }
 
     pub fn counts(&self) -> impl Iterator<Item = Count> {
@@ -215,7 +272,11 @@ pub const CNP_SENT: &str = "np_cnp_sent";
 pub const CNP_HANDLED: &str = "rp_cnp_handled";
 pub const CNP_IGNORED: &str = "rp_cnp_ignored";
 /// Signs of lost packets. They have 32 bits, and wrap.
-pub const RETRANSMISSIONS: [&str; 3] = ["packet_seq_err", "local_ack_timeout_err", "roce_adp_retrans"];
+pub const RETRANSMISSIONS: [&str; 3] = [
+    "packet_seq_err",
+    "local_ack_timeout_err",
+    "roce_adp_retrans",
+];
 pub const OUT_OF_SEQUENCE: &str = "out_of_sequence";
 
 #[cfg(test)]
@@ -245,9 +306,30 @@ mod tests {
     #[test]
     fn a_rise_is_taken_between_readings_of_one_width() {
         let rise = |before: Count, after: Count| after.rise_since(before);
-        assert_eq!(rise(symbol_errors(Some(5), Some(0)), symbol_errors(Some(9), Some(0))), Some(4));
-        assert_eq!(rise(symbol_errors(Some(65535), Some(70000)), symbol_errors(Some(65535), Some(70003))), Some(3));
-        assert_eq!(rise(symbol_errors(Some(0), None), symbol_errors(Some(0), Some(500))), Some(0));
-        assert_eq!(rise(symbol_errors(None, Some(500)), symbol_errors(Some(7), None)), None);
+        assert_eq!(
+            rise(
+                symbol_errors(Some(5), Some(0)),
+                symbol_errors(Some(9), Some(0))
+            ),
+            Some(4)
+        );
+        assert_eq!(
+            rise(
+                symbol_errors(Some(65535), Some(70000)),
+                symbol_errors(Some(65535), Some(70003))
+            ),
+            Some(3)
+        );
+        assert_eq!(
+            rise(
+                symbol_errors(Some(0), None),
+                symbol_errors(Some(0), Some(500))
+            ),
+            Some(0)
+        );
+        assert_eq!(
+            rise(symbol_errors(None, Some(500)), symbol_errors(Some(7), None)),
+            None
+        );
     }
 }

@@ -64,7 +64,9 @@ pub enum ManagerState {
     Master,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum NodeKind {
     Switch,
@@ -101,7 +103,9 @@ pub struct Node {
 }
 
 /// 65 ports would otherwise take the room of 128, which on a large subnet is tens of megabytes.
-fn without_spare_room<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<Port>, D::Error> {
+fn without_spare_room<'de, D: serde::Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Vec<Port>, D::Error> {
     Vec::deserialize(deserializer).map(|ports| ports.to_vec())
 }
 
@@ -175,14 +179,20 @@ impl PortState {
     }
 
     pub fn from_code(code: u8) -> Option<Self> {
-        [Self::Down, Self::Init, Self::Armed, Self::Active].into_iter().find(|state| *state as u8 == code)
+        [Self::Down, Self::Init, Self::Armed, Self::Active]
+            .into_iter()
+            .find(|state| *state as u8 == code)
     }
 }
 
 impl PhysicalState {
     pub fn from_code(code: u8) -> Option<Self> {
         use PhysicalState::*;
-        [Sleep, Polling, Disabled, Training, LinkUp, Recovery, PhyTest].into_iter().find(|state| *state as u8 == code)
+        [
+            Sleep, Polling, Disabled, Training, LinkUp, Recovery, PhyTest,
+        ]
+        .into_iter()
+        .find(|state| *state as u8 == code)
     }
 }
 
@@ -199,7 +209,9 @@ impl Unreached {
 
 impl Port {
     pub fn is_up(&self) -> bool {
-        self.physical.map_or(self.peer.is_some(), |physical| physical == PhysicalState::LinkUp)
+        self.physical.map_or(self.peer.is_some(), |physical| {
+            physical == PhysicalState::LinkUp
+        })
     }
 }
 
@@ -226,7 +238,13 @@ impl Node {
             if self.ports.is_empty() {
                 self.ports.reserve_exact(1);
             }
-            self.ports.insert(index, Port { number, ..Port::default() });
+            self.ports.insert(
+                index,
+                Port {
+                    number,
+                    ..Port::default()
+                },
+            );
             index
         });
         &mut self.ports[index]
@@ -239,7 +257,8 @@ impl Node {
 
     /// Zero if it is not known.
     pub fn port_guid(&self, number: u8) -> Guid {
-        self.addressed_port(number).map_or(Guid(0), |port| port.guid)
+        self.addressed_port(number)
+            .map_or(Guid(0), |port| port.guid)
     }
 
     pub fn lid(&self, number: u8) -> u16 {
@@ -252,7 +271,9 @@ impl Node {
     }
 
     pub fn peers(&self) -> impl Iterator<Item = (u8, PortRef)> {
-        self.ports.iter().filter_map(|port| Some((port.number, port.peer?)))
+        self.ports
+            .iter()
+            .filter_map(|port| Some((port.number, port.peer?)))
     }
 }
 
@@ -287,14 +308,20 @@ impl Fabric {
     }
 
     pub fn external_ports(&self) -> impl Iterator<Item = (PortRef, &Port)> {
-        self.each_node().flat_map(|(id, node)| node.external_ports().map(move |port| (PortRef(id, port.number), port)))
+        self.each_node().flat_map(|(id, node)| {
+            node.external_ports()
+                .map(move |port| (PortRef(id, port.number), port))
+        })
     }
 
     /// The ports that hold a LID and a GUID: an adapter's own, and a switch's port 0.
     pub fn addressed_ports(&self) -> impl Iterator<Item = (PortRef, &Port)> {
         self.each_node().flat_map(|(id, node)| {
             let count = if node.is_switch() { 1 } else { usize::MAX };
-            node.ports.iter().take(count).map(move |port| (PortRef(id, port.number), port))
+            node.ports
+                .iter()
+                .take(count)
+                .map(move |port| (PortRef(id, port.number), port))
         })
     }
 
@@ -323,7 +350,8 @@ impl Fabric {
     }
 
     pub fn unreached(&self) -> impl Iterator<Item = (PortRef, Unreached)> {
-        self.external_ports().filter_map(|(at, port)| Some((at, port.unreached?)))
+        self.external_ports()
+            .filter_map(|(at, port)| Some((at, port.unreached?)))
     }
 
     /// Whether ports were left unvisited on purpose.
@@ -335,9 +363,15 @@ impl Fabric {
     pub fn is_consistent(&self) -> bool {
         let ports_hold = |(id, node): (NodeId, &Node)| {
             node.ports.is_sorted_by(|a, b| a.number < b.number)
-                && node.peers().all(|(number, peer)| self.peer(peer) == Some(PortRef(id, number)))
+                && node
+                    .peers()
+                    .all(|(number, peer)| self.peer(peer) == Some(PortRef(id, number)))
         };
-        let mut named = self.origins.iter().map(|origin| origin.at).chain(self.managers.iter().map(|sm| sm.at));
+        let mut named = self
+            .origins
+            .iter()
+            .map(|origin| origin.at)
+            .chain(self.managers.iter().map(|sm| sm.at));
         self.each_node().all(ports_hold) && named.all(|at| self.port(at).is_some())
     }
 
@@ -345,7 +379,11 @@ impl Fabric {
     pub fn merge(&mut self, mut other: Fabric) {
         if self.nodes.is_empty() {
             let (skipped, mads) = (std::mem::take(&mut self.skipped), self.mads + other.mads);
-            *self = Fabric { skipped, mads, ..other };
+            *self = Fabric {
+                skipped,
+                mads,
+                ..other
+            };
             return;
         }
         match (self.swept, other.swept) {
@@ -353,17 +391,24 @@ impl Fabric {
             (false, true) => self.mark_as_listed(),
             _ => {}
         }
-        let mut known: FxHashMap<Guid, NodeId> = self.each_node().map(|(id, node)| (node.guid, id)).collect();
+        let mut known: FxHashMap<Guid, NodeId> =
+            self.each_node().map(|(id, node)| (node.guid, id)).collect();
         let far_end = |fabric: &Fabric, peer: PortRef| (fabric.node(peer.0).guid, peer.1);
         let mut ids = Vec::with_capacity(other.nodes.len());
         for node in &other.nodes {
             let agrees = |id: &NodeId| {
                 node.peers().all(|(number, theirs)| {
-                    self.peer(PortRef(*id, number)).is_none_or(|ours| far_end(self, ours) == far_end(&other, theirs))
+                    self.peer(PortRef(*id, number))
+                        .is_none_or(|ours| far_end(self, ours) == far_end(&other, theirs))
                 })
             };
             let shared = known.remove(&node.guid).filter(agrees);
-            ids.push(shared.unwrap_or_else(|| self.add(Node { ports: Vec::new(), ..node.clone() })));
+            ids.push(shared.unwrap_or_else(|| {
+                self.add(Node {
+                    ports: Vec::new(),
+                    ..node.clone()
+                })
+            }));
         }
         let moved = |at: PortRef| PortRef(ids[at.0 as usize], at.1);
         for (id, node) in other.each_node() {
@@ -374,19 +419,36 @@ impl Fabric {
             for port in &node.ports {
                 let slot = ours.port_mut(port.number);
                 if slot.peer.is_none() {
-                    *slot = Port { peer: None, ..port.clone() };
+                    *slot = Port {
+                        peer: None,
+                        ..port.clone()
+                    };
                 }
             }
         }
         for (at, port) in other.external_ports() {
-            if let Some(peer) = port.peer.filter(|peer| self.peer(moved(at)).or(self.peer(moved(*peer))).is_none()) {
+            if let Some(peer) = port
+                .peer
+                .filter(|peer| self.peer(moved(at)).or(self.peer(moved(*peer))).is_none())
+            {
                 self.connect(moved(at), moved(peer));
             }
         }
-        self.origins.extend(other.origins.into_iter().map(|origin| Origin { at: moved(origin.at), ..origin }));
+        self.origins
+            .extend(other.origins.into_iter().map(|origin| Origin {
+                at: moved(origin.at),
+                ..origin
+            }));
         for manager in other.managers {
-            if self.managers.iter().all(|known| known.at != moved(manager.at)) {
-                self.managers.push(Manager { at: moved(manager.at), ..manager });
+            if self
+                .managers
+                .iter()
+                .all(|known| known.at != moved(manager.at))
+            {
+                self.managers.push(Manager {
+                    at: moved(manager.at),
+                    ..manager
+                });
             }
         }
         self.skipped.append(&mut other.skipped);

@@ -48,13 +48,21 @@ impl InterruptedChange {
     }
 
     pub fn undo_command(&self) -> &'static str {
-        if self.is_acs { "rdmascope setpci-acs --undo" } else { "rdmascope cc undo" }
+        if self.is_acs {
+            "rdmascope setpci-acs --undo"
+        } else {
+            "rdmascope cc undo"
+        }
     }
 }
 
 impl fmt::Display for InterruptedChange {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let what = if self.is_acs { "ACS" } else { "congestion parameters" };
+        let what = if self.is_acs {
+            "ACS"
+        } else {
+            "congestion parameters"
+        };
         write!(f, "A change of {what} was interrupted")?;
         if !self.unread.is_empty() {
             return write!(f, ", and may be half done");
@@ -63,7 +71,12 @@ impl fmt::Display for InterruptedChange {
             write!(f, ", and is half done")?;
         }
         let planned = self.written.len() + self.unwritten.len();
-        write!(f, ": {} of {} written", self.written.len(), counted(planned, "value"))
+        write!(
+            f,
+            ": {} of {} written",
+            self.written.len(),
+            counted(planned, "value")
+        )
     }
 }
 
@@ -83,13 +96,24 @@ pub struct Cpu {
 }
 
 /// The collector hides them too, but this line may come from an old dump.
-fn serialize_without_secrets<S: Serializer>(line: &Option<Text>, serializer: S) -> Result<S::Ok, S::Error> {
+fn serialize_without_secrets<S: Serializer>(
+    line: &Option<Text>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
     line.as_deref().map(without_secrets).serialize(serializer)
 }
 
 impl Host {
     pub fn kernel_version(&self) -> Option<(u32, u32, u32)> {
-        let mut numbers = self.kernel.as_ref()?.split(|c: char| !c.is_ascii_digit()).map(|part| part.parse().ok());
-        Some((numbers.next()??, numbers.next()??, numbers.next().flatten().unwrap_or(0)))
+        let mut numbers = self
+            .kernel
+            .as_ref()?
+            .split(|c: char| !c.is_ascii_digit())
+            .map(|part| part.parse().ok());
+        Some((
+            numbers.next()??,
+            numbers.next()??,
+            numbers.next().flatten().unwrap_or(0),
+        ))
     }
 }

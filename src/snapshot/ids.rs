@@ -5,8 +5,15 @@ use std::str::FromStr;
 
 /// Reads hex digits, with or without `0x`.
 pub fn parse_hex<T: TryFrom<u64>>(text: &str) -> Option<T> {
-    let digits = text.strip_prefix("0x").or_else(|| text.strip_prefix("0X")).unwrap_or(text);
-    u64::from_str_radix(digits, 16).ok().filter(|_| !digits.starts_with('+'))?.try_into().ok()
+    let digits = text
+        .strip_prefix("0x")
+        .or_else(|| text.strip_prefix("0X"))
+        .unwrap_or(text);
+    u64::from_str_radix(digits, 16)
+        .ok()
+        .filter(|_| !digits.starts_with('+'))?
+        .try_into()
+        .ok()
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -28,7 +35,10 @@ impl FromStr for Guid {
     type Err = ();
     /// Takes sysfs's `0c42:a103:0000:0010` too.
     fn from_str(text: &str) -> Result<Self, ()> {
-        parse_hex(text).or_else(|| parse_hex(&text.replace(':', ""))).map(Self).ok_or(())
+        parse_hex(text)
+            .or_else(|| parse_hex(&text.replace(':', "")))
+            .map(Self)
+            .ok_or(())
     }
 }
 
@@ -45,12 +55,17 @@ pub struct PciAddress {
 impl PciAddress {
     /// Function 0 of the same device, which stands for the card.
     pub fn card(self) -> Self {
-        Self { function: 0, ..self }
+        Self {
+            function: 0,
+            ..self
+        }
     }
 
     /// The last PCI address in a sysfs path.
     pub fn last_in(path: &str) -> Option<Self> {
-        path.rsplit('/').filter(|part| part.matches(':').count() == 2).find_map(|part| part.parse().ok())
+        path.rsplit('/')
+            .filter(|part| part.matches(':').count() == 2)
+            .find_map(|part| part.parse().ok())
     }
 
     pub fn sysfs_folder(self) -> String {
@@ -60,7 +75,11 @@ impl PciAddress {
 
 impl fmt::Display for PciAddress {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{:04x}:{:02x}:{:02x}.{:x}", self.domain, self.bus, self.device, self.function)
+        write!(
+            f,
+            "{:04x}:{:02x}:{:02x}.{:x}",
+            self.domain, self.bus, self.device, self.function
+        )
     }
 }
 

@@ -25,7 +25,10 @@ impl BlobTally {
         }
         self.vpd_bytes += vpd.map_or(0, |vpd| vpd.0.len());
         if self.vpd_bytes > MOST_VPD {
-            return Err(format!("its VPD is over the limit of {} MiB", MOST_VPD >> 20));
+            return Err(format!(
+                "its VPD is over the limit of {} MiB",
+                MOST_VPD >> 20
+            ));
         }
         Ok(())
     }
@@ -37,7 +40,11 @@ pub fn read_list<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
     most: usize,
     admit: impl FnMut(&T) -> Result<(), String>,
 ) -> Result<Vec<T>, D::Error> {
-    deserializer.deserialize_seq(ListVisitor { most, admit, item: PhantomData })
+    deserializer.deserialize_seq(ListVisitor {
+        most,
+        admit,
+        item: PhantomData,
+    })
 }
 
 struct ListVisitor<T, F> {
@@ -46,7 +53,9 @@ struct ListVisitor<T, F> {
     item: PhantomData<T>,
 }
 
-impl<'de, T: Deserialize<'de>, F: FnMut(&T) -> Result<(), String>> Visitor<'de> for ListVisitor<T, F> {
+impl<'de, T: Deserialize<'de>, F: FnMut(&T) -> Result<(), String>> Visitor<'de>
+    for ListVisitor<T, F>
+{
     type Value = Vec<T>;
 
     fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
@@ -57,7 +66,10 @@ impl<'de, T: Deserialize<'de>, F: FnMut(&T) -> Result<(), String>> Visitor<'de> 
         let mut items = Vec::new();
         while let Some(item) = list.next_element()? {
             if items.len() == self.most {
-                return Err(A::Error::custom(format!("a list is over the limit of {} items", self.most)));
+                return Err(A::Error::custom(format!(
+                    "a list is over the limit of {} items",
+                    self.most
+                )));
             }
             (self.admit)(&item).map_err(A::Error::custom)?;
             items.push(item);

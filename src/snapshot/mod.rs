@@ -75,10 +75,22 @@ impl Snapshot {
             ("host", &self.host.coverage, self.host.time),
             ("PCI tree", &self.pci.coverage, self.pci.time),
             ("RDMA devices", &self.rdma.coverage, self.rdma.time),
-            ("congestion parameters", &self.congestion.coverage, self.congestion.time),
-            ("local counters", &self.activity.coverage, self.activity.time),
+            (
+                "congestion parameters",
+                &self.congestion.coverage,
+                self.congestion.time,
+            ),
+            (
+                "local counters",
+                &self.activity.coverage,
+                self.activity.time,
+            ),
             ("subnet", &self.fabric.coverage, self.fabric.time),
-            ("subnet counters", &self.counters.coverage, self.counters.time),
+            (
+                "subnet counters",
+                &self.counters.coverage,
+                self.counters.time,
+            ),
         ]
     }
 
@@ -109,7 +121,8 @@ macro_rules! serde_as_text {
                         f.write_str($expecting)
                     }
                     fn visit_str<E: serde::de::Error>(self, text: &str) -> Result<$type, E> {
-                        text.parse().map_err(|_| E::custom(concat!("expected ", $expecting)))
+                        text.parse()
+                            .map_err(|_| E::custom(concat!("expected ", $expecting)))
                     }
                 }
                 deserializer.deserialize_str(Visitor)

@@ -29,7 +29,9 @@ impl Pci {
     }
 }
 
-fn read_functions<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<Function>, D::Error> {
+fn read_functions<'de, D: serde::Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Vec<Function>, D::Error> {
     let mut blobs = BlobTally::default();
     let admit = |function: &Function| blobs.add(function.config.as_ref(), function.vpd.as_ref());
     limits::read_list(deserializer, limits::MOST_FUNCTIONS, admit)
@@ -109,7 +111,11 @@ pub struct Function {
 
 /// Whether these are the ids of an mlx5 VF. A guest has no other way to tell.
 pub fn has_vf_ids(vendor: Option<u16>, device: Option<u16>) -> bool {
-    vendor == Some(MELLANOX) && matches!(device, Some(0x1014 | 0x1016 | 0x1018 | 0x101a | 0x101c | 0x101e))
+    vendor == Some(MELLANOX)
+        && matches!(
+            device,
+            Some(0x1014 | 0x1016 | 0x1018 | 0x101a | 0x101c | 0x101e)
+        )
 }
 
 impl Function {
@@ -118,7 +124,9 @@ impl Function {
     }
 
     pub fn is_passed_through(&self) -> bool {
-        self.driver.as_ref().is_some_and(|driver| driver.contains("vfio"))
+        self.driver
+            .as_ref()
+            .is_some_and(|driver| driver.contains("vfio"))
     }
 
     pub fn base_class(&self) -> Option<u8> {
@@ -127,7 +135,10 @@ impl Function {
 
     /// Whether `rdma_topo` leaves this class out of its dumps.
     pub fn is_chipset(&self) -> bool {
-        matches!(self.class.map(|class| class >> 8), Some(0x0600 | 0x0601 | 0x0807 | 0x0880 | 0x1101 | 0x1300))
+        matches!(
+            self.class.map(|class| class >> 8),
+            Some(0x0600 | 0x0601 | 0x0807 | 0x0880 | 0x1101 | 0x1300)
+        )
     }
 }
 
@@ -150,9 +161,14 @@ pub struct Link {
 
 /// Reads the generation from text such as `32.0 GT/s PCIe` or `8GT/s`.
 pub fn generation(text: &str) -> Option<u8> {
-    let end = text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len());
+    let end = text
+        .find(|c: char| !c.is_ascii_digit() && c != '.')
+        .unwrap_or(text.len());
     let transfers: f32 = text[..end].parse().ok()?;
-    (1..).zip([2.5, 5.0, 8.0, 16.0, 32.0, 64.0, 128.0]).find(|(_, known)| *known == transfers).map(|(code, _)| code)
+    (1..)
+        .zip([2.5, 5.0, 8.0, 16.0, 32.0, 64.0, 128.0])
+        .find(|(_, known)| *known == transfers)
+        .map(|(code, _)| code)
 }
 
 /// Tells a capability that is not there from one that could not be seen.
@@ -167,11 +183,19 @@ pub enum Fact<T> {
 
 impl<T: Copy> Fact<T> {
     pub fn or(self, other: Self) -> Self {
-        if matches!(self, Self::Unknown) { other } else { self }
+        if matches!(self, Self::Unknown) {
+            other
+        } else {
+            self
+        }
     }
 
     pub fn get(self) -> Option<T> {
-        if let Self::Present(value) = self { Some(value) } else { None }
+        if let Self::Present(value) = self {
+            Some(value)
+        } else {
+            None
+        }
     }
 
     pub fn exists(self) -> Option<bool> {
@@ -231,7 +255,11 @@ impl Registers {
         if is_whole {
             return self;
         }
-        let express = if self.link == Link::default() { &other } else { &self };
+        let express = if self.link == Link::default() {
+            &other
+        } else {
+            &self
+        };
         Self {
             port_type: self.port_type.or(other.port_type),
             acs: other.acs,

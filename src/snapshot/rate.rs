@@ -17,15 +17,28 @@ pub enum Speed {
 }
 
 impl Speed {
-    pub const ALL: [Self; 9] =
-        [Self::Sdr, Self::Ddr, Self::Qdr, Self::Fdr10, Self::Fdr, Self::Edr, Self::Hdr, Self::Ndr, Self::Xdr];
+    pub const ALL: [Self; 9] = [
+        Self::Sdr,
+        Self::Ddr,
+        Self::Qdr,
+        Self::Fdr10,
+        Self::Fdr,
+        Self::Edr,
+        Self::Hdr,
+        Self::Ndr,
+        Self::Xdr,
+    ];
 
     pub fn name(self) -> &'static str {
-        ["SDR", "DDR", "QDR", "FDR10", "FDR", "EDR", "HDR", "NDR", "XDR"][self as usize]
+        [
+            "SDR", "DDR", "QDR", "FDR10", "FDR", "EDR", "HDR", "NDR", "XDR",
+        ][self as usize]
     }
 
     pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|speed| speed.name().eq_ignore_ascii_case(name))
+        Self::ALL
+            .into_iter()
+            .find(|speed| speed.name().eq_ignore_ascii_case(name))
     }
 
     /// The nominal Gb/s of one lane, as sysfs gives it.
@@ -57,7 +70,10 @@ impl Rate {
     }
 
     pub fn width_bit(self) -> u8 {
-        LANES.iter().position(|lanes| *lanes == self.lanes).map_or(0, |bit| 1 << bit)
+        LANES
+            .iter()
+            .position(|lanes| *lanes == self.lanes)
+            .map_or(0, |bit| 1 << bit)
     }
 
     pub fn falls_short_of(self, other: Self) -> bool {
@@ -76,7 +92,11 @@ impl std::str::FromStr for Rate {
     /// Takes `4xHDR`, and `4X HDR` as sysfs writes it.
     fn from_str(text: &str) -> Result<Self, ()> {
         let (lanes, speed) = text.split_once(['x', 'X']).ok_or(())?;
-        Self::new(lanes.parse().map_err(drop)?, Speed::named(speed.trim()).ok_or(())?).ok_or(())
+        Self::new(
+            lanes.parse().map_err(drop)?,
+            Speed::named(speed.trim()).ok_or(())?,
+        )
+        .ok_or(())
     }
 }
 
@@ -88,7 +108,11 @@ pub struct RateSet(pub u8, pub u16);
 
 impl RateSet {
     pub fn up_to(best: Rate) -> Self {
-        let widths = LANES.iter().enumerate().filter(|(_, lanes)| **lanes <= best.lanes).map(|(bit, _)| 1 << bit);
+        let widths = LANES
+            .iter()
+            .enumerate()
+            .filter(|(_, lanes)| **lanes <= best.lanes)
+            .map(|(bit, _)| 1 << bit);
         Self(widths.sum(), best.speed.bit() * 2 - 1)
     }
 
@@ -97,8 +121,17 @@ impl RateSet {
     }
 
     pub fn best(self) -> Option<Rate> {
-        let lanes =
-            LANES.iter().enumerate().filter(|(bit, _)| self.0 >> bit & 1 == 1).map(|(_, lanes)| *lanes).max()?;
-        Rate::new(lanes, Speed::ALL.into_iter().rfind(|speed| self.1 & speed.bit() != 0)?)
+        let lanes = LANES
+            .iter()
+            .enumerate()
+            .filter(|(bit, _)| self.0 >> bit & 1 == 1)
+            .map(|(_, lanes)| *lanes)
+            .max()?;
+        Rate::new(
+            lanes,
+            Speed::ALL
+                .into_iter()
+                .rfind(|speed| self.1 & speed.bit() != 0)?,
+        )
     }
 }

@@ -89,6 +89,10 @@ impl RdmaPort {
     }
 
     pub fn link_layer(&self) -> &'static str {
-        if self.ethernet { "Ethernet" } else { "InfiniBand" }
+        if self.ethernet {
+            "Ethernet"
+        } else {
+            "InfiniBand"
+        }
     }
 }

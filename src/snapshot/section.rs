@@ -9,7 +9,9 @@ use std::time::{SystemTime, UNIX_EPOCH};
 pub type Millis = u64;
 
 pub fn now() -> Millis {
-    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as Millis)
+    SystemTime::now()
+        .duration_since(UNIX_EPOCH)
+        .map_or(0, |since| since.as_millis() as Millis)
 }
 
 /// Why something is missing, and how to get it.
@@ -21,14 +23,21 @@ pub struct Gap {
 
 impl Gap {
     pub fn new(reason: impl Into<Text>, remedy: impl Into<Text>) -> Self {
-        Self { reason: reason.into(), remedy: remedy.into() }
+        Self {
+            reason: reason.into(),
+            remedy: remedy.into(),
+        }
     }
 }
 
 impl std::fmt::Display for Gap {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(f, "{}", self.reason)?;
-        if self.remedy.is_empty() { Ok(()) } else { write!(f, ". {}", self.remedy) }
+        if self.remedy.is_empty() {
+            Ok(())
+        } else {
+            write!(f, ". {}", self.remedy)
+        }
     }
 }
 
@@ -62,7 +71,11 @@ impl Coverage {
     }
 
     pub fn gap(&self) -> Option<&Gap> {
-        if let Self::NotApplicable(gap) = self { Some(gap) } else { self.shortfall() }
+        if let Self::NotApplicable(gap) = self {
+            Some(gap)
+        } else {
+            self.shortfall()
+        }
     }
 }
 
@@ -75,12 +88,20 @@ pub struct Section<T> {
 
 impl<T> Section<T> {
     pub fn read_now(coverage: Coverage, data: T) -> Self {
-        Self { coverage, time: Some(now()), data: Arc::new(data) }
+        Self {
+            coverage,
+            time: Some(now()),
+            data: Arc::new(data),
+        }
     }
 
     /// For data from a file that does not say when it was made.
     pub fn undated(coverage: Coverage, data: T) -> Self {
-        Self { coverage, time: None, data: Arc::new(data) }
+        Self {
+            coverage,
+            time: None,
+            data: Arc::new(data),
+        }
     }
 
     pub fn empty(coverage: Coverage) -> Self
@@ -111,7 +132,14 @@ impl<T: Clone> Section<Vec<T>> {
     pub(super) fn append(&mut self, mut newer: Self, keep: usize) {
         if newer.coverage.has_data() && !self.data.is_empty() {
             let surplus = (self.data.len() + newer.data.len()).saturating_sub(keep);
-            newer.data = Arc::new(self.data.iter().chain(newer.data.iter()).skip(surplus).cloned().collect());
+            newer.data = Arc::new(
+                self.data
+                    .iter()
+                    .chain(newer.data.iter())
+                    .skip(surplus)
+                    .cloned()
+                    .collect(),
+            );
         }
         self.replace(newer);
     }

@@ -9,18 +9,25 @@ use std::borrow::Cow;
 pub struct Text(Box<str>);
 
 fn disturbs(c: char) -> bool {
-    let reorders_or_breaks = matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{200e}' | '\u{200f}');
+    let reorders_or_breaks =
+        matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{200e}' | '\u{200f}');
     c.is_control() || reorders_or_breaks
 }
 
 /// Replaces each control character with a space, as ibnetdiscover does.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if text.contains(disturbs) { text.replace(disturbs, " ").into() } else { text.into() }
+    if text.contains(disturbs) {
+        text.replace(disturbs, " ").into()
+    } else {
+        text.into()
+    }
 }
 
 /// One word of a shell command, whatever it holds.
 pub fn shell_word(text: &str) -> String {
-    shlex::try_quote(&printable(text)).map(Cow::into_owned).unwrap_or_default()
+    shlex::try_quote(&printable(text))
+        .map(Cow::into_owned)
+        .unwrap_or_default()
 }
 
 /// "1 link", "2 links".
@@ -53,7 +60,11 @@ impl From<&str> for Text {
 
 impl From<String> for Text {
     fn from(text: String) -> Self {
-        if text.contains(disturbs) { text.as_str().into() } else { Self(text.into()) }
+        if text.contains(disturbs) {
+            text.as_str().into()
+        } else {
+            Self(text.into())
+        }
     }
 }
 
@@ -79,7 +90,10 @@ impl std::fmt::Display for Text {
 /// A key that sorts `mlx5_2` before `mlx5_10`, and ignores letter case.
 pub fn natural_key(text: &str) -> Vec<u8> {
     let mut key = Vec::with_capacity(text.len() + 8);
-    for run in text.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()) {
+    for run in text
+        .as_bytes()
+        .chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit())
+    {
         if run[0].is_ascii_digit() {
             key.extend([b'0', run.len().min(255) as u8]);
         }

@@ -24,15 +24,21 @@ impl Vpd {
         while let [tag, rest @ ..] = bytes {
             let (length, rest) = match rest {
                 _ if *tag & 0xfe == END => break,
-                [low, high, rest @ ..] if tag & 0x80 != 0 => (u16::from_le_bytes([*low, *high]).into(), rest),
+                [low, high, rest @ ..] if tag & 0x80 != 0 => {
+                    (u16::from_le_bytes([*low, *high]).into(), rest)
+                }
                 _ => (usize::from(tag & 7), rest),
             };
-            let Some((mut body, rest)) = rest.split_at_checked(length) else { break };
+            let Some((mut body, rest)) = rest.split_at_checked(length) else {
+                break;
+            };
             if *tag == NAME {
                 vpd.name = Some(trimmed(body));
             }
             while let (READ_ONLY | WRITABLE, [a, b, length, tail @ ..]) = (*tag, body) {
-                let Some((value, tail)) = tail.split_at_checked((*length).into()) else { break };
+                let Some((value, tail)) = tail.split_at_checked((*length).into()) else {
+                    break;
+                };
                 // RV is the checksum and RW is free space.
                 if !matches!(&[*a, *b], b"RV" | b"RW") {
                     vpd.fields.push((trimmed(&[*a, *b]), trimmed(value)));
@@ -51,7 +57,10 @@ impl Vpd {
             fields.extend([key.as_bytes(), &[value.len() as u8], value].concat());
         }
         let mut bytes = Vec::new();
-        for (tag, body) in [(NAME, self.name.as_ref().map(|name| name.as_bytes())), (READ_ONLY, Some(&fields[..]))] {
+        for (tag, body) in [
+            (NAME, self.name.as_ref().map(|name| name.as_bytes())),
+            (READ_ONLY, Some(&fields[..])),
+        ] {
             if let Some(body) = body.map(|body| &body[..body.len().min(Blob::LIMIT / 4)]) {
                 bytes.extend([&[tag][..], &(body.len() as u16).to_le_bytes(), body].concat());
             }
@@ -61,6 +70,9 @@ impl Vpd {
     }
 
     pub fn field(&self, key: &str) -> Option<&Text> {
-        self.fields.iter().find(|(name, _)| name.as_str() == key).map(|(_, value)| value)
+        self.fields
+            .iter()
+            .find(|(name, _)| name.as_str() == key)
+            .map(|(_, value)| value)
     }
 }

@@ -61,7 +61,12 @@ pub struct Page {
 
 impl Prompt {
     pub fn new(purpose: Purpose, text: &str) -> Self {
-        Self { is_offered: !matches!(purpose, Purpose::Filter), purpose, input: Input::new(text.into()), error: None }
+        Self {
+            is_offered: !matches!(purpose, Purpose::Filter),
+            purpose,
+            input: Input::new(text.into()),
+            error: None,
+        }
     }
 
     /// Draws on `line`, with any error on the line above. Returns where the cursor goes.
@@ -70,22 +75,31 @@ impl Prompt {
             Purpose::Filter => ("/".into(), "Enter keeps it  Esc clears"),
             Purpose::GoTo => (":".into(), "a name, GUID, LID or PCI address"),
             Purpose::Save => ("Save as: ".into(), ".gz compresses"),
-            Purpose::Edit { name, on_all: true, .. } => (format!("{name} on all NICs = "), "Tab: one NIC"),
-            Purpose::Edit { name, device, .. } => (format!("{name} on {} = ", device.1), "Tab: all NICs"),
+            Purpose::Edit {
+                name, on_all: true, ..
+            } => (format!("{name} on all NICs = "), "Tab: one NIC"),
+            Purpose::Edit { name, device, .. } => {
+                (format!("{name} on {} = ", device.1), "Tab: all NICs")
+            }
         };
         let room = usize::from(line.width).saturating_sub(label.width() + 2);
         let scroll = self.input.visual_scroll(room.max(1));
         let shown: String = self.input.value().chars().skip(scroll).collect();
         if label.width() + shown.width() + hint.len() + 4 <= line.width.into() {
-            Line::from(span(format!("{hint} "), Tone::Dim)).right_aligned().render(line, buffer);
+            Line::from(span(format!("{hint} "), Tone::Dim))
+                .right_aligned()
+                .render(line, buffer);
         }
         let text = Span::styled(shown, if self.is_offered { SELECTED } else { BOLD });
         Line::from(vec![span(format!(" {label}"), Tone::Accent), text]).render(line, buffer);
         if let Some(error) = &self.error {
             let message = Details::saying(format!("✗ {error}"), Tone::Bad);
             let lines = detail::lines(&message, line.width.saturating_sub(2));
-            let above =
-                Rect { y: line.y.saturating_sub(lines.len() as u16), height: (lines.len() as u16).min(line.y), ..line };
+            let above = Rect {
+                y: line.y.saturating_sub(lines.len() as u16),
+                height: (lines.len() as u16).min(line.y),
+                ..line
+            };
             Clear.render(above, buffer);
             theme::draw_lines(buffer, theme::padded(above), lines);
         }
@@ -106,12 +120,22 @@ impl Button {
 
 impl Page {
     pub fn to_read(title: &str, body: Details) -> Self {
-        Self { title: title.into(), body, buttons: Vec::new(), focus: 0, top: 0, height: 10 }
+        Self {
+            title: title.into(),
+            body,
+            buttons: Vec::new(),
+            focus: 0,
+            top: 0,
+            height: 10,
+        }
     }
 
     pub fn question(title: &str, body: Details, choices: impl IntoIterator<Item = Button>) -> Self {
         Self {
-            buttons: [Button::new("Cancel", 'n', Answer::Cancel)].into_iter().chain(choices).collect(),
+            buttons: [Button::new("Cancel", 'n', Answer::Cancel)]
+                .into_iter()
+                .chain(choices)
+                .collect(),
             ..Self::to_read(title, body)
         }
     }
@@ -124,10 +148,15 @@ impl Page {
         let mut body = Details::default();
         for (group, bindings) in &BINDINGS.iter().chunk_by(|binding| binding.group) {
             body.heading(group);
-            bindings.for_each(|binding| body.toned(format!("{:23}", binding.label), binding.meaning.into()));
+            bindings.for_each(|binding| {
+                body.toned(format!("{:23}", binding.label), binding.meaning.into())
+            });
         }
         body.heading("Marks");
-        body.text("✗ failure   ! warning   ? unknown   · note   ✓ passed   * odd value   → staged", Tone::Plain);
+        body.text(
+            "✗ failure   ! warning   ? unknown   · note   ✓ passed   * odd value   → staged",
+            Tone::Plain,
+        );
         Self::to_read("Help", body)
     }
 
@@ -137,8 +166,10 @@ impl Page {
 
     /// The answer, once there is one.
     pub fn on_key(&mut self, key: KeyEvent) -> Option<Answer> {
-        if let Some(index) =
-            self.buttons.iter().position(|button| key.code == KeyCode::Char(button.key) && key.modifiers.is_empty())
+        if let Some(index) = self
+            .buttons
+            .iter()
+            .position(|button| key.code == KeyCode::Char(button.key) && key.modifiers.is_empty())
         {
             return Some(self.buttons.swap_remove(index).answer);
         }
@@ -146,8 +177,12 @@ impl Page {
         match keys::action(key)? {
             Action::Right | Action::NextTab => self.focus = (self.focus + 1) % count,
             Action::Left | Action::PreviousTab => self.focus = (self.focus + count - 1) % count,
-            Action::Open if self.is_question() => return Some(self.buttons.swap_remove(self.focus).answer),
-            Action::Back | Action::Quit | Action::Open | Action::Help | Action::Details => return Some(Answer::Cancel),
+            Action::Open if self.is_question() => {
+                return Some(self.buttons.swap_remove(self.focus).answer);
+            }
+            Action::Back | Action::Quit | Action::Open | Action::Help | Action::Details => {
+                return Some(Answer::Cancel);
+            }
             action => self.top = list::moved(action, self.top, self.height).unwrap_or(self.top),
         }
         None
@@ -170,9 +205,12 @@ impl Page {
         };
         Clear.render(area, buffer);
         let inside = theme::padded(theme::pane(buffer, area, &self.title, &status));
-        let [text, _, buttons] =
-            Layout::vertical([Constraint::Fill(1), Constraint::Length(footer / 2), Constraint::Length(footer / 2)])
-                .areas(inside);
+        let [text, _, buttons] = Layout::vertical([
+            Constraint::Fill(1),
+            Constraint::Length(footer / 2),
+            Constraint::Length(footer / 2),
+        ])
+        .areas(inside);
         theme::draw_lines(buffer, text, lines.into_iter().skip(self.top));
         let button = |(index, button): (usize, &Button)| {
             [
@@ -183,6 +221,8 @@ impl Page {
                 "  ".into(),
             ]
         };
-        Line::from_iter(self.buttons.iter().enumerate().flat_map(button)).centered().render(buttons, buffer);
+        Line::from_iter(self.buttons.iter().enumerate().flat_map(button))
+            .centered()
+            .render(buttons, buffer);
     }
 }

@@ -18,12 +18,24 @@ pub fn of_subject(model: &Model, subject: &Subject) -> Option<Place> {
     match subject {
         Subject::Pci(address) => function(*address),
         Subject::Device(name) => {
-            let device = model.snapshot.rdma.iter().find(|device| device.name == *name)?;
-            let in_fabric =
-                || device.ports.iter().find_map(|port| model.place_in_fabric(device, port)).map(Place::Port);
+            let device = model
+                .snapshot
+                .rdma
+                .iter()
+                .find(|device| device.name == *name)?;
+            let in_fabric = || {
+                device
+                    .ports
+                    .iter()
+                    .find_map(|port| model.place_in_fabric(device, port))
+                    .map(Place::Port)
+            };
             device.pci.and_then(function).or_else(in_fabric)
         }
-        _ => subject.places(&model.graph).next().map(|(id, port)| Place::Port(PortRef(id, port.unwrap_or(0)))),
+        _ => subject
+            .places(&model.graph)
+            .next()
+            .map(|(id, port)| Place::Port(PortRef(id, port.unwrap_or(0)))),
     }
 }
 
@@ -39,7 +51,13 @@ pub fn of_tunable(model: &Model, name: &str) -> Option<Place> {
 /// The place, and how many others the text could mean. Local names come before the subnet's.
 pub fn of_text(model: &Model, typed: &str) -> Option<(Place, usize)> {
     let (tree, typed) = (&model.tree, typed.trim());
-    let is_named = |id: &Id| tree.function(*id).devices.values().flatten().any(|name| name.eq_ignore_ascii_case(typed));
+    let is_named = |id: &Id| {
+        tree.function(*id)
+            .devices
+            .values()
+            .flatten()
+            .any(|name| name.eq_ignore_ascii_case(typed))
+    };
     let function = typed
         .parse()
         .ok()
@@ -48,9 +66,16 @@ pub fn of_text(model: &Model, typed: &str) -> Option<(Place, usize)> {
         .map(Place::Function);
     let parameter = || {
         let name = parameters::canonical_name(typed);
-        model.tunables.names.contains(&name).then_some(Place::Congestion(None, Some(name)))
+        model
+            .tunables
+            .names
+            .contains(&name)
+            .then_some(Place::Congestion(None, Some(name)))
     };
-    if let Some(place) = function.or_else(|| of_subject(model, &Subject::Device(typed.into()))).or_else(parameter) {
+    if let Some(place) = function
+        .or_else(|| of_subject(model, &Subject::Device(typed.into())))
+        .or_else(parameter)
+    {
         return Some((place, 0));
     }
     let found = model.graph.find(typed);

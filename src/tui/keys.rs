@@ -69,7 +69,12 @@ const fn bind(
     meaning: &'static str,
     keys: &'static [(Key, Action)],
 ) -> Binding {
-    Binding { group, label, meaning, keys }
+    Binding {
+        group,
+        label,
+        meaning,
+        keys,
+    }
 }
 
 use Action::*;
@@ -110,12 +115,20 @@ pub fn action(event: KeyEvent) -> Option<Action> {
         KeyCode::Char(letter) if event.modifiers.contains(KeyModifiers::CONTROL) => Control(letter),
         code => Plain(code),
     };
-    BINDINGS.iter().flat_map(|binding| binding.keys).find(|(key, _)| *key == pressed).map(|(_, action)| *action)
+    BINDINGS
+        .iter()
+        .flat_map(|binding| binding.keys)
+        .find(|(key, _)| *key == pressed)
+        .map(|(_, action)| *action)
 }
 
 /// The first key that gives `action`.
 pub fn name_of(action: Action) -> String {
-    match BINDINGS.iter().flat_map(|binding| binding.keys).find(|(_, bound)| *bound == action) {
+    match BINDINGS
+        .iter()
+        .flat_map(|binding| binding.keys)
+        .find(|(_, bound)| *bound == action)
+    {
         Some((Plain(KeyCode::Char(letter)), _)) => letter.to_string(),
         Some((Plain(code), _)) => code.to_string(),
         Some((Control(letter), _)) => format!("Ctrl-{letter}"),

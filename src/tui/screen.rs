@@ -49,23 +49,32 @@ pub trait Screen {
 /// For screens whose Enter goes to the thing that the row is about.
 pub fn jump_on_open(rows: &mut dyn Rows, action: Action, id: &'static str) -> Reaction {
     match action {
-        Action::Open => rows
-            .subject()
-            .map_or(Reaction::Say("This is about no one device".into()), |subject| Reaction::Jump(subject, id)),
+        Action::Open => rows.subject().map_or(
+            Reaction::Say("This is about no one device".into()),
+            |subject| Reaction::Jump(subject, id),
+        ),
         _ => Reaction::Ignored,
     }
 }
 
 /// The list's area, and that of its details, which is empty unless the screen is wide.
 pub fn with_details(area: Rect) -> [Rect; 2] {
-    let width = if area.width >= WIDE { (area.width / 3).clamp(46, 64) } else { 0 };
+    let width = if area.width >= WIDE {
+        (area.width / 3).clamp(46, 64)
+    } else {
+        0
+    };
     Layout::horizontal([Constraint::Fill(1), Constraint::Length(width)]).areas(area)
 }
 
 impl Context<'_> {
     /// How far the reading of `part` has got, if it is under way. A file's parts all come at once.
     pub fn progress(&self, part: Part) -> Option<usize> {
-        self.state.reading.iter().find(|(reading, _)| reading.is_like(part) || !self.is_live).map(|(_, done)| *done)
+        self.state
+            .reading
+            .iter()
+            .find(|(reading, _)| reading.is_like(part) || !self.is_live)
+            .map(|(_, done)| *done)
     }
 
     /// Says why there is nothing to list: it is loading, it failed, the source lacks it, or there is none.
@@ -83,30 +92,46 @@ impl Context<'_> {
                 let count = part
                     .progress_noun()
                     .filter(|_| done > 0)
-                    .map_or(String::new(), |noun| format!(" {} so far", counted(done, noun)));
+                    .map_or(String::new(), |noun| {
+                        format!(" {} so far", counted(done, noun))
+                    });
                 message.text(format!("Reading the {name}…{count}"), Tone::Dim);
             }
             (_, Coverage::Unavailable(gap) | Coverage::Partial(gap)) => {
-                message.text(format!("? The {name} could not be read: {}.", gap.reason), Tone::Unknown);
+                message.text(
+                    format!("? The {name} could not be read: {}.", gap.reason),
+                    Tone::Unknown,
+                );
                 message.text(gap.remedy.as_str(), Tone::Plain);
             }
             (_, Coverage::NotApplicable(gap)) => {
                 message.text(format!("No {name}: {}.", gap.reason), Tone::Plain);
                 message.text(gap.remedy.as_str(), Tone::Dim);
             }
-            (_, Coverage::Absent) if self.is_live => {
-                message.text(format!("No reading of the {name} has finished. Press r to start one."), Tone::Plain)
-            }
+            (_, Coverage::Absent) if self.is_live => message.text(
+                format!("No reading of the {name} has finished. Press r to start one."),
+                Tone::Plain,
+            ),
             (_, Coverage::Absent) => {
-                message.text(format!("This file holds no {name}. Ask its sender for the output of:"), Tone::Plain);
-                message.0.push(crate::report::Detail::Command(ask_for.into()));
+                message.text(
+                    format!("This file holds no {name}. Ask its sender for the output of:"),
+                    Tone::Plain,
+                );
+                message
+                    .0
+                    .push(crate::report::Detail::Command(ask_for.into()));
             }
             (_, Coverage::Complete) => message.text("There are none.", Tone::Dim),
         }
         if matches!(part, Part::Fabric { .. }) {
             let skipped = self.analysis.model.snapshot.fabric.skipped.iter().take(16);
             message.heading("");
-            skipped.for_each(|port| message.field(&format!("{}/{}", port.device, port.port), Some(&port.reason)));
+            skipped.for_each(|port| {
+                message.field(
+                    &format!("{}/{}", port.device, port.port),
+                    Some(&port.reason),
+                )
+            });
         }
         detail::draw_message(buffer, area, &message);
     }

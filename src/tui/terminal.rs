@@ -33,7 +33,12 @@ fn enter() -> io::Result<()> {
 
 fn leave() {
     // The terminal may have gone, and then there is nothing to restore.
-    let _ = execute!(io::stdout(), DisableBracketedPaste, LeaveAlternateScreen, cursor::Show);
+    let _ = execute!(
+        io::stdout(),
+        DisableBracketedPaste,
+        LeaveAlternateScreen,
+        cursor::Show
+    );
     let _ = terminal::disable_raw_mode();
 }
 
@@ -43,28 +48,43 @@ pub fn run(setup: Setup, ascii: bool) -> Result<()> {
     crossterm::style::force_color_output(true);
     let app = App::new(&setup.source, Theme { ascii, no_colour });
     let (sender, events) = mpsc::channel();
-    let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGCONT])?;
+    let mut signals =
+        signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGCONT])?;
     let report_panic = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
         leave();
         report_panic(panic);
         std::process::exit(101);
     }));
-    enter().inspect_err(|_| leave()).context("cannot use this terminal")?;
+    enter()
+        .inspect_err(|_| leave())
+        .context("cannot use this terminal")?;
     let (for_signals, for_input) = (sender.clone(), sender.clone());
-    std::thread::spawn(move || signals.forever().try_for_each(|signal| for_signals.send(Event::Signal(signal))));
+    std::thread::spawn(move || {
+        signals
+            .forever()
+            .try_for_each(|signal| for_signals.send(Event::Signal(signal)))
+    });
     std::thread::spawn(move || {
         let inputs = std::iter::from_fn(|| event::read().ok()).map(Event::Input);
-        inputs.chain([Event::Signal(SIGHUP)]).try_for_each(|event| for_input.send(event))
+        inputs
+            .chain([Event::Signal(SIGHUP)])
+            .try_for_each(|event| for_input.send(event))
     });
-    let worker = Worker::start(setup, move |update| drop(sender.send(Event::Update(update))));
-    let ending = Display::new().map_err(Into::into).and_then(|display| explore(app, display, &worker, &events));
+    let worker = Worker::start(setup, move |update| {
+        drop(sender.send(Event::Update(update)))
+    });
+    let ending = Display::new()
+        .map_err(Into::into)
+        .and_then(|display| explore(app, display, &worker, &events));
     leave();
     drop(worker);
     // A save or a change that was under way has ended by now, and its failure must not go unseen.
     let late_failure = events.try_iter().find_map(|event| match event {
         Event::Update(Update::Failed(reason)) => Some(anyhow!(reason)),
-        Event::Update(Update::Exists(path)) => Some(anyhow!("{} exists, so nothing was saved", path.display())),
+        Event::Update(Update::Exists(path)) => {
+            Some(anyhow!("{} exists, so nothing was saved", path.display()))
+        }
         _ => None,
     });
     match (ending?, late_failure) {
@@ -84,7 +104,10 @@ impl Display {
         let terminal = std::mem::ManuallyDrop::new(ratatui::Terminal::new(CrosstermBackend::new(
             BufWriter::with_capacity(1 << 16, io::stdout()),
         ))?);
-        Ok(Self { terminal, shown: None })
+        Ok(Self {
+            terminal,
+            shown: None,
+        })
     }
 
     /// Sends nothing if the frame is the same as the last.
@@ -98,7 +121,9 @@ impl Display {
                 if screen.area() == frame.0.area {
                     screen.buffer_mut().clone_from(&frame.0);
                 }
-                cursor.into_iter().for_each(|position| screen.set_cursor_position(position));
+                cursor
+                    .into_iter()
+                    .for_each(|position| screen.set_cursor_position(position));
             })?;
             self.shown = Some(frame);
         }
@@ -107,16 +132,27 @@ impl Display {
 }
 
 /// Returns the signal that ended it, if one did.
-fn explore(mut app: App, mut display: Display, worker: &Worker, events: &Receiver<Event>) -> Result<Option<i32>> {
+fn explore(
+    mut app: App,
+    mut display: Display,
+    worker: &Worker,
+    events: &Receiver<Event>,
+) -> Result<Option<i32>> {
     let suspend = || {
         leave();
         low_level::raise(SIGSTOP)
     };
     loop {
         display.draw(&mut app)?;
-        for event in events.recv_timeout(CLOCK).into_iter().chain(events.try_iter()) {
+        for event in events
+            .recv_timeout(CLOCK)
+            .into_iter()
+            .chain(events.try_iter())
+        {
             match event {
-                Event::Input(event::Event::Key(key)) if key.kind != KeyEventKind::Release => app.on_key(key),
+                Event::Input(event::Event::Key(key)) if key.kind != KeyEventKind::Release => {
+                    app.on_key(key)
+                }
                 Event::Input(event::Event::Paste(text)) => app.on_paste(&text),
                 Event::Input(_) => {}
                 Event::Update(update) => app.on_update(update),
@@ -131,9 +167,13 @@ fn explore(mut app: App, mut display: Display, worker: &Worker, events: &Receive
             for effect in app.take_effects() {
                 match effect {
                     Effect::Send(command) => worker.send(command),
-                    Effect::Copy(text) => execute!(io::stdout(), CopyToClipboard::to_clipboard_from(text))?,
+                    Effect::Copy(text) => {
+                        execute!(io::stdout(), CopyToClipboard::to_clipboard_from(text))?
+                    }
                     // To the whole job, as the terminal would: sudo must stop too.
-                    Effect::Suspend => nix::sys::signal::killpg(nix::unistd::getpgrp(), nix::sys::signal::SIGTSTP)?,
+                    Effect::Suspend => {
+                        nix::sys::signal::killpg(nix::unistd::getpgrp(), nix::sys::signal::SIGTSTP)?
+                    }
                     Effect::Quit => return Ok(None),
                     Effect::Interrupt => return Ok(Some(SIGINT)),
                     Effect::Fail(reason) => return Err(anyhow!(reason)),

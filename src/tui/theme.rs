@@ -24,7 +24,12 @@ impl Theme {
             if self.no_colour {
                 (cell.fg, cell.bg) = (Color::Reset, Color::Reset);
             }
-            if let Some(symbol) = cell.symbol().chars().next().filter(|_| self.ascii && !cell.symbol().is_ascii()) {
+            if let Some(symbol) = cell
+                .symbol()
+                .chars()
+                .next()
+                .filter(|_| self.ascii && !cell.symbol().is_ascii())
+            {
                 cell.set_char(units::ascii(symbol));
             }
         }
@@ -53,12 +58,17 @@ pub fn cell_span(cell: Cell) -> Span<'static> {
 
 /// Draws a frame, and returns the room inside it.
 pub fn pane(buffer: &mut Buffer, area: Rect, title: &str, status: &str) -> Rect {
-    let mut block = Block::bordered().border_type(BorderType::Rounded).border_style(style(Tone::Dim));
+    let mut block = Block::bordered()
+        .border_type(BorderType::Rounded)
+        .border_style(style(Tone::Dim));
     let undimmed = Style::new().remove_modifier(Modifier::DIM);
     let status = shortened(status, usize::from(area.width) * 2 / 3);
     if !title.is_empty() {
         let room = usize::from(area.width).saturating_sub(status.width() + 7);
-        block = block.title(Span::styled(format!(" {} ", shortened_from_left(title, room)), undimmed.patch(BOLD)));
+        block = block.title(Span::styled(
+            format!(" {} ", shortened_from_left(title, room)),
+            undimmed.patch(BOLD),
+        ));
     }
     if !status.is_empty() {
         block = block.title(Line::styled(format!(" {status} "), undimmed).right_aligned());
@@ -94,12 +104,21 @@ pub fn shortened(text: &str, width: usize) -> String {
     if text.width() <= width {
         return text.to_owned();
     }
-    let kept: String = fitting(text.chars(), width.saturating_sub(1)).into_iter().collect();
+    let kept: String = fitting(text.chars(), width.saturating_sub(1))
+        .into_iter()
+        .collect();
     let is_numeric = |character: char| character.is_ascii_hexdigit() || ":.x".contains(character);
     let word_start = kept.trim_end_matches(is_numeric).len();
-    let splits_number =
-        text[kept.len()..].starts_with(is_numeric) && kept[word_start..].contains(|c: char| c.is_ascii_digit());
-    format!("{}…", if splits_number { &kept[..word_start] } else { &kept })
+    let splits_number = text[kept.len()..].starts_with(is_numeric)
+        && kept[word_start..].contains(|c: char| c.is_ascii_digit());
+    format!(
+        "{}…",
+        if splits_number {
+            &kept[..word_start]
+        } else {
+            &kept
+        }
+    )
 }
 
 /// For a trail of names, whose end matters most.
@@ -107,6 +126,13 @@ fn shortened_from_left(text: &str, width: usize) -> String {
     if text.width() <= width {
         text.to_owned()
     } else {
-        ['…'].into_iter().chain(fitting(text.chars().rev(), width.saturating_sub(1)).into_iter().rev()).collect()
+        ['…']
+            .into_iter()
+            .chain(
+                fitting(text.chars().rev(), width.saturating_sub(1))
+                    .into_iter()
+                    .rev(),
+            )
+            .collect()
     }
 }

@@ -24,11 +24,16 @@ pub fn assert_lspci_cuts_prove_nothing(text: &str, count: usize) {
         let cut = analyse(formats::parse(&text[..length]).unwrap());
         if cut.model.snapshot.pci.coverage == Coverage::Complete {
             let is_bare_heading = text[..length].lines().count() == 1;
-            assert!(is_between_records(text, length) || is_bare_heading, "taken for whole:\n{place}");
+            assert!(
+                is_between_records(text, length) || is_bare_heading,
+                "taken for whole:\n{place}"
+            );
             continue;
         }
-        let invented: Vec<_> =
-            findings(&cut, Status::Warn).into_iter().filter(|each| !true_faults.contains(each)).collect();
+        let invented: Vec<_> = findings(&cut, Status::Warn)
+            .into_iter()
+            .filter(|each| !true_faults.contains(each))
+            .collect();
         assert!(invented.is_empty(), "{invented:?} after:\n{place}");
         assert!(cut.verdict.count(Status::Unknown) > 0, "{place}");
         assert_eq!(diff::on_node(&whole.model, &cut.model), [], "{place}");
@@ -39,20 +44,48 @@ pub fn assert_lspci_cuts_prove_nothing(text: &str, count: usize) {
 fn a_cut_lspci_listing_gives_no_fault_and_no_all_clear() {
     let text = fixture("server.lspci");
     assert_lspci_cuts_prove_nothing(&text, 200);
-    let brief: String = text.split_inclusive('\n').filter(|line| line.starts_with('0')).collect();
+    let brief: String = text
+        .split_inclusive('\n')
+        .filter(|line| line.starts_with('0'))
+        .collect();
     let report = format!("{brief}____________\n{text}");
     for length in (report.len() - text.len() + 200..report.len()).step_by(211) {
-        let found = findings(&analyse(formats::parse(&report[..length]).unwrap()), Status::Warn);
-        assert!(found.iter().all(|each| each == "FAIL acs.redirect 0000:02:01.0"), "{length}: {found:?}");
+        let found = findings(
+            &analyse(formats::parse(&report[..length]).unwrap()),
+            Status::Warn,
+        );
+        assert!(
+            found
+                .iter()
+                .all(|each| each == "FAIL acs.redirect 0000:02:01.0"),
+            "{length}: {found:?}"
+        );
     }
 }
 
 #[test]
 fn a_last_record_is_whole_with_a_blank_line_a_prompt_or_a_fence_after_it() {
     let open = fixture("server.lspci").trim_end().to_owned() + "\n";
-    let gap = |after: &str| formats::parse(&(open.clone() + after)).unwrap().pci.coverage.shortfall().cloned();
-    assert!(gap("").unwrap().reason.contains("none follows 0000:07:00.0"));
-    for after in ["\n", "[root@gpu01 ~]# ", "```\n", "\nCA 'mlx5_0'\n\tCA type: MT4129\n"] {
+    let gap = |after: &str| {
+        formats::parse(&(open.clone() + after))
+            .unwrap()
+            .pci
+            .coverage
+            .shortfall()
+            .cloned()
+    };
+    assert!(
+        gap("")
+            .unwrap()
+            .reason
+            .contains("none follows 0000:07:00.0")
+    );
+    for after in [
+        "\n",
+        "[root@gpu01 ~]# ",
+        "```\n",
+        "\nCA 'mlx5_0'\n\tCA type: MT4129\n",
+    ] {
         assert_eq!(gap(after), None, "{after}");
     }
 }
@@ -61,14 +94,23 @@ fn a_last_record_is_whole_with_a_blank_line_a_prompt_or_a_fence_after_it() {
 fn a_device_that_really_has_no_driver_still_fails() {
     let text = fixture("server.lspci").replacen("\tKernel driver in use: nvidia\n", "", 1);
     let found = problems(&analyse(formats::parse(&text).unwrap()));
-    assert!(found.contains(&"FAIL gpudirect.no-driver 0000:03:00.0".into()), "{found:?}");
+    assert!(
+        found.contains(&"FAIL gpudirect.no-driver 0000:03:00.0".into()),
+        "{found:?}"
+    );
 }
 
 #[test]
 fn a_dump_that_holds_nothing_is_no_all_clear() {
     let folder = Folder::new();
     for snapshot in ["{}", r#"{"pci":{"coverage":"complete","data":{}}}"#] {
-        folder.write("empty", format!(r#"{{"format":"rdmascope","version":1,"snapshot":{snapshot}}}"#));
-        folder.sh("rdmascope -F empty check").exits(3).says("Nothing was checked");
+        folder.write(
+            "empty",
+            format!(r#"{{"format":"rdmascope","version":1,"snapshot":{snapshot}}}"#),
+        );
+        folder
+            .sh("rdmascope -F empty check")
+            .exits(3)
+            .says("Nothing was checked");
     }
 }

@@ -15,8 +15,15 @@ use std::sync::Arc;
 
 fn between(before: Snapshot, after: Snapshot) -> Vec<String> {
     let (before, after) = (analyse(before), analyse(after));
-    let changes = [diff::on_node(&before.model, &after.model), diff::in_fabric(&before.model, &after.model)].concat();
-    changes.iter().map(|change| format!("{} {}", change.id, change.what)).collect()
+    let changes = [
+        diff::on_node(&before.model, &after.model),
+        diff::in_fabric(&before.model, &after.model),
+    ]
+    .concat();
+    changes
+        .iter()
+        .map(|change| format!("{} {}", change.id, change.what))
+        .collect()
 }
 
 fn edited(edit: impl FnOnce(&mut Scene)) -> Scene {
@@ -50,10 +57,21 @@ fn each_change_on_a_node_is_named() {
         server.files.remove("/sys/module/nvidia_peermem");
         server.files.remove(&server.drives[3].sysfs_folder());
     });
-    let ids: Vec<_> = changes.iter().filter_map(|change| change.split(' ').next()).collect();
+    let ids: Vec<_> = changes
+        .iter()
+        .filter_map(|change| change.split(' ').next())
+        .collect();
     assert_eq!(
         ids,
-        ["host.command-line", "host.module", "acs.control", "pcie.width", "rdma.firmware", "cc.value", "pcie.function"]
+        [
+            "host.command-line",
+            "host.module",
+            "acs.control",
+            "pcie.width",
+            "rdma.firmware",
+            "cc.value",
+            "pcie.function"
+        ]
     );
 }
 
@@ -81,14 +99,18 @@ fn silence_is_not_absence() {
     let behind_silent_leaf = after(|scene| scene.subnet.silent.extend([527]));
     assert!(
         behind_silent_leaf.len() == 33
-            && behind_silent_leaf.iter().all(|change| change.starts_with("fabric.no-answer"))
+            && behind_silent_leaf
+                .iter()
+                .all(|change| change.starts_with("fabric.no-answer"))
     );
 }
 
 #[test]
 fn rates_cables_and_counters_are_compared() {
     let changes = after(|scene| {
-        edit_link(&mut scene.subnet.fabric, adapter(5, 1), |port| port.rate = Rate::new(4, Speed::Hdr));
+        edit_link(&mut scene.subnet.fabric, adapter(5, 1), |port| {
+            port.rate = Rate::new(4, Speed::Hdr)
+        });
         unplug(&mut scene.subnet.fabric, PortRef(520, 40));
         scene.subnet.symbol_errors.insert(PortRef(512, 7), (3, 0));
     });
@@ -104,12 +126,20 @@ fn rates_cables_and_counters_are_compared() {
 fn what_one_source_does_not_hold_is_no_change() {
     let whole = || snapshot_of(demo::healthy());
     for hops in [1, 2, 3] {
-        let near =
-            source_of(demo::healthy()).collect(&[Part::Fabric { hops: Some(hops) }], &Default::default()).unwrap();
-        assert_eq!([between(whole(), near.clone()), between(near, whole())], [NONE, NONE]);
+        let near = source_of(demo::healthy())
+            .collect(&[Part::Fabric { hops: Some(hops) }], &Default::default())
+            .unwrap();
+        assert_eq!(
+            [between(whole(), near.clone()), between(near, whole())],
+            [NONE, NONE]
+        );
     }
     let listing = |name: &str| formats::parse(&fixture(name)).unwrap();
-    for name in ["subnet.ports", "subnet.iblinkinfo", "subnet.iblinkinfo-line"] {
+    for name in [
+        "subnet.ports",
+        "subnet.iblinkinfo",
+        "subnet.iblinkinfo-line",
+    ] {
         assert_eq!(
             [
                 between(listing("subnet.ibnetdiscover"), listing(name)),
@@ -121,7 +151,10 @@ fn what_one_source_does_not_hold_is_no_change() {
     let text = fixture("subnet.ibnetdiscover");
     for length in (600..text.len()).step_by(50) {
         assert_eq!(
-            between(listing("subnet.ibnetdiscover"), formats::parse(&text[..length]).unwrap()),
+            between(
+                listing("subnet.ibnetdiscover"),
+                formats::parse(&text[..length]).unwrap()
+            ),
             NONE,
             "{}",
             &text[..length]
@@ -132,18 +165,30 @@ fn what_one_source_does_not_hold_is_no_change() {
 #[test]
 fn our_own_topology_file_keeps_what_its_sweep_left_out() {
     let folder = Folder::new();
-    folder.sh("rdmascope --demo discover --hops 2 >near; rdmascope --demo discover >all").exits(3);
+    folder
+        .sh("rdmascope --demo discover --hops 2 >near; rdmascope --demo discover >all")
+        .exits(3);
     for files in ["near all", "all near"] {
-        assert_eq!(folder.sh(&format!("rdmascope diff {files}")).exits(3).out, "");
+        assert_eq!(
+            folder.sh(&format!("rdmascope diff {files}")).exits(3).out,
+            ""
+        );
     }
-    folder.sh("rdmascope -F all check").says("UNKNOWN\tleaf-04 port 19");
+    folder
+        .sh("rdmascope -F all check")
+        .says("UNKNOWN\tleaf-04 port 19");
 }
 
 fn host(number: u64, edit: fn(&mut Scene)) -> Snapshot {
     let parts = [Part::PCI, Part::Host, Part::RDMA, Part::Congestion];
-    let mut snapshot = source_of(edited(edit)).collect(&parts, &Default::default()).unwrap();
+    let mut snapshot = source_of(edited(edit))
+        .collect(&parts, &Default::default())
+        .unwrap();
     Arc::make_mut(&mut snapshot.host.data).name = Some(format!("gpu-{number}").into());
-    for guid in Arc::make_mut(&mut snapshot.rdma.data).iter_mut().flat_map(|device| &mut device.node_guid) {
+    for guid in Arc::make_mut(&mut snapshot.rdma.data)
+        .iter_mut()
+        .flat_map(|device| &mut device.node_guid)
+    {
         guid.0 += number << 32;
     }
     snapshot
@@ -164,13 +209,25 @@ fn between_hosts_only_settings_count_and_a_fleet_shows_its_odd_ones() {
     assert_eq!(between(host(1, |_| ()), host(2, |_| ())), NONE);
     let folder = Folder::new();
     for number in 1..=5 {
-        save(&folder, &format!("{number}.json"), &host(number, if number == 4 { narrow_nic } else { |_| () }));
+        save(
+            &folder,
+            &format!("{number}.json"),
+            &host(number, if number == 4 { narrow_nic } else { |_| () }),
+        );
     }
-    folder.sh("rdmascope diff 1.json 2.json 3.json").exits(0).says("3 hosts in agreement");
+    folder
+        .sh("rdmascope diff 1.json 2.json 3.json")
+        .exits(0)
+        .says("3 hosts in agreement");
     let changes = folder.sh("rdmascope diff *.json --json").exits(1).json()["changes"].clone();
     assert_eq!(changes.as_array().unwrap().len(), 1);
     assert_eq!(
-        [&changes[0]["hosts"][0], &changes[0]["id"], &changes[0]["before"], &changes[0]["after"]],
+        [
+            &changes[0]["hosts"][0],
+            &changes[0]["id"],
+            &changes[0]["before"],
+            &changes[0]["after"]
+        ],
         ["gpu-4", "pcie.width", "x16", "x8"]
     );
 }
@@ -178,12 +235,29 @@ fn between_hosts_only_settings_count_and_a_fleet_shows_its_odd_ones() {
 #[test]
 fn a_device_off_the_bus_is_a_change_and_a_rebuilt_driver_is_not() {
     let changes = after(|scene| scene.server.poke(scene.server.gpus[0], 0, &[0xff; 4096]));
-    assert!(changes.contains(&"pcie.unresponsive GPU 0000:18:00.0 config space".into()), "{changes:?}");
-    let built =
-        |banner: &str| snapshot_of(edited(|scene| scene.server.put("/proc/driver/nvidia", &[("version", banner)])));
+    assert!(
+        changes.contains(&"pcie.unresponsive GPU 0000:18:00.0 config space".into()),
+        "{changes:?}"
+    );
+    let built = |banner: &str| {
+        snapshot_of(edited(|scene| {
+            scene
+                .server
+                .put("/proc/driver/nvidia", &[("version", banner)])
+        }))
+    };
     let first = "NVRM version: NVIDIA UNIX Open Kernel Module for x86_64  570.86.15  Release Build  (root@a)  Mon";
-    assert_eq!(between(built(first), built(&first.replace("(root@a)  Mon", "(root@b)  Tue"))), NONE);
-    assert_eq!(between(built(first), built(&first.replace("570", "575"))), ["host.gpu-driver GPU driver"]);
+    assert_eq!(
+        between(
+            built(first),
+            built(&first.replace("(root@a)  Mon", "(root@b)  Tue"))
+        ),
+        NONE
+    );
+    assert_eq!(
+        between(built(first), built(&first.replace("570", "575"))),
+        ["host.gpu-driver GPU driver"]
+    );
 }
 
 #[test]
@@ -195,15 +269,30 @@ fn nodes_that_share_a_guid_are_told_apart_by_their_cables() {
     }
     for port_guids_only in [false, true] {
         let snapshot = |fabric: Fabric| Snapshot {
-            fabric: Section::undated(Coverage::Complete, Fabric { port_guids_only, ..fabric }),
+            fabric: Section::undated(
+                Coverage::Complete,
+                Fabric {
+                    port_guids_only,
+                    ..fabric
+                },
+            ),
             ..Snapshot::default()
         };
         assert!(clones.nodes.len() > 100);
-        assert_eq!(between(snapshot(clones.clone()), snapshot(clones.clone())), NONE);
+        assert_eq!(
+            between(snapshot(clones.clone()), snapshot(clones.clone())),
+            NONE
+        );
         let mut slower = clones.clone();
-        edit_link(&mut slower, adapter(15, 7), |port| port.rate = Rate::new(1, Speed::Sdr));
+        edit_link(&mut slower, adapter(15, 7), |port| {
+            port.rate = Rate::new(1, Speed::Sdr)
+        });
         let changes = between(snapshot(clones.clone()), snapshot(slower));
-        assert!(changes.len() == 1 && changes[0].starts_with("fabric.rate") && changes[0].contains("gpu-015 mlx5_7"));
+        assert!(
+            changes.len() == 1
+                && changes[0].starts_with("fabric.rate")
+                && changes[0].contains("gpu-015 mlx5_7")
+        );
     }
 }
 
@@ -211,18 +300,43 @@ fn nodes_that_share_a_guid_are_told_apart_by_their_cables() {
 fn a_host_that_could_not_be_read_is_not_in_agreement() {
     let folder = Folder::new();
     let mut blind = host(3, |_| ());
-    blind.pci = Section::empty(Coverage::Unavailable(Gap::new("/sys/bus/pci is missing", "")));
+    blind.pci = Section::empty(Coverage::Unavailable(Gap::new(
+        "/sys/bus/pci is missing",
+        "",
+    )));
     for (name, snapshot) in [("1", host(1, |_| ())), ("2", host(2, |_| ())), ("3", blind)] {
         save(&folder, name, &snapshot);
     }
-    folder.sh("rdmascope diff 1 2 3").exits(3).says("2 hosts in agreement: gpu-1, gpu-2\n1 host read only in part");
-    let json = folder.sh("rdmascope diff 1 2 3 lost --json").exits(2).json();
-    assert_eq!(json["groups"], json!([{"hosts": ["gpu-1", "gpu-2"], "files": ["1", "2"], "changes": []}]));
-    let gaps = json["gaps"].as_array().unwrap().iter().map(|gap| [&gap["file"], &gap["section"]]);
-    assert_eq!(gaps.collect::<Vec<_>>(), [["3", "PCI tree"], ["lost", "file"]]);
+    folder
+        .sh("rdmascope diff 1 2 3")
+        .exits(3)
+        .says("2 hosts in agreement: gpu-1, gpu-2\n1 host read only in part");
+    let json = folder
+        .sh("rdmascope diff 1 2 3 lost --json")
+        .exits(2)
+        .json();
+    assert_eq!(
+        json["groups"],
+        json!([{"hosts": ["gpu-1", "gpu-2"], "files": ["1", "2"], "changes": []}])
+    );
+    let gaps = json["gaps"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|gap| [&gap["file"], &gap["section"]]);
+    assert_eq!(
+        gaps.collect::<Vec<_>>(),
+        [["3", "PCI tree"], ["lost", "file"]]
+    );
     for files in ["3 1", "1 3"] {
         assert_eq!(folder.sh(&format!("rdmascope diff {files}")).out, "");
-        assert_eq!(folder.sh(&format!("rdmascope diff {files} --json")).exits(3).json()["gaps"][0]["file"], "3");
+        assert_eq!(
+            folder
+                .sh(&format!("rdmascope diff {files} --json"))
+                .exits(3)
+                .json()["gaps"][0]["file"],
+            "3"
+        );
     }
 }
 
@@ -233,27 +347,42 @@ fn dumps_of_one_host_count_as_one_host() {
         save(&folder, name, &host(1, narrow_nic));
     }
     save(&folder, "a4", &host(1, |_| ()));
-    folder.sh("rdmascope diff a1 a2 a3").exits(0).says("1 host (3 dumps) in agreement: gpu-1\n");
-    folder.sh("rdmascope diff a?").exits(1).says("1 host standing out (usual -> here): gpu-1 (a4)\n");
+    folder
+        .sh("rdmascope diff a1 a2 a3")
+        .exits(0)
+        .says("1 host (3 dumps) in agreement: gpu-1\n");
+    folder
+        .sh("rdmascope diff a?")
+        .exits(1)
+        .says("1 host standing out (usual -> here): gpu-1 (a4)\n");
     for number in [2, 3, 4] {
         let mut other = host(number, |_| ());
         save(&folder, &format!("b{number}"), &other);
         Arc::make_mut(&mut other.host.data).name = Some("localhost".into());
         save(&folder, &format!("c{number}"), &other);
     }
-    folder.sh("rdmascope diff a1 a2 a3 b2 b3").exits(1).says("1 host (3 dumps) standing out");
-    folder.sh("rdmascope diff c?").exits(0).says("3 hosts in agreement: c2, c3, c4");
+    folder
+        .sh("rdmascope diff a1 a2 a3 b2 b3")
+        .exits(1)
+        .says("1 host (3 dumps) standing out");
+    folder
+        .sh("rdmascope diff c?")
+        .exits(0)
+        .says("3 hosts in agreement: c2, c3, c4");
 }
 
 #[test]
 fn links_that_wait_do_not_match_a_topology_file() {
     let mut topology = Vec::new();
     let healthy = snapshot_of(demo::healthy());
-    formats::ibnetdiscover::write(&healthy.fabric, None, &Default::default(), &mut topology).unwrap();
+    formats::ibnetdiscover::write(&healthy.fabric, None, &Default::default(), &mut topology)
+        .unwrap();
     let topology = formats::read(&topology[..]).unwrap();
     assert_eq!(between(topology.clone(), healthy), NONE);
     // Only the adapter's end waits.
-    let stuck = snapshot_of(edited(|scene| scene.subnet.fabric.port_mut(adapter(3, 0)).state = Some(PortState::Init)));
+    let stuck = snapshot_of(edited(|scene| {
+        scene.subnet.fabric.port_mut(adapter(3, 0)).state = Some(PortState::Init)
+    }));
     let expected = ["fabric.state leaf-01 port 3 to gpu-003 mlx5_0"];
     assert_eq!(between(topology.clone(), stuck.clone()), expected);
     assert_eq!(between(stuck, topology), expected);

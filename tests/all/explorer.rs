@@ -24,10 +24,20 @@ fn sees_a_finding_edits_saves_quits_and_reopens() {
     let folder = Folder::with_node(&demo::with_faults().server.files);
     folder.write("taken.json", "precious");
     let mut pty = watched(&folder, "rdmascope --root node");
-    pty.wait_for("LIVE").press("5").wait_for("ACS on switch port 0000:4a:01.0");
-    pty.press("4").wait_for("rp_time_reset").press("jje450\r").wait_for("rp_time_reset: 300 -> 450 on mlx5_0");
-    pty.press("y").wait_for("written and read back").wait_for("*450");
-    assert_eq!(folder.read("node/sys/kernel/debug/mlx5/0000:19:00.0/cc_params/rp_time_reset"), "450\n");
+    pty.wait_for("LIVE")
+        .press("5")
+        .wait_for("ACS on switch port 0000:4a:01.0");
+    pty.press("4")
+        .wait_for("rp_time_reset")
+        .press("jje450\r")
+        .wait_for("rp_time_reset: 300 -> 450 on mlx5_0");
+    pty.press("y")
+        .wait_for("written and read back")
+        .wait_for("*450");
+    assert_eq!(
+        folder.read("node/sys/kernel/debug/mlx5/0000:19:00.0/cc_params/rp_time_reset"),
+        "450\n"
+    );
     pty.press("staken.json\r")
         .wait_for("exists already")
         .press("\r")
@@ -55,22 +65,37 @@ fn sees_a_finding_edits_saves_quits_and_reopens() {
 #[test]
 fn the_terminal_is_restored_after_a_signal_or_an_unreadable_file() {
     let folder = Folder::new();
-    assert_restored(watched(&folder, "rdmascope --demo").wait_for("swept").press("\x03"), 130);
+    assert_restored(
+        watched(&folder, "rdmascope --demo")
+            .wait_for("swept")
+            .press("\x03"),
+        130,
+    );
     let mut pty = watched(&folder, "bash -c 'echo $$ >pid; exec rdmascope --demo'");
     pty.wait_for("swept");
     folder.sh("kill $(cat pid)").exits(0);
     assert_restored(&mut pty, 143);
     folder.write("letter.txt", "Dear Sam,");
-    assert_restored(watched(&folder, "rdmascope letter.txt").wait_for("not an rdmascope dump"), 2);
+    assert_restored(
+        watched(&folder, "rdmascope letter.txt").wait_for("not an rdmascope dump"),
+        2,
+    );
 }
 
 #[test]
 fn it_suspends_and_comes_back() {
     let folder = Folder::new();
     let mut pty = Pty::start(&folder.command("exec bash --norc -i"), (80, 24));
-    pty.press("rdmascope --demo\r").wait_for("swept").press("\x1a").wait_for("Stopped");
+    pty.press("rdmascope --demo\r")
+        .wait_for("swept")
+        .press("\x1a")
+        .wait_for("Stopped");
     assert!(!pty.parser.screen().alternate_screen());
-    pty.press("fg\r").wait_for("From GPU to switch").press("3").wait_for("[Switches]").press("q");
+    pty.press("fg\r")
+        .wait_for("From GPU to switch")
+        .press("3")
+        .wait_for("[Switches]")
+        .press("q");
     pty.wait_until("the shell", |screen| screen.contains("Stopped"));
 }
 
@@ -78,7 +103,9 @@ fn it_suspends_and_comes_back() {
 fn an_idle_screen_is_not_redrawn() {
     let folder = Folder::with_node(&demo::healthy().server.files);
     let mut pty = watched(&folder, "rdmascope --root node");
-    pty.wait_for("8 x H100").wait_for("read just now").wait_for("checks passed");
+    pty.wait_for("8 x H100")
+        .wait_for("read just now")
+        .wait_for("checks passed");
     while pty.receive(Duration::from_millis(1500)) {}
     assert!(!pty.receive(Duration::from_secs(5)), "{}", pty.screen());
 }

@@ -27,16 +27,30 @@ fn ibstat(name: &str, guid: u64, gbps: u16, mask: u32, states: &[&str]) -> Strin
 }
 
 fn two_nics() -> String {
-    ibstat("mlx5_0", 0x10, 400, 0xa751e848, &["Active"]) + &ibstat("mlx5_1", 0x20, 400, 0xa751e848, &["Active"; 2])
+    ibstat("mlx5_0", 0x10, 400, 0xa751e848, &["Active"])
+        + &ibstat("mlx5_1", 0x20, 400, 0xa751e848, &["Active"; 2])
 }
 
 #[test]
 fn an_ibstat_that_died_is_incomplete() {
-    let panic = "ibpanic: [42] main: stat of IB device 'mlx5_2' failed: No such file or directory\n";
+    let panic =
+        "ibpanic: [42] main: stat of IB device 'mlx5_2' failed: No such file or directory\n";
     // Through a pipe, standard error comes first.
-    for text in [two_nics() + panic, panic.to_owned() + &two_nics(), panic.to_owned()] {
+    for text in [
+        two_nics() + panic,
+        panic.to_owned() + &two_nics(),
+        panic.to_owned(),
+    ] {
         let snapshot = read(&text);
-        assert!(snapshot.rdma.coverage.shortfall().unwrap().reason.contains("died at mlx5_2"));
+        assert!(
+            snapshot
+                .rdma
+                .coverage
+                .shortfall()
+                .unwrap()
+                .reason
+                .contains("died at mlx5_2")
+        );
         assert_eq!(problems(&analyse(snapshot)), ["UNKNOWN gpudirect.unread"]);
     }
     let other_tool = two_nics() + "ibpanic: [42] main: can't open UMAD port ('mlx5_0')\n";
@@ -48,12 +62,21 @@ fn an_ibstat_cut_inside_a_device_is_incomplete_and_blames_nothing() {
     let text = two_nics();
     let second = text.find("CA 'mlx5_1").unwrap();
     let whole_devices = second - 1..second + "CA '".len();
-    for length in ("CA 'mlx5_0'".len()..text.len() - 1).filter(|length| !whole_devices.contains(length)) {
+    for length in
+        ("CA 'mlx5_0'".len()..text.len() - 1).filter(|length| !whole_devices.contains(length))
+    {
         let found = problems(&analyse(read(&text[..length])));
         assert_eq!(found, ["UNKNOWN gpudirect.unread"], "{}", &text[..length]);
     }
-    let is_kept = |line: &&str| ["CA '", "Port 1", "Port 2", "State", "Rate"].iter().any(|word| line.contains(word));
-    let grepped = text.split_inclusive('\n').filter(is_kept).collect::<String>();
+    let is_kept = |line: &&str| {
+        ["CA '", "Port 1", "Port 2", "State", "Rate"]
+            .iter()
+            .any(|word| line.contains(word))
+    };
+    let grepped = text
+        .split_inclusive('\n')
+        .filter(is_kept)
+        .collect::<String>();
     assert_eq!(read(&grepped).rdma.coverage, Coverage::Complete);
 }
 
@@ -69,12 +92,30 @@ fn planes_in_ibstat_are_not_slow_nics() {
                 + &ibstat("smi1", 0x20, 200, 0xa750e848, &planes)),
         )
     };
-    let kinds: Vec<_> = with_planes("Active").rdma.iter().map(|device| device.kind).collect();
-    assert_eq!(kinds, [DeviceKind::Pf, DeviceKind::Pf, DeviceKind::Smi, DeviceKind::Smi]);
+    let kinds: Vec<_> = with_planes("Active")
+        .rdma
+        .iter()
+        .map(|device| device.kind)
+        .collect();
+    assert_eq!(
+        kinds,
+        [
+            DeviceKind::Pf,
+            DeviceKind::Pf,
+            DeviceKind::Smi,
+            DeviceKind::Smi
+        ]
+    );
     assert!(problems(&analyse(with_planes("Active"))).is_empty());
-    assert_eq!(problems(&analyse(with_planes("Down"))), ["WARN fabric.local-down smi1"]);
+    assert_eq!(
+        problems(&analyse(with_planes("Down"))),
+        ["WARN fabric.local-down smi1"]
+    );
     let slow_nic = two_nics() + &ibstat("mlx5_2", 0x30, 200, 0xa751e848, &["Active"]);
-    assert_eq!(problems(&analyse(read(&slow_nic))), ["WARN fabric.local-slow mlx5_2"]);
+    assert_eq!(
+        problems(&analyse(read(&slow_nic))),
+        ["WARN fabric.local-slow mlx5_2"]
+    );
 }
 
 #[test]
@@ -86,8 +127,14 @@ fn an_error_line_names_the_port_that_ibnetdiscover_left_out() {
     };
     let messages = |text: String| {
         let analysis = analyse(read(&text));
-        let found = analysis.verdict.all().filter(|finding| finding.status.is_problem());
-        found.map(|finding| finding.message.to_string()).collect::<Vec<_>>().join("\n")
+        let found = analysis
+            .verdict
+            .all()
+            .filter(|finding| finding.status.is_problem());
+        found
+            .map(|finding| finding.message.to_string())
+            .collect::<Vec<_>>()
+            .join("\n")
     };
     let topology = fixture("subnet.ibnetdiscover").replace("Switch\t4", "Switch\t8");
     assert!(messages(error("0,1,7", "0x11:0") + &topology).starts_with("leaf0000 port 7: up, but"));
@@ -96,33 +143,56 @@ fn an_error_line_names_the_port_that_ibnetdiscover_left_out() {
     assert_eq!(messages(error("0,1,3", "0x11:0") + &topology), "");
     // These listings do not say where the sweep began.
     for name in ["subnet.ports", "subnet.iblinkinfo"] {
-        assert!(messages(error("0,1,7", "0x11:0") + &fixture(name)).contains("no answer on 1 route, first on 0,1,7"));
+        assert!(
+            messages(error("0,1,7", "0x11:0") + &fixture(name))
+                .contains("no answer on 1 route, first on 0,1,7")
+        );
     }
 }
 
 #[test]
 fn could_be_is_what_both_ends_can_do() {
     let found = |remark: &str| {
-        let text = fixture("subnet.iblinkinfo").replace("53.125 Gbps", "25.78125 Gbps").replace("4X", "2X");
+        let text = fixture("subnet.iblinkinfo")
+            .replace("53.125 Gbps", "25.78125 Gbps")
+            .replace("4X", "2X");
         let edit = |line: &str| {
-            let is_on_link = line.contains("\"gpu0000 mlx5_3\"") || line.contains("0x0c42a10300000041");
-            if is_on_link { line.replace("Could be 12X ", remark) } else { line.to_owned() }
+            let is_on_link =
+                line.contains("\"gpu0000 mlx5_3\"") || line.contains("0x0c42a10300000041");
+            if is_on_link {
+                line.replace("Could be 12X ", remark)
+            } else {
+                line.to_owned()
+            }
         };
-        let analysis = analyse(read(&text.split_inclusive('\n').map(edit).collect::<String>()));
-        let failures = analysis.verdict.all().filter(|finding| finding.rule.id == "fabric.degraded");
-        failures.map(|finding| finding.message.to_string()).collect::<Vec<_>>().join("\n")
+        let analysis = analyse(read(
+            &text.split_inclusive('\n').map(edit).collect::<String>(),
+        ));
+        let failures = analysis
+            .verdict
+            .all()
+            .filter(|finding| finding.rule.id == "fabric.degraded");
+        failures
+            .map(|finding| finding.message.to_string())
+            .collect::<Vec<_>>()
+            .join("\n")
     };
     let link = "leaf0001 port 2 to gpu0000 mlx5_3: running at 2xEDR, but both ends can run";
     assert_eq!(found(" Could be 53.125 Gbps"), format!("{link} 2xHDR"));
     assert_eq!(found("Could be 4X "), format!("{link} 4xEDR"));
-    assert_eq!(found("Could be 4X Could be 53.125 Gbps"), format!("{link} 4xHDR"));
+    assert_eq!(
+        found("Could be 4X Could be 53.125 Gbps"),
+        format!("{link} 4xHDR")
+    );
     assert_eq!([found(" "), found("Could be 12X ")], ["", ""]);
 }
 
 #[test]
 fn ibdiagnets_labels_stand_for_port_numbers() {
     let plain = fixture("subnet.iblinkinfo");
-    let labelled = plain.replace(" 4    1[", " 4 B17D0F0/0/0/1[").replace(" 6    3[", " 6  1/2/1[");
+    let labelled = plain
+        .replace(" 4    1[", " 4 B17D0F0/0/0/1[")
+        .replace(" 6    3[", " 6  1/2/1[");
     assert!(labelled.matches("B17D0F0").count() == 2 && labelled.matches("1/2/1").count() == 2);
     assert!(read(&labelled) == read(&plain));
 }

@@ -2,7 +2,10 @@
 
 use crate::support::Folder;
 
-const SAVERS: [&str; 2] = ["rdmascope --demo dump --hops 0 -o", "rdmascope --demo cc save"];
+const SAVERS: [&str; 2] = [
+    "rdmascope --demo dump --hops 0 -o",
+    "rdmascope --demo cc save",
+];
 const SUDO: &str = "export SUDO_UID=4321 SUDO_GID=4322; umask 022; chmod 755 .";
 
 #[test]
@@ -17,9 +20,14 @@ fn a_descriptor_is_written_in_place() {
             "mkfifo pipe; echo before >log; cat pipe >>log & SAVE pipe; wait; echo after >>log",
         ] {
             let folder = Folder::new();
-            folder.sh(&format!("set -e; {}", redirected.replace("SAVE", save))).exits(0);
+            folder
+                .sh(&format!("set -e; {}", redirected.replace("SAVE", save)))
+                .exits(0);
             let log = folder.read("log");
-            assert!(log.starts_with("before\n") && log.ends_with("\nafter\n"), "{redirected}: {log}");
+            assert!(
+                log.starts_with("before\n") && log.ends_with("\nafter\n"),
+                "{redirected}: {log}"
+            );
             assert!(log.contains("rp_time_reset"), "{redirected}: {log}");
         }
     }
@@ -28,7 +36,9 @@ fn a_descriptor_is_written_in_place() {
 #[test]
 fn a_link_stays_a_link_even_if_its_file_is_not_there_yet() {
     let folder = Folder::new();
-    folder.sh("mkdir store; ln -s store/profile link; rdmascope --demo cc save link; test -L link").exits(0);
+    folder
+        .sh("mkdir store; ln -s store/profile link; rdmascope --demo cc save link; test -L link")
+        .exits(0);
     assert!(folder.read("store/profile").contains("rp_time_reset"));
 }
 
@@ -36,7 +46,10 @@ fn a_link_stays_a_link_even_if_its_file_is_not_there_yet() {
 fn a_failed_save_leaves_the_old_file_whole() {
     let folder = Folder::new();
     folder.write("dump.json", "old");
-    folder.sh("trap '' XFSZ; ulimit -f 8; rdmascope --demo dump -o dump.json").exits(2).says("dump.json");
+    folder
+        .sh("trap '' XFSZ; ulimit -f 8; rdmascope --demo dump -o dump.json")
+        .exits(2)
+        .says("dump.json");
     assert_eq!(folder.sh("cat dump.json; ls -A").out, "olddump.json\n");
 }
 
@@ -44,10 +57,15 @@ fn a_failed_save_leaves_the_old_file_whole() {
 fn the_next_save_clears_what_a_kill_left() {
     let folder = Folder::new();
     folder.write(".rdmascope-config", "the user's own");
-    folder.sh("ulimit -c 0 -f 8; rdmascope --demo dump -o dump.json; true").exits(0);
+    folder
+        .sh("ulimit -c 0 -f 8; rdmascope --demo dump -o dump.json; true")
+        .exits(0);
     assert_eq!(folder.sh("ls -A").out.lines().count(), 2);
     folder.sh("rdmascope --demo dump -o dump.json").exits(0);
-    assert_eq!(folder.sh("LC_ALL=C ls -A").out, ".rdmascope-config\ndump.json\n");
+    assert_eq!(
+        folder.sh("LC_ALL=C ls -A").out,
+        ".rdmascope-config\ndump.json\n"
+    );
 }
 
 #[test]
@@ -61,7 +79,10 @@ fn under_sudo_an_existing_file_keeps_its_owner_and_mode() {
             for file in home/link home/others home/own; do {save} $file; done
             test -L home/link -a -s roots; stat -c '%u:%g %a' roots home/others home/own"
         );
-        assert_eq!(Folder::new().sh(&script).exits(0).out, "0:0 600\n77:78 640\n4321:78 600\n");
+        assert_eq!(
+            Folder::new().sh(&script).exits(0).out,
+            "0:0 600\n77:78 640\n4321:78 600\n"
+        );
     }
 }
 
@@ -74,7 +95,10 @@ fn under_sudo_a_new_file_is_the_users_only_where_they_could_have_made_it() {
         files='home/new tmp/new team/new home/link closed/open/new'
         for file in $files; do rdmascope --demo cc save $file; done; stat -L -c %u:%g $files"
     );
-    assert_eq!(Folder::new().sh(&script).exits(0).out, "4321:4322\n4321:4322\n4321:4322\n0:0\n0:0\n");
+    assert_eq!(
+        Folder::new().sh(&script).exits(0).out,
+        "4321:4322\n4321:4322\n4321:4322\n0:0\n0:0\n"
+    );
 }
 
 #[test]

@@ -18,9 +18,13 @@ const NOW: u64 = 1_800_000_000_000;
 
 fn press(app: &mut App, keys: &str) {
     for key in keys.chars() {
-        let code = [('\r', KeyCode::Enter), ('\x1b', KeyCode::Esc), ('\t', KeyCode::Tab)]
-            .into_iter()
-            .find(|(known, _)| *known == key);
+        let code = [
+            ('\r', KeyCode::Enter),
+            ('\x1b', KeyCode::Esc),
+            ('\t', KeyCode::Tab),
+        ]
+        .into_iter()
+        .find(|(known, _)| *known == key);
         app.on_key(code.map_or(KeyCode::Char(key), |(_, code)| code).into());
         frame(app, (80, 24));
     }
@@ -30,7 +34,13 @@ fn frame(app: &mut App, (width, height): (u16, u16)) -> String {
     let mut buffer = Buffer::empty(Rect::new(0, 0, width, height));
     app.draw(&mut buffer, NOW);
     let line = |cells: &[ratatui::buffer::Cell]| {
-        cells.iter().map(|cell| cell.symbol()).collect::<String>().trim_end().to_owned() + "\n"
+        cells
+            .iter()
+            .map(|cell| cell.symbol())
+            .collect::<String>()
+            .trim_end()
+            .to_owned()
+            + "\n"
     };
     buffer.content.chunks(width.into()).map(line).collect()
 }
@@ -46,17 +56,39 @@ fn steady_demo() -> Snapshot {
             .ports
             .iter_mut()
             .flat_map(|port| &mut port.counters)
-            .filter(|(name, _)| name.contains("data") || name.starts_with("np_") || name.ends_with("handled"));
+            .filter(|(name, _)| {
+                name.contains("data") || name.starts_with("np_") || name.ends_with("handled")
+            });
         busy.for_each(|(name, value)| {
-            *value = (second * 100 + second * second) * if name.contains("data") { 50_000_000 } else { 100 }
+            *value = (second * 100 + second * second)
+                * if name.contains("data") {
+                    50_000_000
+                } else {
+                    100
+                }
         });
         Arc::new(sample)
     };
     snapshot.activity.data = Arc::new((0..30).map(sample).collect());
-    let Snapshot { host, pci, rdma, congestion, activity, fabric, .. } = &mut snapshot;
-    [&mut host.time, &mut pci.time, &mut rdma.time, &mut congestion.time, &mut activity.time, &mut fabric.time]
-        .into_iter()
-        .for_each(|time| *time = Some(NOW - 12_000));
+    let Snapshot {
+        host,
+        pci,
+        rdma,
+        congestion,
+        activity,
+        fabric,
+        ..
+    } = &mut snapshot;
+    [
+        &mut host.time,
+        &mut pci.time,
+        &mut rdma.time,
+        &mut congestion.time,
+        &mut activity.time,
+        &mut fabric.time,
+    ]
+    .into_iter()
+    .for_each(|time| *time = Some(NOW - 12_000));
     snapshot
 }
 
@@ -70,7 +102,12 @@ fn showing(analysis: Arc<Analysis>, theme: Theme) -> App {
 #[test]
 fn each_screen_at_both_sizes() {
     let baseline = snapshot_of(demo::healthy());
-    let analysis = Arc::new(Analysis::new(steady_demo(), &Options::default(), Some(&analyse(baseline).model), None));
+    let analysis = Arc::new(Analysis::new(
+        steady_demo(),
+        &Options::default(),
+        Some(&analyse(baseline).model),
+        None,
+    ));
     let screens = [
         ("overview", "jj"),
         ("pci", "2n"),
@@ -92,11 +129,23 @@ fn each_screen_at_both_sizes() {
             // The baseline's age is all that depends on the real clock.
             let text = text
                 .lines()
-                .map(|line| if line.contains("since the baseline") { "(title)" } else { line })
+                .map(|line| {
+                    if line.contains("since the baseline") {
+                        "(title)"
+                    } else {
+                        line
+                    }
+                })
                 .collect::<Vec<_>>()
                 .join("\n");
             insta::assert_snapshot!(format!("{name}-{width}x{height}"), text);
-            let mut plain = showing(analysis.clone(), Theme { ascii: true, no_colour: true });
+            let mut plain = showing(
+                analysis.clone(),
+                Theme {
+                    ascii: true,
+                    no_colour: true,
+                },
+            );
             press(&mut plain, keys);
             assert!(frame(&mut plain, (width, height)).is_ascii());
         }
@@ -113,13 +162,23 @@ fn loading_empty_filtered_and_failed_are_four_messages() {
         press(&mut app, keys);
         frame(&mut app, (80, 24))
     };
-    let without = |coverage| Snapshot { fabric: Section::empty(coverage), ..Snapshot::default() };
+    let without = |coverage| Snapshot {
+        fabric: Section::empty(coverage),
+        ..Snapshot::default()
+    };
     assert!(
-        fabric_tab(without(Coverage::NotApplicable(Gap::new("RoCE only", ""))), "3").contains("No subnet: RoCE only")
+        fabric_tab(
+            without(Coverage::NotApplicable(Gap::new("RoCE only", ""))),
+            "3"
+        )
+        .contains("No subnet: RoCE only")
     );
     assert!(
-        fabric_tab(without(Coverage::Unavailable(Gap::new("no umad", "Load it"))), "3")
-            .contains("could not be read: no umad.")
+        fabric_tab(
+            without(Coverage::Unavailable(Gap::new("no umad", "Load it"))),
+            "3"
+        )
+        .contains("could not be read: no umad.")
     );
     assert!(fabric_tab(steady_demo(), "3/zzz").contains("Nothing matches 'zzz'"));
 }
@@ -131,12 +190,23 @@ fn the_selection_follows_the_thing_and_a_lost_one_is_shown_as_gone() {
     press(&mut app, "3jjjjjjjjj>>>I/leaf\r\x1b");
     let mut scene = demo::healthy();
     scene.subnet.silent.insert(513);
-    scene.server.files.remove(&scene.server.gpus[1].sysfs_folder());
-    let second = Arc::new(Analysis::new(snapshot_of(scene), &Options::default(), None, Some(&first)));
+    scene
+        .server
+        .files
+        .remove(&scene.server.gpus[1].sysfs_folder());
+    let second = Arc::new(Analysis::new(
+        snapshot_of(scene),
+        &Options::default(),
+        None,
+        Some(&first),
+    ));
     app.on_update(Update::Data(second.clone()));
     press(&mut app, "\r");
     let screen = frame(&mut app, (80, 24));
-    assert!(screen.contains("Fabric › leaf-10") && screen.contains("Now gone: GPU 0000:1a:00.0"), "{screen}");
+    assert!(
+        screen.contains("Fabric › leaf-10") && screen.contains("Now gone: GPU 0000:1a:00.0"),
+        "{screen}"
+    );
     app.on_update(Update::Data(first));
     press(&mut app, ":leaf-02\r");
     app.on_update(Update::Data(second));
@@ -156,7 +226,11 @@ fn a_finding_leads_to_its_subject_and_escape_leads_back() {
         press(&mut app, keys);
         assert!(frame(&mut app, (80, 24)).contains(expected), "{expected}");
     }
-    assert!(!app.take_effects().iter().any(|effect| matches!(effect, Effect::Quit)));
+    assert!(
+        !app.take_effects()
+            .iter()
+            .any(|effect| matches!(effect, Effect::Quit))
+    );
 }
 
 #[test]
@@ -166,7 +240,11 @@ fn an_edit_is_validated_and_its_question_starts_on_cancel() {
         app.take_effects()
             .into_iter()
             .filter_map(|effect| {
-                if let Effect::Send(Command::Apply(plan)) = effect { Some(plan.changes().count()) } else { None }
+                if let Effect::Send(Command::Apply(plan)) = effect {
+                    Some(plan.changes().count())
+                } else {
+                    None
+                }
             })
             .collect::<Vec<_>>()
     };
@@ -183,7 +261,10 @@ fn random_keys_and_sizes_never_panic() {
     let folder = crate::support::Folder::with_node(&demo::with_faults().server.files);
     folder.write("hostile.txt", crate::commands::hostile_topology());
     folder.write("cut.txt", &fixture("server.lspci")[..9000]);
-    folder.write("ssh", format!("exec '{}' --demo serve", crate::support::PROGRAM));
+    folder.write(
+        "ssh",
+        format!("exec '{}' --demo serve", crate::support::PROGRAM),
+    );
     let ssh = rdmascope::backend::Ssh {
         host: "gpu-017".into(),
         program: vec!["bash".into(), folder.path("ssh").display().to_string()],
@@ -198,7 +279,13 @@ fn random_keys_and_sizes_never_panic() {
     ];
     let live = [
         source_of(demo::with_faults()),
-        Source::Node(Node::on_disk(Disk::under(&folder.path("node")).unwrap(), Default::default()).into()),
+        Source::Node(
+            Node::on_disk(
+                Disk::under(&folder.path("node")).unwrap(),
+                Default::default(),
+            )
+            .into(),
+        ),
         Source::Remote(rdmascope::backend::Remote::connect(ssh).unwrap()),
     ];
     let special = [
@@ -213,15 +300,32 @@ fn random_keys_and_sizes_never_panic() {
         KeyCode::Left,
         KeyCode::Backspace,
     ];
-    let keys: Vec<_> =
-        "123456123456jjjjkhlgGnN!<>Iivvmpbrceaxuy/:s?0節".chars().map(KeyCode::Char).chain(special).collect();
-    for (seed, source) in (0..).zip(live.into_iter().chain(files.map(|path| Source::Files(vec![path])))) {
+    let keys: Vec<_> = "123456123456jjjjkhlgGnN!<>Iivvmpbrceaxuy/:s?0節"
+        .chars()
+        .map(KeyCode::Char)
+        .chain(special)
+        .collect();
+    for (seed, source) in (0..).zip(
+        live.into_iter()
+            .chain(files.map(|path| Source::Files(vec![path]))),
+    ) {
         let (mut rng, (sender, updates)) = (fastrand::Rng::with_seed(seed), mpsc::channel());
-        let mut app = App::new(&source, Theme { ascii: seed % 2 == 1, no_colour: false });
-        let worker =
-            Worker::start(Setup { source, options: Options::default(), hops: None, baseline: None }, move |update| {
-                drop(sender.send(update))
-            });
+        let mut app = App::new(
+            &source,
+            Theme {
+                ascii: seed % 2 == 1,
+                no_colour: false,
+            },
+        );
+        let worker = Worker::start(
+            Setup {
+                source,
+                options: Options::default(),
+                hops: None,
+                baseline: None,
+            },
+            move |update| drop(sender.send(update)),
+        );
         let mut size = (80, 24);
         for step in 0..1200 {
             while step == 50 && app.is_reading() {
@@ -229,17 +333,26 @@ fn random_keys_and_sizes_never_panic() {
             }
             updates.try_iter().for_each(|update| app.on_update(update));
             if rng.u8(..12) == 0 {
-                size =
-                    [(1, 1), (40, 10), (80, 24), (rng.u16(1..60), rng.u16(1..16)), (rng.u16(1..170), rng.u16(1..55))]
-                        [rng.usize(..5)];
+                size = [
+                    (1, 1),
+                    (40, 10),
+                    (80, 24),
+                    (rng.u16(1..60), rng.u16(1..16)),
+                    (rng.u16(1..170), rng.u16(1..55)),
+                ][rng.usize(..5)];
             }
-            let modifiers = if rng.u8(..30) == 0 { KeyModifiers::CONTROL } else { KeyModifiers::NONE };
+            let modifiers = if rng.u8(..30) == 0 {
+                KeyModifiers::CONTROL
+            } else {
+                KeyModifiers::NONE
+            };
             app.on_key(KeyEvent::new(keys[rng.usize(..keys.len())], modifiers));
             for effect in app.take_effects() {
                 match effect {
-                    Effect::Send(Command::Save { overwrite, .. }) => {
-                        worker.send(Command::Save { path: folder.path("saved.json"), overwrite })
-                    }
+                    Effect::Send(Command::Save { overwrite, .. }) => worker.send(Command::Save {
+                        path: folder.path("saved.json"),
+                        overwrite,
+                    }),
                     Effect::Send(command) => worker.send(command),
                     Effect::Fail(reason) => panic!("{reason}"),
                     _ => {}

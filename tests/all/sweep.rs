@@ -24,34 +24,67 @@ fn end(fabric: &Fabric, at: PortRef) -> End {
 }
 
 fn links(fabric: &Fabric) -> BTreeSet<(End, End)> {
-    fabric.external_ports().filter_map(|(at, port)| Some((end(fabric, at), end(fabric, port.peer?)))).collect()
+    fabric
+        .external_ports()
+        .filter_map(|(at, port)| Some((end(fabric, at), end(fabric, port.peer?))))
+        .collect()
 }
 
-fn run(subnet: &Subnet, origin: PortRef, faults: Faults, settings: Settings, hops: Option<u8>) -> (Fabric, Wire) {
+fn run(
+    subnet: &Subnet,
+    origin: PortRef,
+    faults: Faults,
+    settings: Settings,
+    hops: Option<u8>,
+) -> (Fabric, Wire) {
     let mut wire = Wire::new(Arc::new(subnet.clone()), origin, faults);
-    let found = sweep::sweep(&mut Session::new(&mut wire, settings, &Progress::default()), hops).unwrap();
+    let found = sweep::sweep(
+        &mut Session::new(&mut wire, settings, &Progress::default()),
+        hops,
+    )
+    .unwrap();
     assert!(found.is_consistent());
     (found, wire)
 }
 
 fn plainly(fabric: &Fabric) -> Fabric {
-    run(&Subnet::new(fabric.clone()), HOME, Faults::default(), Settings::default(), None).0
+    run(
+        &Subnet::new(fabric.clone()),
+        HOME,
+        Faults::default(),
+        Settings::default(),
+        None,
+    )
+    .0
 }
 
 pub fn judged(fabric: Fabric) -> Vec<String> {
-    problems(&analyse(Snapshot { fabric: Section::undated(Coverage::Complete, fabric), ..Snapshot::default() }))
+    problems(&analyse(Snapshot {
+        fabric: Section::undated(Coverage::Complete, fabric),
+        ..Snapshot::default()
+    }))
 }
 
 /// A switch's port, or either of a two-port adapter's.
 fn random_fabric(rng: &mut fastrand::Rng) -> Fabric {
     let mut fabric = Fabric::default();
     for index in 0..rng.usize(2..40) {
-        let kind = [NodeKind::Switch, NodeKind::Switch, NodeKind::Ca, NodeKind::Ca, NodeKind::Router][rng.usize(..5)];
+        let kind = [
+            NodeKind::Switch,
+            NodeKind::Switch,
+            NodeKind::Ca,
+            NodeKind::Ca,
+            NodeKind::Router,
+        ][rng.usize(..5)];
         add_node(
             &mut fabric,
             kind,
             &format!("n{index}"),
-            if kind == NodeKind::Switch { rng.u8(2..12) } else { rng.u8(1..3) },
+            if kind == NodeKind::Switch {
+                rng.u8(2..12)
+            } else {
+                rng.u8(1..3)
+            },
         );
     }
     let mut free: Vec<_> = fabric.external_ports().map(|(at, _)| at).collect();
@@ -66,15 +99,18 @@ fn random_fabric(rng: &mut fastrand::Rng) -> Fabric {
 fn reachable(fabric: &Fabric, origin: PortRef, hops: Option<u8>) -> BTreeSet<(End, End)> {
     let routes = route::cheapest_routes(fabric, origin, |_, _| 1);
     let is_left_by = |at: PortRef| {
-        let is_near =
-            routes[at.0 as usize].as_ref().is_some_and(|route| hops.is_none_or(|hops| route.hops() < hops.into()));
+        let is_near = routes[at.0 as usize]
+            .as_ref()
+            .is_some_and(|route| hops.is_none_or(|hops| route.hops() < hops.into()));
         is_near && (fabric.node(at.0).is_switch() || at == origin)
     };
     let crossed = fabric
         .external_ports()
         .filter(|(at, _)| is_left_by(*at))
         .filter_map(|(at, port)| Some((end(fabric, at), end(fabric, port.peer?))));
-    crossed.flat_map(|(a, b)| [(a.clone(), b.clone()), (b, a)]).collect()
+    crossed
+        .flat_map(|(a, b)| [(a.clone(), b.clone()), (b, a)])
+        .collect()
 }
 
 fn origin_of(fabric: &Fabric) -> PortRef {
@@ -166,9 +202,20 @@ fn a_twin_whose_uplink_has_the_number_of_a_host_port_is_found() {
 fn the_window_grows_to_32_and_backs_off_under_congestion() {
     let subnet = Subnet::new(rail_tree(64, 8));
     let (found, wire) = run(&subnet, HOME, Faults::default(), Settings::default(), None);
-    assert_eq!((links(&found), wire.tally.peak), (links(&subnet.fabric), 32));
-    let (found, wire) =
-        run(&subnet, HOME, Faults { capacity: Some(4), ..Faults::default() }, Settings::default(), None);
+    assert_eq!(
+        (links(&found), wire.tally.peak),
+        (links(&subnet.fabric), 32)
+    );
+    let (found, wire) = run(
+        &subnet,
+        HOME,
+        Faults {
+            capacity: Some(4),
+            ..Faults::default()
+        },
+        Settings::default(),
+        None,
+    );
     assert_eq!(links(&found), links(&subnet.fabric));
     assert!(wire.tally.over_capacity <= 40, "{:?}", wire.tally);
 }
@@ -178,12 +225,22 @@ fn silent_hosts_are_named_and_do_not_slow_the_rest() {
     let mut subnet = Subnet::new(rail_tree(64, 8));
     subnet.silent.extend(80..88);
     let (found, wire) = run(&subnet, HOME, Faults::default(), Settings::default(), None);
-    let named: BTreeSet<_> =
-        found.unreached().map(|(at, cause)| (end(&found, at), cause == Unreached::NoAnswer)).collect();
-    let expected =
-        subnet.silent.iter().map(|id| (end(&subnet.fabric, subnet.fabric.peer(PortRef(*id, 1)).unwrap()), true));
+    let named: BTreeSet<_> = found
+        .unreached()
+        .map(|(at, cause)| (end(&found, at), cause == Unreached::NoAnswer))
+        .collect();
+    let expected = subnet.silent.iter().map(|id| {
+        (
+            end(&subnet.fabric, subnet.fabric.peer(PortRef(*id, 1)).unwrap()),
+            true,
+        )
+    });
     assert_eq!(named, expected.collect());
-    assert!(wire.now() < Duration::from_millis(1100) && !found.key_protected, "{:?}", wire.now());
+    assert!(
+        wire.now() < Duration::from_millis(1100) && !found.key_protected,
+        "{:?}",
+        wire.now()
+    );
 }
 
 #[test]
@@ -196,19 +253,30 @@ fn a_chain_is_followed_for_63_hops_and_no_further() {
         exit = PortRef(switch, 2);
     }
     let found = plainly(&fabric);
-    assert_eq!((found.nodes.len(), found.unreached().collect()), (64, vec![(PortRef(63, 2), Unreached::TooFar)]));
+    assert_eq!(
+        (found.nodes.len(), found.unreached().collect()),
+        (64, vec![(PortRef(63, 2), Unreached::TooFar)])
+    );
 }
 
 #[test]
 fn every_width_and_speed_is_read_rightly() {
-    for (speed, lanes) in Speed::ALL.into_iter().flat_map(|speed| [1, 2, 4, 8, 12].map(|lanes| (speed, lanes))) {
+    for (speed, lanes) in Speed::ALL
+        .into_iter()
+        .flat_map(|speed| [1, 2, 4, 8, 12].map(|lanes| (speed, lanes)))
+    {
         let mut fabric = Fabric::default();
-        let ends = [NodeKind::Ca, NodeKind::Switch].map(|kind| PortRef(add_node(&mut fabric, kind, "node", 1), 1));
-        fabric.nodes.iter_mut().for_each(|node| node.device_id = 0x1003);
+        let ends = [NodeKind::Ca, NodeKind::Switch]
+            .map(|kind| PortRef(add_node(&mut fabric, kind, "node", 1), 1));
+        fabric
+            .nodes
+            .iter_mut()
+            .for_each(|node| node.device_id = 0x1003);
         cable(&mut fabric, ends[0], ends[1]);
         let rate = Rate::new(lanes, speed);
         edit_link(&mut fabric, ends[0], |port| {
-            (port.rate, port.enabled, port.supported) = (rate, rate.map(RateSet::up_to), rate.map(RateSet::up_to))
+            (port.rate, port.enabled, port.supported) =
+                (rate, rate.map(RateSet::up_to), rate.map(RateSet::up_to))
         });
         for (_, port) in plainly(&fabric).external_ports() {
             assert_eq!((port.rate, port.enabled.unwrap().best()), (rate, rate));
@@ -219,11 +287,29 @@ fn every_width_and_speed_is_read_rightly() {
 #[test]
 fn a_protected_subnet_stops_the_sweep_early_and_opens_to_its_key() {
     const KEY: u64 = 0x1234_5678_9abc_def1;
-    let subnet = Subnet { m_key: Some(KEY), ..Subnet::new(rail_tree(4, 2)) };
+    let subnet = Subnet {
+        m_key: Some(KEY),
+        ..Subnet::new(rail_tree(4, 2))
+    };
     let (found, wire) = run(&subnet, HOME, Faults::default(), Settings::default(), None);
     assert!(wire.tally.sent < 12);
-    assert_eq!(judged(found), [format!("UNKNOWN fabric.key-protected {}/1", subnet.fabric.node(0).guid)]);
-    let (found, _) = run(&subnet, HOME, Faults::default(), Settings { m_key: Some(KEY), ..Settings::default() }, None);
+    assert_eq!(
+        judged(found),
+        [format!(
+            "UNKNOWN fabric.key-protected {}/1",
+            subnet.fabric.node(0).guid
+        )]
+    );
+    let (found, _) = run(
+        &subnet,
+        HOME,
+        Faults::default(),
+        Settings {
+            m_key: Some(KEY),
+            ..Settings::default()
+        },
+        None,
+    );
     assert_eq!(links(&found), links(&subnet.fabric));
     let stored = serde_json::to_string(&found).unwrap();
     assert!(!stored.contains(&KEY.to_string()) && !stored.contains(&Guid(KEY).to_string()[2..]));
@@ -231,11 +317,26 @@ fn a_protected_subnet_stops_the_sweep_early_and_opens_to_its_key() {
 
 #[test]
 fn a_cancelled_sweep_sends_nothing_more() {
-    let (mut wire, progress) =
-        (Wire::new(Arc::new(Subnet::new(rail_tree(4, 2))), HOME, Faults::default()), Progress::default());
-    progress.cancelled.store(true, std::sync::atomic::Ordering::Relaxed);
-    let error = sweep::sweep(&mut Session::new(&mut wire, Settings::default(), &progress), None).unwrap_err();
-    assert_eq!((error.kind(), wire.tally.sent), (std::io::ErrorKind::Interrupted, 0));
+    let (mut wire, progress) = (
+        Wire::new(
+            Arc::new(Subnet::new(rail_tree(4, 2))),
+            HOME,
+            Faults::default(),
+        ),
+        Progress::default(),
+    );
+    progress
+        .cancelled
+        .store(true, std::sync::atomic::Ordering::Relaxed);
+    let error = sweep::sweep(
+        &mut Session::new(&mut wire, Settings::default(), &progress),
+        None,
+    )
+    .unwrap_err();
+    assert_eq!(
+        (error.kind(), wire.tally.sent),
+        (std::io::ErrorKind::Interrupted, 0)
+    );
 }
 
 #[test]
@@ -244,11 +345,35 @@ fn counters_and_routes_go_through_the_same_scheduler() {
     subnet.symbol_errors.insert(PortRef(9, 1), (41, 0));
     subnet.silent.insert(5);
     let (fabric, progress) = (subnet.fabric.clone(), Progress::default());
-    let mut wire = Wire::new(Arc::new(subnet), HOME, Faults { loss: 0.02, ..Faults::default() });
-    let (mut session, mut sample) = (Session::new(&mut wire, Settings::default(), &progress), FabricSample::default());
-    pma::read(&mut session, &fabric, &pma::reachable_agents(&fabric, HOME), &mut sample).unwrap();
-    assert_eq!((sample.ports.len(), &sample.silent[..]), (31 + 10 * 65, &[fabric.node(5).guid][..]));
-    let with_errors: Vec<_> = sample.ports.iter().filter(|port| port.has_errors()).map(|port| port.node).collect();
+    let mut wire = Wire::new(
+        Arc::new(subnet),
+        HOME,
+        Faults {
+            loss: 0.02,
+            ..Faults::default()
+        },
+    );
+    let (mut session, mut sample) = (
+        Session::new(&mut wire, Settings::default(), &progress),
+        FabricSample::default(),
+    );
+    pma::read(
+        &mut session,
+        &fabric,
+        &pma::reachable_agents(&fabric, HOME),
+        &mut sample,
+    )
+    .unwrap();
+    assert_eq!(
+        (sample.ports.len(), &sample.silent[..]),
+        (31 + 10 * 65, &[fabric.node(5).guid][..])
+    );
+    let with_errors: Vec<_> = sample
+        .ports
+        .iter()
+        .filter(|port| port.has_errors())
+        .map(|port| port.node)
+        .collect();
     assert_eq!(with_errors, [fabric.node(9).guid]);
     let trace = route::trace(&mut session, &fabric, HOME, PortRef(1, 1), PortRef(12, 1)).unwrap();
     assert_eq!(
@@ -263,25 +388,53 @@ fn a_sweep_toward_two_lids_finds_the_route_between_them_and_little_else() {
     let subnet = rdmascope::sim::demo::healthy().subnet;
     let lid_of = |id: NodeId| subnet.fabric.node(id).lid(1);
     let lids = [lid_of(9), lid_of(500)];
-    let settings = Settings { toward: Some(lids), ..Settings::default() };
+    let settings = Settings {
+        toward: Some(lids),
+        ..Settings::default()
+    };
     let (found, _) = run(&subnet, PortRef(0, 1), Faults::default(), settings, None);
-    assert!(lids.iter().all(|lid| found.nodes.iter().any(|node| node.lid(1) == *lid && !node.is_switch())));
-    assert!(found.is_limited() && found.mads < 150, "{} MADs", found.mads);
+    assert!(lids.iter().all(|lid| {
+        found
+            .nodes
+            .iter()
+            .any(|node| node.lid(1) == *lid && !node.is_switch())
+    }));
+    assert!(
+        found.is_limited() && found.mads < 150,
+        "{} MADs",
+        found.mads
+    );
 }
 
 #[test]
 fn counters_are_not_asked_of_every_host_when_none_answers() {
     let mut subnet = rdmascope::sim::demo::healthy().subnet;
     let fabric = plainly(&subnet.fabric);
-    subnet.silent = subnet.fabric.each_node().filter(|(_, node)| !node.is_switch()).map(|(id, _)| id).skip(1).collect();
+    subnet.silent = subnet
+        .fabric
+        .each_node()
+        .filter(|(_, node)| !node.is_switch())
+        .map(|(id, _)| id)
+        .skip(1)
+        .collect();
     let hosts = subnet.silent.len();
-    let (mut wire, progress) = (Wire::new(Arc::new(subnet), HOME, Faults::default()), Progress::default());
-    let (mut session, mut sample) = (Session::new(&mut wire, Settings::default(), &progress), Default::default());
+    let (mut wire, progress) = (
+        Wire::new(Arc::new(subnet), HOME, Faults::default()),
+        Progress::default(),
+    );
+    let (mut session, mut sample) = (
+        Session::new(&mut wire, Settings::default(), &progress),
+        Default::default(),
+    );
     let mut agents = pma::reachable_agents(&fabric, HOME);
     agents.retain(|at| at.1 != 0);
     pma::read(&mut session, &fabric, &agents, &mut sample).unwrap();
     assert_eq!(sample.silent.len(), hosts);
-    assert!(session.sent < 2 * hosts as u64, "{} MADs for {hosts} hosts", session.sent);
+    assert!(
+        session.sent < 2 * hosts as u64,
+        "{} MADs for {hosts} hosts",
+        session.sent
+    );
 }
 
 proptest! {
@@ -324,7 +477,16 @@ fn one_slow_host_does_not_shrink_the_window() {
         ..Faults::default()
     };
     let (_, with_slow_host) = run(&subnet, HOME, faults.clone(), Settings::default(), None);
-    let (_, without) = run(&subnet, HOME, Faults { slow: Default::default(), ..faults }, Settings::default(), None);
+    let (_, without) = run(
+        &subnet,
+        HOME,
+        Faults {
+            slow: Default::default(),
+            ..faults
+        },
+        Settings::default(),
+        None,
+    );
     assert!(
         with_slow_host.now() < without.now() + Duration::from_secs(4),
         "{:?} {:?}",

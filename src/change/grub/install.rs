@@ -30,7 +30,9 @@ fn has_marker(files: &dyn Files, drop_in: &DropIn) -> bool {
 /// The options of the menu's first kernel. None where the menu does not show them.
 fn options_in_menu(files: &dyn Files) -> Option<AcsOptions> {
     let menu = files.read_text(MENU, 16 << 20).ok()?;
-    let line = menu.lines().find(|line| line.trim_start().starts_with("linux") && line.contains("vmlinu"))?;
+    let line = menu
+        .lines()
+        .find(|line| line.trim_start().starts_with("linux") && line.contains("vmlinu"))?;
     AcsOptions::in_effect(first_grub_command(line)).ok()
 }
 
@@ -39,25 +41,38 @@ pub fn is_menu_stale(files: &dyn Files, drop_in: &DropIn) -> bool {
     if has_marker(files, drop_in) {
         return true;
     }
-    let Some(in_menu) = options_in_menu(files).filter(|_| is_run_by_update_grub(&drop_in.path)) else { return false };
-    Settings::read(files).outcome().is_ok_and(|outcome| outcome.options != in_menu)
+    let Some(in_menu) = options_in_menu(files).filter(|_| is_run_by_update_grub(&drop_in.path))
+    else {
+        return false;
+    };
+    Settings::read(files)
+        .outcome()
+        .is_ok_and(|outcome| outcome.options != in_menu)
 }
 
 impl<'a> Installer<'a> {
     pub fn begin(machine: &'a dyn Machine, path: &str) -> Result<Self, Refusal> {
         let lock = take_lock(machine, LOCK)?;
         machine.clear_drafts_beside(path);
-        Ok(Self { machine, _lock: lock })
+        Ok(Self {
+            machine,
+            _lock: lock,
+        })
     }
 
     /// Says whether `update-grub` ran. If that fails, the files are put back.
     pub fn install(&self, plan: &BootPlan) -> Result<bool, Refusal> {
         let (before, path) = (&plan.before, &plan.before.path);
         if DropIn::read(self.machine, path)? != *before {
-            return Err(Refusal(format!("{path} was changed meanwhile, so nothing is written. Run this again")));
+            return Err(Refusal(format!(
+                "{path} was changed meanwhile, so nothing is written. Run this again"
+            )));
         }
         let was_unfinished = has_marker(self.machine, before);
-        self.put(&marker_path(before), Some("update-grub has yet to finish. Run rdmascope write-grub-acs again.\n"))?;
+        self.put(
+            &marker_path(before),
+            Some("update-grub has yet to finish. Run rdmascope write-grub-acs again.\n"),
+        )?;
         let has_run = match self.write_and_update(plan) {
             Ok(has_run) => has_run,
             Err(Refusal(cause)) => {
@@ -82,7 +97,9 @@ impl<'a> Installer<'a> {
             self.put(&plan.before.backup_path(), plan.before.text.as_deref())?;
         }
         self.put(&plan.before.path, plan.text.as_deref())?;
-        self.machine.update_grub().map_err(|error| Refusal(format!("update-grub failed ({error})")))
+        self.machine
+            .update_grub()
+            .map_err(|error| Refusal(format!("update-grub failed ({error})")))
     }
 
     fn drop_restored_backup(&self, plan: &BootPlan) -> Result<(), Refusal> {
@@ -96,8 +113,11 @@ impl<'a> Installer<'a> {
 
     /// The settings can do more than reading them shows, such as run another script.
     fn check_menu(&self, plan: &BootPlan) -> Result<(), Refusal> {
-        let should_be_in_menu = !plan.options.is_empty() && is_run_by_update_grub(&plan.before.path);
-        if should_be_in_menu && options_in_menu(self.machine).is_some_and(|in_menu| in_menu != plan.options) {
+        let should_be_in_menu =
+            !plan.options.is_empty() && is_run_by_update_grub(&plan.before.path);
+        if should_be_in_menu
+            && options_in_menu(self.machine).is_some_and(|in_menu| in_menu != plan.options)
+        {
             return Err(Refusal(format!(
                 "{} is written, but the first kernel in {MENU} does not get its option. Look for what overrides it under /etc/default and /etc/grub.d",
                 plan.before.path

@@ -27,5 +27,7 @@ fn read_if_there(files: &dyn Files, path: &str) -> Result<Option<String>, Refusa
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(None),
         Err(error) => return Err(Refusal(format!("cannot read {path}: {error}"))),
     };
-    String::from_utf8(bytes).map(Some).map_err(|_| Refusal(format!("{path} is not UTF-8 text")))
+    String::from_utf8(bytes)
+        .map(Some)
+        .map_err(|_| Refusal(format!("{path} is not UTF-8 text")))
 }

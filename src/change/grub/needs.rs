@@ -32,7 +32,10 @@ impl Need {
     }
 
     pub fn is_met_by(&self, options: &AcsOptions, tree: &Tree, has_config_acs: bool) -> bool {
-        if let Some(given) = options.pattern_for(tree, self.port).filter(|_| has_config_acs) {
+        if let Some(given) = options
+            .pattern_for(tree, self.port)
+            .filter(|_| has_config_acs)
+        {
             let must_be_cleared = self.required.off & (self.seen_on | KERNEL_BITS);
             return self.required.on & !given.on == 0 && must_be_cleared & !given.off == 0;
         }
@@ -65,10 +68,21 @@ pub struct Needs {
 impl Evidence<'_> {
     pub fn needs(&self) -> Needs {
         let mut needs = Needs::default();
-        let has_iommu = self.model.tree.pci.functions.iter().any(|function| function.iommu_group.is_some());
+        let has_iommu = self
+            .model
+            .tree
+            .pci
+            .functions
+            .iter()
+            .any(|function| function.iommu_group.is_some());
         for (port, requirement) in requirements(self.model) {
-            let Some(need) = self.need_of(port, requirement, has_iommu) else { continue };
-            if requirement.reason == Reason::Layout || self.every_port || self.may_be_wrong_at_boot(&need) {
+            let Some(need) = self.need_of(port, requirement, has_iommu) else {
+                continue;
+            };
+            if requirement.reason == Reason::Layout
+                || self.every_port
+                || self.may_be_wrong_at_boot(&need)
+            {
                 needs.ports.push(need);
             } else {
                 needs.presumed_right += 1;
@@ -84,27 +98,52 @@ impl Evidence<'_> {
         if !requirement.is_strict() && !self.with_peers && before_mending.is_none() {
             return None;
         }
-        let by_kernel = if has_iommu { KERNEL_BITS & acs.capability } else { 0 };
+        let by_kernel = if has_iommu {
+            KERNEL_BITS & acs.capability
+        } else {
+            0
+        };
         let seen_on = acs.control | before_mending.unwrap_or(0) | by_kernel;
         let mut required = requirement.pattern;
         if requirement.reason == Reason::Layout {
             let is_kernel_default = is_kernel_default(tree, port, required);
-            return Some(Need { port, required, pattern: required, seen_on, is_kernel_default });
+            return Some(Need {
+                port,
+                required,
+                pattern: required,
+                seen_on,
+                is_kernel_default,
+            });
         }
         required.on &= acs.capability;
         if required.on == 0 && required.off & (acs.capability | acs.control) == 0 {
             return None;
         }
         // An x means the firmware's value and not the kernel's, so the bits that are on now are spelled out.
-        let pattern = Pattern { on: required.applied_to(acs.control) & KNOWN_BITS, off: required.off };
-        Some(Need { port, required, pattern, seen_on, is_kernel_default: false })
+        let pattern = Pattern {
+            on: required.applied_to(acs.control) & KNOWN_BITS,
+            off: required.off,
+        };
+        Some(Need {
+            port,
+            required,
+            pattern,
+            seen_on,
+            is_kernel_default: false,
+        })
     }
 
     /// What `setpci-acs` first found there.
     fn control_before_mending(&self, port: Id) -> Option<u16> {
         let address = self.model.tree[port].address;
-        let entries = self.journal?.entries.iter().filter(|entry| entry.kind == Kind::Acs);
-        let step = entries.flat_map(|entry| &entry.steps).find(|step| step.device.parse() == Ok(address))?;
+        let entries = self
+            .journal?
+            .entries
+            .iter()
+            .filter(|entry| entry.kind == Kind::Acs);
+        let step = entries
+            .flat_map(|entry| &entry.steps)
+            .find(|step| step.device.parse() == Ok(address))?;
         Some(step.cells[0].before as u16)
     }
 
@@ -112,8 +151,8 @@ impl Evidence<'_> {
         let tree = &self.model.tree;
         // SV and UF come on together with the redirects, and stay on when only those are cleared by hand.
         let has_redirected = need.seen_on & (KERNEL_BITS | REDIRECT) != 0;
-        let has_entry =
-            self.options.pattern_for(tree, need.port).is_some() || self.options.disables_redirect_on(tree, need.port);
+        let has_entry = self.options.pattern_for(tree, need.port).is_some()
+            || self.options.disables_redirect_on(tree, need.port);
         has_redirected || has_entry
     }
 }

@@ -35,8 +35,18 @@ pub struct BootPlan {
 
 impl BootPlan {
     fn unchanged(before: DropIn, reason: String) -> Result<Self, Refusal> {
-        let options = if before.is_ours() { before.options()? } else { AcsOptions::default() };
-        Ok(Self { text: before.text.clone(), before, options, unchanged_because: Some(reason), notes: Vec::new() })
+        let options = if before.is_ours() {
+            before.options()?
+        } else {
+            AcsOptions::default()
+        };
+        Ok(Self {
+            text: before.text.clone(),
+            before,
+            options,
+            unchanged_because: Some(reason),
+            notes: Vec::new(),
+        })
     }
 
     pub fn to_remove(before: DropIn) -> Result<Self, Refusal> {
@@ -51,7 +61,13 @@ impl BootPlan {
         if text != before.backup {
             notes.push("The lines that others added to it stay.".into());
         }
-        Ok(Self { before, text, options: AcsOptions::default(), unchanged_because: None, notes })
+        Ok(Self {
+            before,
+            text,
+            options: AcsOptions::default(),
+            unchanged_because: None,
+            notes,
+        })
     }
 
     /// With no `machine`, as for a dump, only the command line that was booted is known.
@@ -61,25 +77,46 @@ impl BootPlan {
         before: DropIn,
         request: Request,
     ) -> Result<Self, Refusal> {
-        let settings = machine.map(|machine| Settings::read(machine)).unwrap_or_default();
+        let settings = machine
+            .map(|machine| Settings::read(machine))
+            .unwrap_or_default();
         let journal = machine.map(|machine| Journal::load(machine)).transpose()?;
-        let booted = model.snapshot.host.command_line.as_deref().unwrap_or_default();
+        let booted = model
+            .snapshot
+            .host
+            .command_line
+            .as_deref()
+            .unwrap_or_default();
 
         let mut known = before.options()?;
         let mut carried = known.add_missing(&settings.with(&before.path, None).outcome()?.options);
         carried.extend(known.add_missing(&AcsOptions::in_effect(booted)?));
-        let Request { with_peers, every_port, force } = request;
-        let needs = Evidence { model, journal: journal.as_ref(), options: &known, with_peers, every_port }.needs();
+        let Request {
+            with_peers,
+            every_port,
+            force,
+        } = request;
+        let needs = Evidence {
+            model,
+            journal: journal.as_ref(),
+            options: &known,
+            with_peers,
+            every_port,
+        }
+        .needs();
         let planner = Planner::new(model, needs, settings, force)?;
         let options = planner.options_on_top_of(&known);
 
         let mut plan = planner.plan(before, options)?;
-        carried
-            .retain(|entry| plan.options.config_acs.contains(entry) || plan.options.disable_acs_redir.contains(entry));
+        carried.retain(|entry| {
+            plan.options.config_acs.contains(entry)
+                || plan.options.disable_acs_redir.contains(entry)
+        });
         if !carried.is_empty() {
             let entries = carried.join(";");
-            plan.notes
-                .push(format!("A second option replaces the first, so these present entries are kept: {entries}"));
+            plan.notes.push(format!(
+                "A second option replaces the first, so these present entries are kept: {entries}"
+            ));
         }
         plan.notes.extend(planner.notes(&plan.options));
         Ok(plan)
@@ -96,13 +133,25 @@ struct Planner<'a> {
 }
 
 fn predates_config_acs(model: &Model) -> bool {
-    model.snapshot.host.kernel_version().is_some_and(|version| version < (6, 11, 0))
+    model
+        .snapshot
+        .host
+        .kernel_version()
+        .is_some_and(|version| version < (6, 11, 0))
 }
 
 impl<'a> Planner<'a> {
-    fn new(model: &'a Model, needs: Needs, settings: Settings, force: bool) -> Result<Self, Refusal> {
+    fn new(
+        model: &'a Model,
+        needs: Needs,
+        settings: Settings,
+        force: bool,
+    ) -> Result<Self, Refusal> {
         let is_old = predates_config_acs(model);
-        let hard_need = needs.ports.iter().find(|need| !need.is_kernel_default && !need.is_clearing_enough());
+        let hard_need = needs
+            .ports
+            .iter()
+            .find(|need| !need.is_kernel_default && !need.is_clearing_enough());
         if let Some(need) = hard_need.filter(|_| is_old && !force) {
             return Err(Refusal(format!(
                 "{} needs {}, and before 6.11 Linux can only clear redirects at boot. Boot a newer kernel, or run setpci-acs at each boot. If this kernel's vendor has added config_acs, give --force",
@@ -110,12 +159,22 @@ impl<'a> Planner<'a> {
                 need.pattern
             )));
         }
-        Ok(Self { model, uses_config_acs: !is_old || hard_need.is_some(), needs, settings, force })
+        Ok(Self {
+            model,
+            uses_config_acs: !is_old || hard_need.is_some(),
+            needs,
+            settings,
+            force,
+        })
     }
 
     fn unmet_by(&self, options: &AcsOptions) -> Vec<&Need> {
         let is_met = |need: &Need| need.is_met_by(options, &self.model.tree, self.uses_config_acs);
-        self.needs.ports.iter().filter(|need| !is_met(need)).collect()
+        self.needs
+            .ports
+            .iter()
+            .filter(|need| !is_met(need))
+            .collect()
     }
 
     /// New entries go first, since the first match wins. One for the same address is replaced; the rest stay.
@@ -124,7 +183,9 @@ impl<'a> Planner<'a> {
         for need in self.unmet_by(known) {
             let address = self.model.tree[need.port].address;
             if self.uses_config_acs {
-                options.config_acs.push(format!("{}@{address}", need.pattern));
+                options
+                    .config_acs
+                    .push(format!("{}@{address}", need.pattern));
             } else if !need.is_kernel_default {
                 options.disable_acs_redir.push(address.to_string());
             }
@@ -134,7 +195,10 @@ impl<'a> Planner<'a> {
     }
 
     fn plan(&self, before: DropIn, options: AcsOptions) -> Result<BootPlan, Refusal> {
-        let now = self.settings.with(&before.path, before.text.as_deref()).outcome()?;
+        let now = self
+            .settings
+            .with(&before.path, before.text.as_deref())
+            .outcome()?;
         let is_met_now = self.unmet_by(&now.options).is_empty();
         if before.is_ours() && now.options == options && before.options()? == options {
             let reason = format!("{} is up to date.", before.path);
@@ -163,7 +227,13 @@ impl<'a> Planner<'a> {
             )));
         }
         self.check_length(&then.command_line)?;
-        Ok(BootPlan { before, text: Some(text), options, unchanged_because: None, notes: Vec::new() })
+        Ok(BootPlan {
+            before,
+            text: Some(text),
+            options,
+            unchanged_because: None,
+            notes: Vec::new(),
+        })
     }
 
     fn why_nothing_is_written(&self, source: &str) -> String {
@@ -179,7 +249,13 @@ impl<'a> Planner<'a> {
 
     /// The next command line is taken for the booted one, with the ACS options that GRUB's settings will hold.
     fn check_length(&self, configured: &str) -> Result<(), Refusal> {
-        let booted = self.model.snapshot.host.command_line.as_deref().unwrap_or_default();
+        let booted = self
+            .model
+            .snapshot
+            .host
+            .command_line
+            .as_deref()
+            .unwrap_or_default();
         let options_length = configured.len() - without_options(configured)?.len();
         let length = without_options(booted)?.len() + options_length + 1;
         if length > COMMAND_LINE_LIMIT {
@@ -202,7 +278,9 @@ impl<'a> Planner<'a> {
             return notes;
         }
         let kernel_note = match self.model.snapshot.host.kernel_version() {
-            _ if !self.uses_config_acs => "Kernels before 6.11 ignore config_acs, so this uses disable_acs_redir.",
+            _ if !self.uses_config_acs => {
+                "Kernels before 6.11 ignore config_acs, so this uses disable_acs_redir."
+            }
             None | Some((..6, ..) | (6, ..11, _)) => {
                 "Kernels before 6.11 ignore config_acs, unless the vendor added it. Run check after the reboot."
             }

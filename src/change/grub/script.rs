@@ -23,7 +23,11 @@ pub fn assignments(script: &str) -> Vec<Assignment> {
         }
         if let Some((name, value)) = word.split_once('=') {
             let is_conditional = open_blocks > 0 || follows_test;
-            found.push(Assignment { name: name.to_owned(), value: value.to_owned(), is_conditional });
+            found.push(Assignment {
+                name: name.to_owned(),
+                value: value.to_owned(),
+                is_conditional,
+            });
         }
         follows_test = matches!(word, "&&" | "||") || (follows_test && word == "export");
     }
@@ -37,11 +41,16 @@ pub fn expand(text: &str, values: &BTreeMap<String, String>) -> String {
     while let Some((before, reference)) = rest.split_once('$') {
         expanded.push_str(before);
         let inner = reference.trim_start_matches('{');
-        let name_length = inner.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(inner.len());
+        let name_length = inner
+            .find(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+            .unwrap_or(inner.len());
         let (name, after_name) = inner.split_at(name_length);
         expanded.push_str(values.get(name).map_or("", String::as_str));
         rest = after_name;
-        if let Some((operator, after)) = after_name.split_once('}').filter(|_| reference.starts_with('{')) {
+        if let Some((operator, after)) = after_name
+            .split_once('}')
+            .filter(|_| reference.starts_with('{'))
+        {
             expanded.push_str(if operator.ends_with(' ') { " " } else { "" });
             rest = after;
         }

@@ -24,13 +24,19 @@ pub struct Outcome {
 }
 
 pub fn is_run_by_update_grub(path: &str) -> bool {
-    let name = path.strip_prefix(FOLDER).and_then(|rest| rest.strip_prefix('/'));
+    let name = path
+        .strip_prefix(FOLDER)
+        .and_then(|rest| rest.strip_prefix('/'));
     name.is_some_and(|name| name.ends_with(".cfg") && !name.starts_with('.') && !name.contains('/'))
 }
 
 impl Settings {
     pub fn read(files: &dyn Files) -> Self {
-        let mut paths: Vec<String> = files.names(FOLDER).iter().map(|name| format!("{FOLDER}/{name}")).collect();
+        let mut paths: Vec<String> = files
+            .names(FOLDER)
+            .iter()
+            .map(|name| format!("{FOLDER}/{name}"))
+            .collect();
         paths.retain(|path| is_run_by_update_grub(path));
         paths.push(MAIN_FILE.into());
         let mut texts = BTreeMap::new();
@@ -45,7 +51,11 @@ impl Settings {
     /// With `text` as the file at `path`. A file elsewhere than in the folder is taken to be run last.
     pub fn with(&self, path: &str, text: Option<&str>) -> Self {
         let mut texts = self.0.clone();
-        let key = if is_run_by_update_grub(path) { path.to_owned() } else { format!("~{path}") };
+        let key = if is_run_by_update_grub(path) {
+            path.to_owned()
+        } else {
+            format!("~{path}")
+        };
         texts.insert(key, text.unwrap_or_default().to_owned());
         Self(texts)
     }
@@ -54,7 +64,11 @@ impl Settings {
     pub fn outcome(&self) -> Result<Outcome, Refusal> {
         let outcome = self.evaluate(Conditions::Hold)?;
         let otherwise = self.evaluate(Conditions::Fail)?;
-        let mut conditional = self.0.iter().find(|(_, text)| has_conditional_option(text)).map(|(path, _)| path);
+        let mut conditional = self
+            .0
+            .iter()
+            .find(|(_, text)| has_conditional_option(text))
+            .map(|(path, _)| path);
         if outcome.options != otherwise.options {
             conditional = conditional.or(Some(&outcome.source));
         }
@@ -76,24 +90,39 @@ impl Settings {
         let mut values = BTreeMap::new();
         let mut last_changed_in: BTreeMap<String, &str> = BTreeMap::new();
         for (path, text) in &self.0 {
-            for Assignment { name, value, is_conditional } in assignments(text) {
+            for Assignment {
+                name,
+                value,
+                is_conditional,
+            } in assignments(text)
+            {
                 if is_conditional && conditions == Conditions::Fail {
                     continue;
                 }
                 let value = expand(&value, &values);
-                let old = values.insert(name.clone(), value.clone()).unwrap_or_default();
+                let old = values
+                    .insert(name.clone(), value.clone())
+                    .unwrap_or_default();
                 if AcsOptions::in_effect(&old).ok() != AcsOptions::in_effect(&value).ok() {
                     last_changed_in.insert(name, path);
                 }
             }
         }
-        let [always, by_default] = VARIABLES.map(|name| values.get(name).map_or("", String::as_str));
-        let variable = if AcsOptions::in_effect(by_default)?.is_empty() { VARIABLES[0] } else { VARIABLES[1] };
+        let [always, by_default] =
+            VARIABLES.map(|name| values.get(name).map_or("", String::as_str));
+        let variable = if AcsOptions::in_effect(by_default)?.is_empty() {
+            VARIABLES[0]
+        } else {
+            VARIABLES[1]
+        };
         let command_line = format!("{always} {by_default}");
         Ok(Outcome {
             options: AcsOptions::in_effect(&command_line)?,
             command_line,
-            source: format!("{variable} in {}", last_changed_in.get(variable).unwrap_or(&MAIN_FILE)),
+            source: format!(
+                "{variable} in {}",
+                last_changed_in.get(variable).unwrap_or(&MAIN_FILE)
+            ),
         })
     }
 }
@@ -105,8 +134,11 @@ enum Conditions {
 }
 
 pub fn has_conditional_option(script: &str) -> bool {
-    let has_option = |value: &str| AcsOptions::all_in(value).is_ok_and(|options| !options.is_empty());
-    assignments(script).iter().any(|assignment| assignment.is_conditional && has_option(&assignment.value))
+    let has_option =
+        |value: &str| AcsOptions::all_in(value).is_ok_and(|options| !options.is_empty());
+    assignments(script)
+        .iter()
+        .any(|assignment| assignment.is_conditional && has_option(&assignment.value))
 }
 
 /// The line up to its first `;` that is neither quoted nor escaped.
@@ -133,7 +165,10 @@ mod tests {
         let ours = r#"GRUB_CMDLINE_LINUX="$GRUB_CMDLINE_LINUX pci=config_acs=\"0@1a:00.0\"""#;
         let settings = Settings(BTreeMap::from([(MAIN_FILE.into(), main.into())]));
         let settings = settings.with("/etc/default/grub.d/config-acs.cfg", Some(ours));
-        settings.with("/etc/default/grub.d/z.cfg", Some(last)).outcome().unwrap()
+        settings
+            .with("/etc/default/grub.d/z.cfg", Some(last))
+            .outcome()
+            .unwrap()
     }
 
     #[test]
@@ -147,12 +182,21 @@ mod tests {
 
     #[test]
     fn the_default_variable_and_later_files_win_over_the_drop_in() {
-        let by_default = outcome("ACS=1@1b:00.0\nexport GRUB_CMDLINE_LINUX_DEFAULT=\"ro\\\n pci=config_acs=$ACS\"", "");
+        let by_default = outcome(
+            "ACS=1@1b:00.0\nexport GRUB_CMDLINE_LINUX_DEFAULT=\"ro\\\n pci=config_acs=$ACS\"",
+            "",
+        );
         assert_eq!(by_default.options.config_acs, ["1@1b:00.0"]);
-        assert_eq!(by_default.source, "GRUB_CMDLINE_LINUX_DEFAULT in /etc/default/grub");
+        assert_eq!(
+            by_default.source,
+            "GRUB_CMDLINE_LINUX_DEFAULT in /etc/default/grub"
+        );
 
         let reset = outcome("", "GRUB_CMDLINE_LINUX=console=ttyS0");
         assert!(reset.options.is_empty());
-        assert_eq!(reset.source, "GRUB_CMDLINE_LINUX in /etc/default/grub.d/z.cfg");
+        assert_eq!(
+            reset.source,
+            "GRUB_CMDLINE_LINUX in /etc/default/grub.d/z.cfg"
+        );
     }
 }

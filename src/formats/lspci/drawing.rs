@@ -7,11 +7,18 @@ use std::ops::RangeInclusive;
 /// The buses behind each bridge. The drawing's order and numbers are enough, so lost indentation does no harm.
 pub fn read(text: &str) -> BTreeMap<PciAddress, RangeInclusive<u8>> {
     let mut walk = Walk::default();
-    let drawn = crate::formats::lines(text).filter(|(_, line)| line.starts_with(['-', '+', '|', '\\']));
+    let drawn =
+        crate::formats::lines(text).filter(|(_, line)| line.starts_with(['-', '+', '|', '\\']));
     for (_, line) in drawn {
         for (at, _) in line.match_indices("-[") {
-            let inside = line[at + "-[".len()..].split([']', '[']).next().unwrap_or_default();
-            let slot = at.checked_sub("00.0".len()).and_then(|start| line.get(start..at)).and_then(read_slot);
+            let inside = line[at + "-[".len()..]
+                .split([']', '['])
+                .next()
+                .unwrap_or_default();
+            let slot = at
+                .checked_sub("00.0".len())
+                .and_then(|start| line.get(start..at))
+                .and_then(read_slot);
             match slot {
                 Some(slot) => walk.add_bridge(slot, inside),
                 None => walk.enter_bus(inside),
@@ -28,7 +35,10 @@ struct Slot {
 
 fn read_slot(text: &str) -> Option<Slot> {
     let (device, function) = text.split_once('.')?;
-    Some(Slot { device: parse_hex(device)?, function: parse_hex(function)? })
+    Some(Slot {
+        device: parse_hex(device)?,
+        function: parse_hex(function)?,
+    })
 }
 
 #[derive(Default)]
@@ -58,9 +68,18 @@ impl Walk {
         let range = text.rsplit(':').next()?;
         let (first, last) = range.split_once('-').unwrap_or((range, range));
         let buses = parse_hex(first)?..=parse_hex(last)?;
-        self.above.retain(|outer| outer.start() < buses.start() && buses.start() <= outer.end());
-        let bus = self.above.last().map_or(self.root_bus, |outer| *outer.start());
-        let address = PciAddress { domain: self.domain, bus, device: slot.device, function: slot.function };
+        self.above
+            .retain(|outer| outer.start() < buses.start() && buses.start() <= outer.end());
+        let bus = self
+            .above
+            .last()
+            .map_or(self.root_bus, |outer| *outer.start());
+        let address = PciAddress {
+            domain: self.domain,
+            bus,
+            device: slot.device,
+            function: slot.function,
+        };
         self.bridges.insert(address, buses.clone());
         self.above.push(buses);
         Some(())
@@ -79,7 +98,10 @@ mod tests {
             |                               |               \\-[0000:04]---00.0\n\
             |                               \\-10.0-[06]--\n\
             \\-1c.4-[0000:07]--\n";
-        let found: Vec<_> = read(drawing).into_iter().map(|(bridge, buses)| format!("{bridge} {buses:?}")).collect();
+        let found: Vec<_> = read(drawing)
+            .into_iter()
+            .map(|(bridge, buses)| format!("{bridge} {buses:?}"))
+            .collect();
         let expected = [
             "0000:00:03.0 2..=6",
             "0000:00:1c.4 7..=7",

@@ -15,21 +15,30 @@ type Records = BTreeMap<PciAddress, Record>;
 
 pub(super) fn read(text: &str) -> Result<Option<Snapshot>, ReadError> {
     let scan = scan::scan(text)?;
-    let Some(last_read) = scan.records.last().map(|record| record.function.address) else { return Ok(None) };
+    let Some(last_read) = scan.records.last().map(|record| record.function.address) else {
+        return Ok(None);
+    };
     let (mut records, disputed) = richest_records(scan.records);
     if records.values().any(Record::is_bridge_without_buses) {
         add_drawn_buses(text, &mut records);
     }
     let is_cut = scan.ending != Ending::Whole;
     let lacks_children = lacks_children(&records);
-    let lacks_buses = records.values().any(|record| record.is_bridge_without_buses() && !record.is_cut);
+    let lacks_buses = records
+        .values()
+        .any(|record| record.is_bridge_without_buses() && !record.is_cut);
     let shallowness = shallowness(&records, lacks_buses);
     let functions = into_functions(records);
     let orphan = first_orphan(&functions).filter(|_| !lacks_buses);
 
-    let mut flaws = Flaws { unreadable: scan.unreadable, others: Vec::new() };
+    let mut flaws = Flaws {
+        unreadable: scan.unreadable,
+        others: Vec::new(),
+    };
     if scan.ending == Ending::Cut || lacks_children {
-        flaws.others.push(format!("the file is incomplete: it is cut off at {last_read}"));
+        flaws.others.push(format!(
+            "the file is incomplete: it is cut off at {last_read}"
+        ));
     } else if scan.ending == Ending::Unclosed {
         flaws.others.push(format!("the file may be incomplete: lspci ends with a blank line, and none follows {last_read}. If that is the last device, add one"));
     }
@@ -37,9 +46,9 @@ pub(super) fn read(text: &str) -> Result<Option<Snapshot>, ReadError> {
         format!("the file lists {address} twice, differently, as if from two nodes or two times. Split it, since only one of them is read")
     }));
     flaws.others.extend(shallowness.map(String::from));
-    flaws
-        .others
-        .extend(orphan.map(|address| format!("the bridges above {address} are missing, as after lspci -d or -s")));
+    flaws.others.extend(orphan.map(|address| {
+        format!("the bridges above {address} are missing, as after lspci -d or -s")
+    }));
 
     let holds = Holds {
         every_function: !is_cut
@@ -48,13 +57,22 @@ pub(super) fn read(text: &str) -> Result<Option<Snapshot>, ReadError> {
             && disputed.is_none()
             && flaws.unreadable.is_empty(),
         parents: !lacks_buses && orphan.is_none(),
-        iommu_groups: functions.iter().any(|function| function.iommu_group.is_some()),
+        iommu_groups: functions
+            .iter()
+            .any(|function| function.iommu_group.is_some()),
         drivers: functions.iter().any(|function| function.driver.is_some()),
         device_names: false,
         every_class: true,
     };
-    let pci = Section::undated(Coverage::partial_if(flaws.into_gap(ASK_FOR_PCI)), Pci { functions, holds });
-    Ok(Some(Snapshot { imported: vec!["lspci".into()], pci, ..Snapshot::default() }))
+    let pci = Section::undated(
+        Coverage::partial_if(flaws.into_gap(ASK_FOR_PCI)),
+        Pci { functions, holds },
+    );
+    Ok(Some(Snapshot {
+        imported: vec!["lspci".into()],
+        pci,
+        ..Snapshot::default()
+    }))
 }
 
 /// A bug report lists the devices several times, at different depths. Also gives the first address whose records
@@ -85,11 +103,15 @@ fn add_drawn_buses(text: &str, records: &mut Records) {
 
 /// Whether a bridge that must have something behind it leads past the last record.
 fn lacks_children(records: &Records) -> bool {
-    let Some(last) = records.keys().next_back() else { return false };
+    let Some(last) = records.keys().next_back() else {
+        return false;
+    };
     records.iter().any(|(address, record)| {
-        let is_past_end =
-            record.buses().is_some_and(|buses| (address.domain, *buses.start()) > (last.domain, last.bus));
-        is_past_end && (record.has_live_link() || record.registers().port_type == Some(PortType::Upstream))
+        let is_past_end = record
+            .buses()
+            .is_some_and(|buses| (address.domain, *buses.start()) > (last.domain, last.bus));
+        is_past_end
+            && (record.has_live_link() || record.registers().port_type == Some(PortType::Upstream))
     })
 }
 
@@ -100,7 +122,10 @@ fn shallowness(records: &Records, lacks_buses: bool) -> Option<&'static str> {
         Some("lspci ran without root, so ACS, ATS and links are hidden")
     } else if any(|record| record.is_shallow() && record.has_header_only()) {
         Some("lspci ran without root, or with one -x, so ACS, ATS and links are hidden")
-    } else if lacks_buses || any(Record::is_shallow) || any(Record::is_brief_bridge) || !any(|record| record.lines > 0)
+    } else if lacks_buses
+        || any(Record::is_shallow)
+        || any(Record::is_brief_bridge)
+        || !any(|record| record.lines > 0)
     {
         Some(
             "lspci ran without -vv on some or all devices, or its lines were wrapped or filtered, so their ACS, ATS and links may be hidden",
@@ -123,7 +148,11 @@ fn into_functions(records: Records) -> Vec<Function> {
     for (address, record) in records {
         let partial = record.is_cut || Some(record.depth()) < deepest;
         let parent = bridge_of.get(&(address.domain, address.bus)).copied();
-        functions.push(Function { parent, partial, ..record.into_function() });
+        functions.push(Function {
+            parent,
+            partial,
+            ..record.into_function()
+        });
     }
     find_virtual_functions(&mut functions);
     functions
@@ -131,13 +160,21 @@ fn into_functions(records: Records) -> Vec<Function> {
 
 /// Only a guest's devices sit on a later bus with no bridge above, and a guest shows its host bridge.
 fn first_orphan(functions: &[Function]) -> Option<PciAddress> {
-    if functions.iter().any(|function| function.class.is_some_and(|class| class >> 8 == 0x0600)) {
+    if functions
+        .iter()
+        .any(|function| function.class.is_some_and(|class| class >> 8 == 0x0600))
+    {
         return None;
     }
-    let is_gpu_or_nic = |function: &Function| matches!(function.base_class(), Some(0x02 | 0x03 | 0x12));
-    let is_orphan =
-        |function: &&Function| function.parent.is_none() && function.address.bus > 0 && is_gpu_or_nic(function);
-    functions.iter().find(is_orphan).map(|function| function.address)
+    let is_gpu_or_nic =
+        |function: &Function| matches!(function.base_class(), Some(0x02 | 0x03 | 0x12));
+    let is_orphan = |function: &&Function| {
+        function.parent.is_none() && function.address.bus > 0 && is_gpu_or_nic(function)
+    };
+    functions
+        .iter()
+        .find(is_orphan)
+        .map(|function| function.address)
 }
 
 /// Without sysfs there is no `physfn`. A VF follows its PF under the same bridge, and shows by its ids or its name.
@@ -148,9 +185,15 @@ pub(super) fn find_virtual_functions(functions: &mut [Function]) {
         let hides_ids = function.config.as_ref().is_some_and(|bytes| {
             config::dword(&bytes.0, 0) == Some(u32::MAX) && !config::decode(&bytes.0).unresponsive
         });
-        let is_named = function.name.as_ref().is_some_and(|name| name.to_lowercase().contains("virtual function"));
+        let is_named = function
+            .name
+            .as_ref()
+            .is_some_and(|name| name.to_lowercase().contains("virtual function"));
         if hides_ids || is_named || has_vf_ids(function.vendor_id, function.device_id) {
-            function.physical_function = function.parent.and_then(|parent| latest_physical.get(&parent)).copied();
+            function.physical_function = function
+                .parent
+                .and_then(|parent| latest_physical.get(&parent))
+                .copied();
         } else if let Some(parent) = function.parent {
             latest_physical.insert(parent, function.address);
         }

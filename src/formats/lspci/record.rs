@@ -88,57 +88,92 @@ fn after<'a>(line: &'a str, label: &str) -> Option<Cursor<'a>> {
 
 /// Whether a word such as `reqredir+` is on. None if it is missing.
 fn flag(line: &str, name: &str) -> Option<bool> {
-    let sign = line
-        .split([' ', '\t', ',', ':', ';'])
-        .find_map(|word| word.strip_prefix(name).filter(|sign| matches!(*sign, "+" | "-")));
+    let sign = line.split([' ', '\t', ',', ':', ';']).find_map(|word| {
+        word.strip_prefix(name)
+            .filter(|sign| matches!(*sign, "+" | "-"))
+    });
     sign.map(|sign| sign == "+")
 }
 
 /// Splits `Name [10de:2330]`.
 fn bracketed_suffix(text: &str) -> Option<(&str, &str)> {
-    text.strip_suffix(']')?.rsplit_once('[').map(|(name, inside)| (name.trim_end(), inside))
+    text.strip_suffix(']')?
+        .rsplit_once('[')
+        .map(|(name, inside)| (name.trim_end(), inside))
 }
 
 fn id_pair(text: &str) -> Option<(u16, u16)> {
-    let (vendor, device) = text.split_once(':').filter(|(vendor, device)| vendor.len() == 4 && device.len() == 4)?;
+    let (vendor, device) = text
+        .split_once(':')
+        .filter(|(vendor, device)| vendor.len() == 4 && device.len() == 4)?;
     parse_hex(vendor).zip(parse_hex(device))
 }
 
 fn speed_and_width(line: &str) -> Option<(Option<u8>, Option<u8>)> {
-    let width = after(line, "width").and_then(|mut rest| rest.eat("x").and_then(|()| rest.number::<u8>()))?;
-    Some((generation(after(line, "speed")?.rest()), Some(width).filter(|width| (1..=32).contains(width))))
+    let width = after(line, "width")
+        .and_then(|mut rest| rest.eat("x").and_then(|()| rest.number::<u8>()))?;
+    Some((
+        generation(after(line, "speed")?.rest()),
+        Some(width).filter(|width| (1..=32).contains(width)),
+    ))
 }
 
 impl Record {
     pub fn from_heading(line: &str) -> Heading {
         let mut cursor = Cursor(line);
-        let Ok(address) = cursor.word().parse::<PciAddress>() else { return Heading::None };
+        let Ok(address) = cursor.word().parse::<PciAddress>() else {
+            return Heading::None;
+        };
         let Some(class) = cursor.until(": ") else {
-            return if line.contains(['"', '=', '/']) { Heading::None } else { Heading::Unreadable };
+            return if line.contains(['"', '=', '/']) {
+                Heading::None
+            } else {
+                Heading::Unreadable
+            };
         };
         let (class, mut name) = (class.trim().to_lowercase(), cursor.rest());
-        let interface = after(name, "(prog-if").and_then(|mut rest| rest.hex::<u8>()).unwrap_or(0);
+        let interface = after(name, "(prog-if")
+            .and_then(|mut rest| rest.hex::<u8>())
+            .unwrap_or(0);
         for tail in ["(prog-if", "(rev ", "(PROG-IF", "(REV "] {
             name = name.split(tail).next().unwrap_or(name).trim_end();
         }
-        let class_number =
-            bracketed_suffix(&class).map(|(_, number)| number).or(class.strip_prefix("class ")).unwrap_or(&class);
-        let class_code = parse_hex::<u16>(class_number).filter(|_| class_number.len() == 4).map(u32::from);
-        let class_code =
-            class_code.or_else(|| CLASSES.iter().find(|(known, _)| *known == class).map(|(_, code)| *code));
-        let numbered = bracketed_suffix(name).and_then(|(name, inside)| Some((name, id_pair(inside)?)));
+        let class_number = bracketed_suffix(&class)
+            .map(|(_, number)| number)
+            .or(class.strip_prefix("class "))
+            .unwrap_or(&class);
+        let class_code = parse_hex::<u16>(class_number)
+            .filter(|_| class_number.len() == 4)
+            .map(u32::from);
+        let class_code = class_code.or_else(|| {
+            CLASSES
+                .iter()
+                .find(|(known, _)| *known == class)
+                .map(|(_, code)| *code)
+        });
+        let numbered =
+            bracketed_suffix(name).and_then(|(name, inside)| Some((name, id_pair(inside)?)));
         let last_word = name.rsplit(' ').next().unwrap_or_default();
         let ids = numbered.map(|(_, ids)| ids).or_else(|| id_pair(last_word));
-        let unnamed = name.to_lowercase().ends_with(&format!("device {}", last_word.to_lowercase()));
+        let unnamed = name
+            .to_lowercase()
+            .ends_with(&format!("device {}", last_word.to_lowercase()));
         let function = Function {
             address,
             class: class_code.map(|code| code << 8 | u32::from(interface)),
             vendor_id: ids.map(|(vendor, _)| vendor),
-            device_id: ids.map(|(_, device)| device).or_else(|| parse_hex(last_word).filter(|_| unnamed)),
-            name: Some(numbered.map_or(name, |(name, _)| name)).filter(|name| id_pair(name).is_none()).map(Into::into),
+            device_id: ids
+                .map(|(_, device)| device)
+                .or_else(|| parse_hex(last_word).filter(|_| unnamed)),
+            name: Some(numbered.map_or(name, |(name, _)| name))
+                .filter(|name| id_pair(name).is_none())
+                .map(Into::into),
             ..Function::default()
         };
-        Heading::Read(Box::new(Self { function, ..Self::default() }))
+        Heading::Read(Box::new(Self {
+            function,
+            ..Self::default()
+        }))
     }
 
     /// None if the line looks like data and cannot be read.
@@ -154,26 +189,40 @@ impl Record {
             "numa node" => self.function.numa_node = Some(rest.trim().parse().ok()?),
             "iommu group" => self.function.iommu_group = Some(rest.trim().parse().ok()?),
             "kernel driver in use" => self.function.driver = Some(original().into()),
-            "subsystem" => self.function.subsystem_ids = bracketed_suffix(rest).and_then(|(_, ids)| id_pair(ids)),
-            "bus" => self.buses = Some(after(rest, "secondary=")?.hex()?..=after(rest, "subordinate=")?.hex()?),
+            "subsystem" => {
+                self.function.subsystem_ids =
+                    bracketed_suffix(rest).and_then(|(_, ids)| id_pair(ids))
+            }
+            "bus" => {
+                self.buses =
+                    Some(after(rest, "secondary=")?.hex()?..=after(rest, "subordinate=")?.hex()?)
+            }
             "capabilities" => self.read_capability(rest),
-            "lnkcap" => (registers.link.max_speed, registers.link.max_width) = speed_and_width(rest)?,
+            "lnkcap" => {
+                (registers.link.max_speed, registers.link.max_width) = speed_and_width(rest)?
+            }
             "lnksta" => (registers.link.speed, registers.link.width) = speed_and_width(rest)?,
             "lnkctl2" => {
-                registers.target_speed = after(rest, "speed:").and_then(|speed| generation(speed.rest()));
+                registers.target_speed =
+                    after(rest, "speed:").and_then(|speed| generation(speed.rest()));
                 registers.speed_change_disabled = flag(rest, "speeddis") == Some(true);
             }
             "acscap" | "acsctl" => {
-                let mut bits = BITS
-                    .iter()
-                    .enumerate()
-                    .map(|(bit, (_, name))| Some(u16::from(flag(rest, &name.to_lowercase())?) << bit));
+                let mut bits = BITS.iter().enumerate().map(|(bit, (_, name))| {
+                    Some(u16::from(flag(rest, &name.to_lowercase())?) << bit)
+                });
                 let bits = bits.try_fold(0, |all, bit| Some(all | bit?))?;
                 let acs = registers.acs.get().unwrap_or_default();
                 registers.acs = Fact::Present(if label == "acscap" {
-                    Acs { capability: bits, ..acs }
+                    Acs {
+                        capability: bits,
+                        ..acs
+                    }
                 } else {
-                    Acs { control: bits, ..acs }
+                    Acs {
+                        control: bits,
+                        ..acs
+                    }
                 });
             }
             "atsctl" => registers.ats = Fact::Present(flag(rest, "enable")?),
@@ -183,18 +232,31 @@ impl Record {
                     .filter(|(_, name)| flag(rest, name) == Some(true))
                     .map(|(bit, _)| 1 << bit)
                     .sum();
-                registers.uncorrectable_status =
-                    if label == "uesta" { bits } else { registers.uncorrectable_status & !bits };
+                registers.uncorrectable_status = if label == "uesta" {
+                    bits
+                } else {
+                    registers.uncorrectable_status & !bits
+                };
             }
             "product name" => self.vpd.name = Some(original().into()),
-            _ if label.starts_with('[') && label.as_bytes().get(3) == Some(&b']') && self.vpd.name.is_some() => {
+            _ if label.starts_with('[')
+                && label.as_bytes().get(3) == Some(&b']')
+                && self.vpd.name.is_some() =>
+            {
                 if !matches!(&label[1..3], "rv" | "rw") {
-                    self.vpd.fields.push((label[1..3].to_uppercase().into(), original().into()));
+                    self.vpd
+                        .fields
+                        .push((label[1..3].to_uppercase().into(), original().into()));
                 }
                 return Some(());
             }
-            _ if label.starts_with("region") || rest.starts_with("memory at") => self.read_region(rest),
-            _ if matches!(label.len(), 2 | 3) && label.ends_with('0') && parse_hex::<u16>(label).is_some() => {
+            _ if label.starts_with("region") || rest.starts_with("memory at") => {
+                self.read_region(rest)
+            }
+            _ if matches!(label.len(), 2 | 3)
+                && label.ends_with('0')
+                && parse_hex::<u16>(label).is_some() =>
+            {
                 self.read_hex(label, rest)?
             }
             _ => {
@@ -203,7 +265,9 @@ impl Record {
             }
         }
         self.awaited.retain(|awaited| *awaited != label);
-        self.lines += usize::from(!label.starts_with("kernel") && !matches!(label, "numa node" | "iommu group"));
+        self.lines += usize::from(
+            !label.starts_with("kernel") && !matches!(label, "numa node" | "iommu group"),
+        );
         Some(())
     }
 
@@ -213,7 +277,8 @@ impl Record {
         self.decoded.relaxed_ordering = flag(line, "rlxdord").or(self.decoded.relaxed_ordering);
         if let Some(mut request) = after(line, "maxreadreq") {
             self.decoded.max_read_request = request.number();
-            self.decoded.max_payload = after(line, "maxpayload").and_then(|mut payload| payload.number());
+            self.decoded.max_payload =
+                after(line, "maxpayload").and_then(|mut payload| payload.number());
         }
         self.decoded.unresponsive |= line.contains("unknown header type 7f");
     }
@@ -221,7 +286,9 @@ impl Record {
     fn read_capability(&mut self, text: &str) {
         let mut cursor = Cursor(text);
         self.is_denied |= text.contains("access denied");
-        let Some(offset) = cursor.eat("[").and_then(|()| cursor.hex::<u16>()) else { return };
+        let Some(offset) = cursor.eat("[").and_then(|()| cursor.hex::<u16>()) else {
+            return;
+        };
         self.capabilities += 1;
         self.extended_capabilities += usize::from(offset >= 0x100);
         cursor.until("]");
@@ -232,11 +299,18 @@ impl Record {
                 ("downstream", PortType::Downstream),
             ];
             let is_endpoint = text.contains("endpoint") && !text.contains("integrated");
-            let otherwise = if is_endpoint { PortType::Endpoint } else { PortType::Other };
-            let port_type =
-                types.into_iter().find(|(name, _)| text.contains(name)).map_or(otherwise, |(_, port_type)| port_type);
+            let otherwise = if is_endpoint {
+                PortType::Endpoint
+            } else {
+                PortType::Other
+            };
+            let port_type = types
+                .into_iter()
+                .find(|(name, _)| text.contains(name))
+                .map_or(otherwise, |(_, port_type)| port_type);
             self.decoded.port_type = Some(port_type);
-            self.awaited.extend((port_type != PortType::Other).then_some("lnksta"));
+            self.awaited
+                .extend((port_type != PortType::Other).then_some("lnksta"));
         } else if cursor.has("access control services") {
             self.awaited.push("acsctl");
         } else if cursor.has("address translation service") {
@@ -245,22 +319,38 @@ impl Record {
     }
 
     fn read_region(&mut self, text: &str) {
-        let Some(mut size) = after(text, "[size=").filter(|_| text.contains("memory")) else { return };
+        let Some(mut size) = after(text, "[size=").filter(|_| text.contains("memory")) else {
+            return;
+        };
         let count = size.number::<u32>().map(u64::from);
-        let shift =
-            (10..).step_by(10).zip(["k", "m", "g", "t"]).find(|(_, unit)| size.has(unit)).map_or(0, |(shift, _)| shift);
-        self.function.largest_bar =
-            self.function.largest_bar.max(count.and_then(|count| count.checked_mul(1 << shift)));
+        let shift = (10..)
+            .step_by(10)
+            .zip(["k", "m", "g", "t"])
+            .find(|(_, unit)| size.has(unit))
+            .map_or(0, |(shift, _)| shift);
+        self.function.largest_bar = self
+            .function
+            .largest_bar
+            .max(count.and_then(|count| count.checked_mul(1 << shift)));
     }
 
     fn read_hex(&mut self, offset: &str, text: &str) -> Option<()> {
-        let bytes: Vec<u8> =
-            text.split_whitespace().map(|byte| parse_hex(byte).filter(|_| byte.len() == 2)).collect::<Option<_>>()?;
-        (bytes.len() == 16 && parse_hex(offset) == Some(self.hex.len())).then(|| self.hex.extend(bytes))
+        let bytes: Vec<u8> = text
+            .split_whitespace()
+            .map(|byte| parse_hex(byte).filter(|_| byte.len() == 2))
+            .collect::<Option<_>>()?;
+        (bytes.len() == 16 && parse_hex(offset) == Some(self.hex.len()))
+            .then(|| self.hex.extend(bytes))
     }
 
     pub fn is_like(&self, other: &Self) -> bool {
-        let kind = |record: &Self| (record.function.device_id, record.function.name.clone(), record.function.class);
+        let kind = |record: &Self| {
+            (
+                record.function.device_id,
+                record.function.name.clone(),
+                record.function.class,
+            )
+        };
         kind(self) == kind(other)
             && (self.decoded.port_type.is_none()
                 || other.decoded.port_type.is_none()
@@ -274,7 +364,10 @@ impl Record {
         }
         let (ours, theirs) = (self.registers(), other.registers());
         differ(self.function.device_id, other.function.device_id)
-            || differ(ours.acs.get().map(|acs| acs.control & 0x7f), theirs.acs.get().map(|acs| acs.control & 0x7f))
+            || differ(
+                ours.acs.get().map(|acs| acs.control & 0x7f),
+                theirs.acs.get().map(|acs| acs.control & 0x7f),
+            )
             || differ(ours.link.width, theirs.link.width)
             || differ(self.vpd.field("SN"), other.vpd.field("SN"))
     }
@@ -285,31 +378,45 @@ impl Record {
 
     /// Whether something that must follow what was read is missing.
     pub fn stops_inside(&self) -> bool {
-        let lacks_capabilities = self.announces_capabilities && self.capabilities == 0 && !self.is_denied;
-        let is_whole_hex = [0, config::HEADER, config::STANDARD, config::EXTENDED].contains(&self.hex.len());
+        let lacks_capabilities =
+            self.announces_capabilities && self.capabilities == 0 && !self.is_denied;
+        let is_whole_hex =
+            [0, config::HEADER, config::STANDARD, config::EXTENDED].contains(&self.hex.len());
 
-        lacks_capabilities || !is_whole_hex || (self.announces_capabilities && !self.awaited.is_empty())
+        lacks_capabilities
+            || !is_whole_hex
+            || (self.announces_capabilities && !self.awaited.is_empty())
     }
 
     /// Whether lspci could not, or was not asked to, show the registers.
     pub fn is_shallow(&self) -> bool {
-        let is_hidden = self.is_denied || !self.awaited.is_empty() || (!self.hex.is_empty() && self.capabilities == 0);
+        let is_hidden = self.is_denied
+            || !self.awaited.is_empty()
+            || (!self.hex.is_empty() && self.capabilities == 0);
         let registers = self.registers();
         is_hidden && !self.is_cut && !registers.unresponsive && registers.acs.exists().is_none()
     }
 
     /// The buses behind a bridge that has been given some.
     pub fn buses(&self) -> Option<RangeInclusive<u8>> {
-        self.bus_registers().filter(|buses| *buses.start() > self.function.address.bus)
+        self.bus_registers()
+            .filter(|buses| *buses.start() > self.function.address.bus)
     }
 
     fn bus_registers(&self) -> Option<RangeInclusive<u8>> {
-        let header = self.hex.get(..0x1b).filter(|header| header[0x0e] & 0x7f == 1);
-        self.buses.clone().or(header.map(|header| header[0x19]..=header[0x1a]))
+        let header = self
+            .hex
+            .get(..0x1b)
+            .filter(|header| header[0x0e] & 0x7f == 1);
+        self.buses
+            .clone()
+            .or(header.map(|header| header[0x19]..=header[0x1a]))
     }
 
     fn is_bridge(&self) -> bool {
-        self.function.class.is_some_and(|class| class >> 8 == 0x0604)
+        self.function
+            .class
+            .is_some_and(|class| class >> 8 == 0x0604)
     }
 
     pub fn is_bridge_without_buses(&self) -> bool {
@@ -336,16 +443,24 @@ impl Record {
     }
 
     pub fn has_live_link(&self) -> bool {
-        self.link_is_active == Some(true) || (self.decoded.link.width.is_some() && !self.reports_link_activity)
+        self.link_is_active == Some(true)
+            || (self.decoded.link.width.is_some() && !self.reports_link_activity)
     }
 
     /// A capability that was not printed is absent only if the list was printed to its end.
     fn text_registers(&self) -> Registers {
-        let is_port = matches!(self.decoded.port_type, Some(PortType::RootPort | PortType::Downstream));
-        let has_list = self.capabilities > 0 || (!self.announces_capabilities && self.lines > 0 && self.hex.is_empty());
+        let is_port = matches!(
+            self.decoded.port_type,
+            Some(PortType::RootPort | PortType::Downstream)
+        );
+        let has_list = self.capabilities > 0
+            || (!self.announces_capabilities && self.lines > 0 && self.hex.is_empty());
         let lacks_extended = is_port && self.extended_capabilities == 0;
-        let is_whole =
-            has_list && !(self.is_cut || self.is_denied || self.awaited.contains(&"lnksta") || lacks_extended);
+        let is_whole = has_list
+            && !(self.is_cut
+                || self.is_denied
+                || self.awaited.contains(&"lnksta")
+                || lacks_extended);
         fn settle<T>(fact: Fact<T>, is_awaited: bool, is_whole: bool) -> Fact<T> {
             match fact {
                 _ if is_awaited => Fact::Unknown,
@@ -354,10 +469,16 @@ impl Record {
             }
         }
         // lspci reads the wrong register on these ports.
-        let is_misread =
-            config::has_wide_acs(self.function.vendor_id.or(Some(0x8086)), self.function.device_id) && is_port;
+        let is_misread = config::has_wide_acs(
+            self.function.vendor_id.or(Some(0x8086)),
+            self.function.device_id,
+        ) && is_port;
         Registers {
-            acs: settle(self.decoded.acs, is_misread || self.awaited.contains(&"acsctl"), is_whole),
+            acs: settle(
+                self.decoded.acs,
+                is_misread || self.awaited.contains(&"acsctl"),
+                is_whole,
+            ),
             ats: settle(self.decoded.ats, self.awaited.contains(&"atsctl"), is_whole),
             ..self.decoded.clone()
         }

@@ -4,7 +4,14 @@ use super::record::{Heading, Record};
 use crate::formats::{self, ReadError, pasted};
 
 /// A cut can leave the start of a driver's name, so only these are taken for whole without other evidence.
-const COMMON_DRIVERS: [&str; 6] = ["nvme", "nvidia", "amdgpu", "mlx5_core", "pcieport", "vfio-pci"];
+const COMMON_DRIVERS: [&str; 6] = [
+    "nvme",
+    "nvidia",
+    "amdgpu",
+    "mlx5_core",
+    "pcieport",
+    "vfio-pci",
+];
 
 pub struct Scan {
     pub records: Vec<Record>,
@@ -33,9 +40,17 @@ pub fn scan(text: &str) -> Result<Scan, ReadError> {
     let text = text.trim_end_matches([' ', '\t']);
     let scan = scan_lines(text)?;
     // A cut inside a line may have shortened a number or a name, so that line is left out.
-    let whole_lines = text.rfind(['\n', '\r']).map(|at| &text[..=at]).filter(|_| scan.ending == Ending::Cut);
-    let Some(whole_lines) = whole_lines.filter(|lines| lines.len() < text.len()) else { return Ok(scan) };
-    let mut scan = Scan { ending: Ending::Cut, ..scan_lines(whole_lines)? };
+    let whole_lines = text
+        .rfind(['\n', '\r'])
+        .map(|at| &text[..=at])
+        .filter(|_| scan.ending == Ending::Cut);
+    let Some(whole_lines) = whole_lines.filter(|lines| lines.len() < text.len()) else {
+        return Ok(scan);
+    };
+    let mut scan = Scan {
+        ending: Ending::Cut,
+        ..scan_lines(whole_lines)?
+    };
     if let Some(last) = scan.records.last_mut() {
         last.is_cut |= !whole_lines.ends_with("\n\n");
     }
@@ -51,7 +66,11 @@ fn scan_lines(text: &str) -> Result<Scan, ReadError> {
     for (number, line) in formats::lines(text) {
         formats::check_record_count(records.len())?;
         last_line = (number, line);
-        let tail = Tail { line, number, is_followed_by_blank: false };
+        let tail = Tail {
+            line,
+            number,
+            is_followed_by_blank: false,
+        };
         match Record::from_heading(line) {
             Heading::Read(record) => {
                 records.push(*record);
@@ -64,7 +83,9 @@ fn scan_lines(text: &str) -> Result<Scan, ReadError> {
             }
             Heading::None if ends_output(line) => is_open = false,
             Heading::None => {
-                let Some((record, latest)) = records.last_mut().zip(tails.last_mut()).filter(|_| is_open) else {
+                let Some((record, latest)) =
+                    records.last_mut().zip(tails.last_mut()).filter(|_| is_open)
+                else {
                     continue;
                 };
                 if line.is_empty() {
@@ -88,7 +109,12 @@ fn scan_lines(text: &str) -> Result<Scan, ReadError> {
     let ending = match (records.split_last(), tails.split_last()) {
         _ if stops_in_heading => Ending::Cut,
         (Some((last, earlier)), Some((tail, earlier_tails))) => {
-            let end = End { last, tail: *tail, earlier, earlier_tails };
+            let end = End {
+                last,
+                tail: *tail,
+                earlier,
+                earlier_tails,
+            };
             end.judge(is_last_in_text, lacks_line_end)
         }
         _ => Ending::Whole,
@@ -96,7 +122,11 @@ fn scan_lines(text: &str) -> Result<Scan, ReadError> {
     if let Some(last) = records.last_mut() {
         last.is_cut = ending != Ending::Whole;
     }
-    Ok(Scan { records, unreadable, ending })
+    Ok(Scan {
+        records,
+        unreadable,
+        ending,
+    })
 }
 
 /// Whether the line shows that one command's output is over. nvidia-bug-report.sh draws a rule.
@@ -111,7 +141,9 @@ fn ends_output(line: &str) -> bool {
 fn is_start_of_address(line: &str) -> bool {
     !line.is_empty()
         && line.len() < "0000:00:00.0".len()
-        && line.chars().all(|c| c.is_ascii_hexdigit() || ":.".contains(c))
+        && line
+            .chars()
+            .all(|c| c.is_ascii_hexdigit() || ":.".contains(c))
 }
 
 /// The last record, beside those before it.
@@ -138,13 +170,24 @@ impl End<'_> {
         }
         if lacks_line_end {
             // A paste often loses all its trailing line ends.
-            return if self.ends_as_a_record_does() { Ending::Whole } else { Ending::Cut };
+            return if self.ends_as_a_record_does() {
+                Ending::Whole
+            } else {
+                Ending::Cut
+            };
         }
-        if self.needs_blank_line() { Ending::Unclosed } else { Ending::Whole }
+        if self.needs_blank_line() {
+            Ending::Unclosed
+        } else {
+            Ending::Whole
+        }
     }
 
     fn alike(&self) -> impl Iterator<Item = (&Record, &Tail<'_>)> {
-        self.earlier.iter().zip(self.earlier_tails).filter(|(other, _)| other.is_like(self.last))
+        self.earlier
+            .iter()
+            .zip(self.earlier_tails)
+            .filter(|(other, _)| other.is_like(self.last))
     }
 
     fn is_shorter_than_its_like(&self) -> bool {
@@ -155,14 +198,19 @@ impl End<'_> {
 
     fn ends_as_a_record_does(&self) -> bool {
         let line = self.tail.line;
-        if self.last.lines == 0 || self.last.has_hex() || self.alike().any(|(_, tail)| tail.line == line) {
+        if self.last.lines == 0
+            || self.last.has_hex()
+            || self.alike().any(|(_, tail)| tail.line == line)
+        {
             return true;
         }
         if self.alike().next().is_some() {
             return false;
         }
         let (label, name) = line.split_once(':').unwrap_or_default();
-        let is_common = COMMON_DRIVERS.iter().any(|driver| driver.eq_ignore_ascii_case(name.trim()));
+        let is_common = COMMON_DRIVERS
+            .iter()
+            .any(|driver| driver.eq_ignore_ascii_case(name.trim()));
         self.earlier_tails.iter().any(|tail| tail.line == line)
             || (is_common && label.to_ascii_lowercase().starts_with("kernel"))
     }

@@ -34,7 +34,10 @@ impl Identities {
     }
 
     pub fn for_next_pass(self) -> Self {
-        Self { distrusted: &self.distrusted | &self.suspects, ..Self::default() }
+        Self {
+            distrusted: &self.distrusted | &self.suspects,
+            ..Self::default()
+        }
     }
 }
 
@@ -54,12 +57,19 @@ impl Sweep {
             }
             return;
         }
-        let Some(&id) = self.identities.by_guid.get(&guid) else { return self.arrive_at_new(from, info, queue) };
+        let Some(&id) = self.identities.by_guid.get(&guid) else {
+            return self.arrive_at_new(from, info, queue);
+        };
         let (node, to) = (self.fabric.node(id), PortRef(id, info.arrival_port));
-        let is_free = node.port(to.1).is_none_or(|port| port.peer.is_none() && (port.state.is_none() || port.is_up()));
-        let fits = is_free && from != to && Some(node.kind) == kind && node.port_count == info.port_count;
+        let is_free = node
+            .port(to.1)
+            .is_none_or(|port| port.peer.is_none() && (port.state.is_none() || port.is_up()));
+        let fits =
+            is_free && from != to && Some(node.kind) == kind && node.port_count == info.port_count;
         match (self.identities.distrusted.contains(&guid), fits) {
-            (true, _) if kind == Some(NodeKind::Switch) => self.identities.undecided.push((from, *info)),
+            (true, _) if kind == Some(NodeKind::Switch) => {
+                self.identities.undecided.push((from, *info))
+            }
             (true, false) => self.arrive_at_new(from, info, queue),
             (_, true) => {
                 self.identities.unconfirmed.push(to);
@@ -73,7 +83,9 @@ impl Sweep {
     }
 
     fn arrive_at_new(&mut self, from: PortRef, info: &NodeInfo, queue: &mut Queue<Task>) {
-        let Some(route) = self.route(from.0).through(from.1) else { return };
+        let Some(route) = self.route(from.0).through(from.1) else {
+            return;
+        };
         let id = self.add_node(info, route, queue);
         self.cross(from, PortRef(id, info.arrival_port), info, queue);
     }
@@ -85,15 +97,34 @@ impl Sweep {
                 continue;
             }
             let is_reverse = |(back, its): &&(PortRef, NodeInfo)| {
-                self.is_end(*back, &info) && self.is_end(from, its) && self.fabric.peer(*back).is_none()
+                self.is_end(*back, &info)
+                    && self.is_end(from, its)
+                    && self.fabric.peer(*back).is_none()
             };
-            let reverse = self.identities.undecided.iter().find(is_reverse).map(|(back, _)| *back);
+            let reverse = self
+                .identities
+                .undecided
+                .iter()
+                .find(is_reverse)
+                .map(|(back, _)| *back);
             // A switch that could not probe that port has not ruled itself out.
-            let known = PortRef(self.identities.by_guid[&Guid(info.node_guid.get())], info.arrival_port);
+            let known = PortRef(
+                self.identities.by_guid[&Guid(info.node_guid.get())],
+                info.arrival_port,
+            );
             let node = self.fabric.node(known.0);
-            let untried = node.port(known.1).is_none_or(|port| port.unreached.is_some() || port.state.is_none());
-            let is_waiting = self.identities.undecided.iter().any(|(other, _)| *other == known);
-            let unproven = untried && !is_waiting && self.fabric.peer(known).is_none() && known.1 <= node.port_count;
+            let untried = node
+                .port(known.1)
+                .is_none_or(|port| port.unreached.is_some() || port.state.is_none());
+            let is_waiting = self
+                .identities
+                .undecided
+                .iter()
+                .any(|(other, _)| *other == known);
+            let unproven = untried
+                && !is_waiting
+                && self.fabric.peer(known).is_none()
+                && known.1 <= node.port_count;
             match reverse.or((unproven && known != from).then_some(known)) {
                 Some(to) => self.cross(from, to, &info, queue),
                 None => {
@@ -109,14 +140,22 @@ impl Sweep {
     /// runs of ports, so the ends of each run are probed from this side too.
     pub(super) fn spot_check(&mut self, queue: &mut Queue<Task>) -> bool {
         let fabric = &self.fabric;
-        let faces_switch = |at| fabric.peer(at).is_some_and(|peer| fabric.node(peer.0).is_switch());
-        let ends_run =
-            |PortRef(id, number)| !faces_switch(PortRef(id, number - 1)) || !faces_switch(PortRef(id, number + 1));
+        let faces_switch = |at| {
+            fabric
+                .peer(at)
+                .is_some_and(|peer| fabric.node(peer.0).is_switch())
+        };
+        let ends_run = |PortRef(id, number)| {
+            !faces_switch(PortRef(id, number - 1)) || !faces_switch(PortRef(id, number + 1))
+        };
         // Leaves are cabled alike, so these probes would meet at one spine. They go in rounds, two to each.
         let mut arriving: FxHashMap<NodeId, u8> = FxHashMap::default();
         self.identities.unconfirmed.retain(|at| {
             let node = fabric.node(at.0);
-            let Some(far) = fabric.peer(*at).filter(|_| node.is_switch() && !node.frontier && ends_run(*at)) else {
+            let Some(far) = fabric
+                .peer(*at)
+                .filter(|_| node.is_switch() && !node.frontier && ends_run(*at))
+            else {
                 return false;
             };
             let count = arriving.entry(far.0).or_default();

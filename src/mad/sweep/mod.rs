@@ -32,7 +32,10 @@ pub fn sweep(session: &mut Session, hops: Option<u8>) -> io::Result<Fabric> {
         }
         sweep = Sweep::new(session, hops, sweep.identities.for_next_pass());
     }
-    Ok(Fabric { mads: session.sent, ..sweep.into_fabric() })
+    Ok(Fabric {
+        mads: session.sent,
+        ..sweep.into_fabric()
+    })
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -78,7 +81,11 @@ struct Sweep {
 impl Sweep {
     fn new(session: &Session, hops: Option<u8>, identities: Identities) -> Self {
         Self {
-            fabric: Fabric { hops, swept: true, ..Fabric::default() },
+            fabric: Fabric {
+                hops,
+                swept: true,
+                ..Fabric::default()
+            },
             visits: Vec::new(),
             identities,
             keys: session.keys.clone(),
@@ -98,7 +105,9 @@ impl Sweep {
     }
 
     fn is_at_limit(&self, route: &Route) -> bool {
-        self.fabric.hops.is_some_and(|limit| route.hops() >= limit.into())
+        self.fabric
+            .hops
+            .is_some_and(|limit| route.hops() >= limit.into())
     }
 
     fn add_node(&mut self, info: &NodeInfo, route: Route, queue: &mut Queue<Task>) -> NodeId {
@@ -115,7 +124,11 @@ impl Sweep {
             ..Node::default()
         });
         self.identities.add(Guid(info.node_guid.get()), id);
-        self.visits.push(Visit { route, arrival_port: info.arrival_port, ..Visit::default() });
+        self.visits.push(Visit {
+            route,
+            arrival_port: info.arrival_port,
+            ..Visit::default()
+        });
         if kind == NodeKind::Switch {
             self.fabric.port_mut(PortRef(id, 0)).guid = Guid(info.port_guid.get());
             queue.push(id, Task::Port(0));
@@ -127,7 +140,14 @@ impl Sweep {
 
     fn start(&mut self, info: &NodeInfo, queue: &mut Queue<Task>) {
         let id = self.add_node(info, Route::default(), queue);
-        let at = PortRef(id, if self.fabric.node(id).is_switch() { 0 } else { info.arrival_port });
+        let at = PortRef(
+            id,
+            if self.fabric.node(id).is_switch() {
+                0
+            } else {
+                info.arrival_port
+            },
+        );
         self.fabric.origins.push(Origin { device: None, at });
         if at.1 != 0 {
             self.fabric.port_mut(at).guid = Guid(info.port_guid.get());
@@ -153,10 +173,16 @@ impl Sweep {
     fn shorten_routes(&mut self, exit: PortRef, queue: &mut Queue<Task>) {
         let mut exits = std::collections::VecDeque::from([exit]);
         while let Some(from) = exits.pop_front() {
-            let Some(PortRef(id, _)) = self.fabric.peer(from) else { continue };
+            let Some(PortRef(id, _)) = self.fabric.peer(from) else {
+                continue;
+            };
             let is_shorter = self.route(from.0).hops() + 1 < self.route(id).hops();
-            let both_switches = self.fabric.node(from.0).is_switch() && self.fabric.node(id).is_switch();
-            if !is_shorter || !both_switches || self.visit(id).trouble.is_some() || self.visit(from.0).trouble.is_some()
+            let both_switches =
+                self.fabric.node(from.0).is_switch() && self.fabric.node(id).is_switch();
+            if !is_shorter
+                || !both_switches
+                || self.visit(id).trouble.is_some()
+                || self.visit(from.0).trouble.is_some()
             {
                 continue;
             }
@@ -173,20 +199,26 @@ impl Sweep {
 
     /// Asks for a switch's remaining ports, once its port 0 has said how to read them.
     fn expand(&mut self, id: NodeId, queue: &mut Queue<Task>) {
-        let is_due = self.fabric.node(id).frontier && self.visit(id).port0_read && self.toward.is_none();
+        let is_due =
+            self.fabric.node(id).frontier && self.visit(id).port0_read && self.toward.is_none();
         if !is_due || self.is_at_limit(self.route(id)) {
             return;
         }
         let node = self.fabric.node_mut(id);
         node.frontier = false;
-        node.ports.reserve_exact((usize::from(node.port_count) + 1).saturating_sub(node.ports.len()));
+        node.ports
+            .reserve_exact((usize::from(node.port_count) + 1).saturating_sub(node.ports.len()));
         // A different order on each switch keeps their probes from meeting at one neighbour, and finds uplinks early.
-        let mut order: Vec<u8> = (1..=node.port_count).filter(|number| node.port(*number).is_none()).collect();
+        let mut order: Vec<u8> = (1..=node.port_count)
+            .filter(|number| node.port(*number).is_none())
+            .collect();
         for number in &order {
             node.port_mut(*number);
         }
         fastrand::Rng::with_seed(node.guid.0).shuffle(&mut order);
-        order.into_iter().for_each(|number| queue.push(id, Task::Port(number)));
+        order
+            .into_iter()
+            .for_each(|number| queue.push(id, Task::Port(number)));
     }
 
     fn on_port_info(&mut self, at: PortRef, info: &PortInfo, queue: &mut Queue<Task>) {
@@ -196,8 +228,14 @@ impl Sweep {
             self.visit(id).speed_fields = info.speed_fields();
             self.key_evidence.protection_seen |= info.is_protected();
             info.record_address(self.fabric.port_mut(at));
-            if info.capabilities.get() & IS_SM != 0 && self.fabric.managers.iter().all(|sm| sm.at != at) {
-                self.fabric.managers.push(Manager { at, state: None, priority: 0 });
+            if info.capabilities.get() & IS_SM != 0
+                && self.fabric.managers.iter().all(|sm| sm.at != at)
+            {
+                self.fabric.managers.push(Manager {
+                    at,
+                    state: None,
+                    priority: 0,
+                });
                 queue.push(id, Task::Manager(number));
             }
         }
@@ -207,7 +245,8 @@ impl Sweep {
         }
         let fields = self.visit(id).speed_fields;
         let offers_fdr10 = MellanoxPortInfo::is_offered_by(self.fabric.node(id).device_id);
-        let may_leave = (is_switch || self.fabric.origins[0].at == at) && !self.is_at_limit(self.route(id));
+        let may_leave =
+            (is_switch || self.fabric.origins[0].at == at) && !self.is_at_limit(self.route(id));
         let port = self.fabric.port_mut(at);
         info.record_link(port, fields);
         if offers_fdr10 && port.rate.is_some_and(|rate| rate.speed == Speed::Qdr) {
@@ -227,10 +266,20 @@ impl Sweep {
 
     fn open_switch(&mut self, id: NodeId, queue: &mut Queue<Task>) {
         self.visit(id).port0_read = true;
-        let known: Vec<u8> = self.fabric.node(id).external_ports().map(|port| port.number).collect();
+        let known: Vec<u8> = self
+            .fabric
+            .node(id)
+            .external_ports()
+            .map(|port| port.number)
+            .collect();
         self.expand(id, queue);
-        known.into_iter().for_each(|number| queue.push(id, Task::Port(number)));
-        self.toward.into_iter().flatten().for_each(|lid| queue.push(id, Task::Table(lid)));
+        known
+            .into_iter()
+            .for_each(|number| queue.push(id, Task::Port(number)));
+        self.toward
+            .into_iter()
+            .flatten()
+            .for_each(|lid| queue.push(id, Task::Table(lid)));
     }
 
     /// A switch's route is its own. An adapter's port answers only through its own cable.
@@ -243,15 +292,29 @@ impl Sweep {
     }
 
     fn port_info_modifier(&self, at: PortRef) -> u32 {
-        let far_speed = || self.fabric.port(self.fabric.peer(at)?)?.rate.map(|rate| rate.speed);
+        let far_speed = || {
+            self.fabric
+                .port(self.fabric.peer(at)?)?
+                .rate
+                .map(|rate| rate.speed)
+        };
         // Set only where the node is known to understand it.
-        let understands = self.visits[at.0 as usize].speed_fields.extended || far_speed() >= Some(Speed::Fdr);
-        u32::from(at.1) | if understands { WANTS_EXTENDED_SPEEDS } else { 0 }
+        let understands =
+            self.visits[at.0 as usize].speed_fields.extended || far_speed() >= Some(Speed::Fdr);
+        u32::from(at.1)
+            | if understands {
+                WANTS_EXTENDED_SPEEDS
+            } else {
+                0
+            }
     }
 
     fn into_fabric(mut self) -> Fabric {
         for (node, visit) in self.fabric.nodes.iter_mut().zip(&self.visits) {
-            node.lost |= visit.trouble.as_ref().is_some_and(|trouble| trouble.has_parked());
+            node.lost |= visit
+                .trouble
+                .as_ref()
+                .is_some_and(|trouble| trouble.has_parked());
         }
         self.fabric
     }
@@ -262,7 +325,12 @@ impl Job for Sweep {
 
     fn request(&mut self, id: Lane, task: Task) -> Option<Request> {
         if task == Task::Start {
-            return Some(Request::directed(&Route::default(), self.keys.of(self.local_guid), NODE_INFO, 0));
+            return Some(Request::directed(
+                &Route::default(),
+                self.keys.of(self.local_guid),
+                NODE_INFO,
+                0,
+            ));
         }
         let is_probe = matches!(task, Task::Probe(_) | Task::Confirm(_));
         if (is_probe && self.fabric.key_protected) || self.park_if_unreachable(id, task) {
@@ -271,15 +339,32 @@ impl Job for Sweep {
         let key_of_port = |number| self.keys.of(self.fabric.node(id).port_guid(number));
         let node_key = || key_of_port(self.visits[id as usize].arrival_port);
         let ask_port = |number, attribute, modifier| {
-            Some(Request::directed(&self.route_to(PortRef(id, number))?, key_of_port(number), attribute, modifier))
+            Some(Request::directed(
+                &self.route_to(PortRef(id, number))?,
+                key_of_port(number),
+                attribute,
+                modifier,
+            ))
         };
         match task {
             Task::Start => None,
-            Task::Description => Some(Request::directed(self.route(id), node_key(), NODE_DESCRIPTION, 0)),
-            Task::Switch => Some(Request::directed(self.route(id), node_key(), SWITCH_INFO, 0)),
-            Task::Port(number) | Task::Recheck(number) => {
-                ask_port(number, PORT_INFO, self.port_info_modifier(PortRef(id, number)))
-            }
+            Task::Description => Some(Request::directed(
+                self.route(id),
+                node_key(),
+                NODE_DESCRIPTION,
+                0,
+            )),
+            Task::Switch => Some(Request::directed(
+                self.route(id),
+                node_key(),
+                SWITCH_INFO,
+                0,
+            )),
+            Task::Port(number) | Task::Recheck(number) => ask_port(
+                number,
+                PORT_INFO,
+                self.port_info_modifier(PortRef(id, number)),
+            ),
             Task::Fdr10(number) => ask_port(number, MELLANOX_PORT_INFO, number.into()),
             Task::Manager(number) => ask_port(number, SM_INFO, 0),
             Task::Table(lid) => Some(route::ask_table(self.route(id), node_key(), lid)),
@@ -289,7 +374,10 @@ impl Job for Sweep {
                 if onward.is_none() && task == Task::Probe(number) {
                     self.fabric.port_mut(PortRef(id, number)).unreached = Some(Unreached::TooFar);
                 }
-                let key = self.keys.behind(NamedPort { guid: self.fabric.node(id).port_guid(number), number });
+                let key = self.keys.behind(NamedPort {
+                    guid: self.fabric.node(id).port_guid(number),
+                    number,
+                });
                 Some(Request::directed(&onward?, key, NODE_INFO, 0))
             }
         }
@@ -304,27 +392,41 @@ impl Job for Sweep {
         }
     }
 
-    fn finish(&mut self, id: Lane, task: Task, result: Result<&Mad, Failure>, queue: &mut Queue<Task>) {
+    fn finish(
+        &mut self,
+        id: Lane,
+        task: Task,
+        result: Result<&Mad, Failure>,
+        queue: &mut Queue<Task>,
+    ) {
         let reply = match result {
             Ok(reply) => reply,
             Err(failure) => return self.on_failure(id, task, failure, queue),
         };
         match task {
             Task::Start => self.start(reply.view(), queue),
-            Task::Description => self.fabric.node_mut(id).description = Some(Text::from_bytes(&reply.data[..64])),
+            Task::Description => {
+                self.fabric.node_mut(id).description = Some(Text::from_bytes(&reply.data[..64]))
+            }
             Task::Switch => {
                 self.fabric.node_mut(id).enhanced_port0 =
                     reply.view::<SwitchInfo>().flags & SwitchInfo::ENHANCED_PORT0 != 0;
             }
             Task::Port(number) => self.on_port_info(PortRef(id, number), reply.view(), queue),
             Task::Recheck(number) => self.on_recheck(PortRef(id, number), reply.view(), queue),
-            Task::Fdr10(number) => {
-                reply.view::<MellanoxPortInfo>().record_fdr10(self.fabric.port_mut(PortRef(id, number)))
-            }
+            Task::Fdr10(number) => reply
+                .view::<MellanoxPortInfo>()
+                .record_fdr10(self.fabric.port_mut(PortRef(id, number))),
             Task::Manager(number) => {
                 let info = reply.view::<SmInfo>();
-                if let Some(manager) = self.fabric.managers.iter_mut().find(|sm| sm.at == PortRef(id, number)) {
-                    (manager.state, manager.priority) = (info.state(), info.priority_and_state >> 4);
+                if let Some(manager) = self
+                    .fabric
+                    .managers
+                    .iter_mut()
+                    .find(|sm| sm.at == PortRef(id, number))
+                {
+                    (manager.state, manager.priority) =
+                        (info.state(), info.priority_and_state >> 4);
                 }
             }
             Task::Table(lid) => {
@@ -335,7 +437,9 @@ impl Job for Sweep {
                     queue.push(id, Task::Port(exit));
                 }
             }
-            Task::Probe(number) | Task::Confirm(number) => self.on_arrival(PortRef(id, number), reply.view(), queue),
+            Task::Probe(number) | Task::Confirm(number) => {
+                self.on_arrival(PortRef(id, number), reply.view(), queue)
+            }
         }
     }
 
@@ -343,7 +447,10 @@ impl Job for Sweep {
         if !std::mem::replace(&mut self.started, true) {
             return queue.push(0, Task::Start);
         }
-        let _ = self.fabric.key_protected || self.reroute(queue) || self.settle_twins(queue) || self.spot_check(queue);
+        let _ = self.fabric.key_protected
+            || self.reroute(queue)
+            || self.settle_twins(queue)
+            || self.spot_check(queue);
     }
 
     fn progress(&self) -> usize {

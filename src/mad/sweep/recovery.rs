@@ -52,14 +52,29 @@ impl KeyEvidence {
 
 impl Sweep {
     pub(super) fn park_if_unreachable(&mut self, id: NodeId, task: Task) -> bool {
-        let trouble = self.visit(id).trouble.as_mut().filter(|trouble| trouble.has_parked());
+        let trouble = self
+            .visit(id)
+            .trouble
+            .as_mut()
+            .filter(|trouble| trouble.has_parked());
         trouble.map(|trouble| trouble.parked.push(task)).is_some()
     }
 
-    pub(super) fn on_failure(&mut self, id: NodeId, task: Task, failure: Failure, queue: &mut Queue<Task>) {
+    pub(super) fn on_failure(
+        &mut self,
+        id: NodeId,
+        task: Task,
+        failure: Failure,
+        queue: &mut Queue<Task>,
+    ) {
         match (task, failure) {
-            (Task::Manager(number), Failure::NoAnswer) => self.ask_master_again(PortRef(id, number), queue),
-            (Task::Start | Task::Fdr10(_) | Task::Manager(_) | Task::Table(_) | Task::Confirm(_), _) => {}
+            (Task::Manager(number), Failure::NoAnswer) => {
+                self.ask_master_again(PortRef(id, number), queue)
+            }
+            (
+                Task::Start | Task::Fdr10(_) | Task::Manager(_) | Task::Table(_) | Task::Confirm(_),
+                _,
+            ) => {}
             (Task::Probe(number), _) => queue.push_first(id, Task::Recheck(number)),
             (_, Failure::Refused) => {
                 self.fabric.node_mut(id).lost = true;
@@ -75,14 +90,21 @@ impl Sweep {
                     trouble.failed_routes.push(visit.route.clone());
                 }
                 // The probe before a recheck may have failed for the same reason.
-                trouble.parked.push(if let Task::Recheck(number) = task { Task::Port(number) } else { task });
+                trouble.parked.push(if let Task::Recheck(number) = task {
+                    Task::Port(number)
+                } else {
+                    task
+                });
             }
         }
     }
 
     /// A process answers SMInfo, and a busy one takes longer than firmware does. Only the master is worth the wait.
     fn ask_master_again(&mut self, at: PortRef, queue: &mut Queue<Task>) {
-        let is_named_as_master = self.fabric.port(at).is_some_and(|port| port.lid == port.sm_lid);
+        let is_named_as_master = self
+            .fabric
+            .port(at)
+            .is_some_and(|port| port.lid == port.sm_lid);
         let visit = self.visit(at.0);
         visit.unanswered_manager_queries += 1;
         if is_named_as_master && visit.unanswered_manager_queries < MOST_MASTER_QUERIES {
@@ -108,27 +130,51 @@ impl Sweep {
 
     /// Gives each node with parked tasks the route that shares least with those that failed.
     pub(super) fn reroute(&mut self, queue: &mut Queue<Task>) -> bool {
-        if !self.visits.iter().any(|visit| visit.trouble.as_ref().is_some_and(|trouble| trouble.has_parked())) {
+        if !self.visits.iter().any(|visit| {
+            visit
+                .trouble
+                .as_ref()
+                .is_some_and(|trouble| trouble.has_parked())
+        }) {
             return false;
         }
         let origin = self.fabric.origins[0].at;
         let mut blame: FxHashMap<PortRef, u64> = FxHashMap::default();
-        for route in self.visits.iter().flat_map(|visit| &visit.trouble).flat_map(|trouble| &trouble.failed_routes) {
+        for route in self
+            .visits
+            .iter()
+            .flat_map(|visit| &visit.trouble)
+            .flat_map(|trouble| &trouble.failed_routes)
+        {
             route.exits().iter().try_fold(origin.0, |node, exit| {
                 let far = self.fabric.peer(PortRef(node, *exit))?;
                 *blame.entry(far.min(PortRef(node, *exit))).or_default() += 1;
                 Some(far.0)
             });
         }
-        let cost = |near: PortRef, far: PortRef| 1 + 64 * blame.get(&near.min(far)).copied().unwrap_or(0);
+        let cost =
+            |near: PortRef, far: PortRef| 1 + 64 * blame.get(&near.min(far)).copied().unwrap_or(0);
         let mut any = false;
-        for ((id, visit), route) in (0..).zip(&mut self.visits).zip(cheapest_routes(&self.fabric, origin, cost)) {
+        for ((id, visit), route) in
+            (0..)
+                .zip(&mut self.visits)
+                .zip(cheapest_routes(&self.fabric, origin, cost))
+        {
             let Some(route) = route else { continue };
-            if let Some(trouble) = visit.trouble.as_mut().filter(|trouble| trouble.has_parked()) {
-                if trouble.failed_routes.contains(&route) || trouble.failed_routes.len() >= MOST_ROUTES {
+            if let Some(trouble) = visit
+                .trouble
+                .as_mut()
+                .filter(|trouble| trouble.has_parked())
+            {
+                if trouble.failed_routes.contains(&route)
+                    || trouble.failed_routes.len() >= MOST_ROUTES
+                {
                     continue;
                 }
-                trouble.parked.drain(..).for_each(|task| queue.push(id, task));
+                trouble
+                    .parked
+                    .drain(..)
+                    .for_each(|task| queue.push(id, task));
                 any = true;
             }
             visit.route = route;

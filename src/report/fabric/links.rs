@@ -22,27 +22,47 @@ impl LinkTable {
 
     /// Highest first. The bits of a float that is not negative sort as it does.
     fn measure_rank(&self, row: usize, measure: Measure) -> u64 {
-        let value = self.0.model.traffic.by_link.get(row).map_or(0.0, |measures| measures[measure as usize].max(0.0));
+        let value = self
+            .0
+            .model
+            .traffic
+            .by_link
+            .get(row)
+            .map_or(0.0, |measures| measures[measure as usize].max(0.0));
         (!value.to_bits()).into()
     }
 }
 
 impl Table for LinkTable {
     const COLUMNS: &'static [Column<Self>] = &[
-        Column::new("FROM", Fit::Words, 0, |t: &Self, row| t.0.graph().describe(t.at(row)).into())
-            .ranked(|_, row| row as u64),
-        Column::new("TO", Fit::Words, 0, |t: &Self, row| t.0.peer_cell(t.at(row)))
-            .ranked(|t, row| t.0.peer_rank(t.at(row))),
-        Column::new("RATE", Fit::Whole, 1, |t: &Self, row| Cell::maybe(t.0.rate(t.at(row))))
-            .ranked(|t, row| t.0.rate_rank(t.at(row))),
-        Column::new("TRAFFIC", Fit::Number, 0, |t: &Self, row| t.0.measure_cell(t.at(row), Measure::Busy))
-            .ranked(|t, row| t.measure_rank(row, Measure::Busy)),
-        Column::new("WAIT", Fit::Number, 0, |t: &Self, row| t.0.measure_cell(t.at(row), Measure::Congested))
-            .ranked(|t, row| t.measure_rank(row, Measure::Congested)),
-        Column::new("ERRORS", Fit::Number, 0, |t: &Self, row| t.0.measure_cell(t.at(row), Measure::Errors))
-            .ranked(|t, row| t.measure_rank(row, Measure::Errors)),
-        Column::new("NOTE", Fit::Words, 2, |t: &Self, row| t.0.note_cell(t.at(row)))
-            .ranked(|t, row| t.0.status_rank(t.at(row))),
+        Column::new("FROM", Fit::Words, 0, |t: &Self, row| {
+            t.0.graph().describe(t.at(row)).into()
+        })
+        .ranked(|_, row| row as u64),
+        Column::new("TO", Fit::Words, 0, |t: &Self, row| {
+            t.0.peer_cell(t.at(row))
+        })
+        .ranked(|t, row| t.0.peer_rank(t.at(row))),
+        Column::new("RATE", Fit::Whole, 1, |t: &Self, row| {
+            Cell::maybe(t.0.rate(t.at(row)))
+        })
+        .ranked(|t, row| t.0.rate_rank(t.at(row))),
+        Column::new("TRAFFIC", Fit::Number, 0, |t: &Self, row| {
+            t.0.measure_cell(t.at(row), Measure::Busy)
+        })
+        .ranked(|t, row| t.measure_rank(row, Measure::Busy)),
+        Column::new("WAIT", Fit::Number, 0, |t: &Self, row| {
+            t.0.measure_cell(t.at(row), Measure::Congested)
+        })
+        .ranked(|t, row| t.measure_rank(row, Measure::Congested)),
+        Column::new("ERRORS", Fit::Number, 0, |t: &Self, row| {
+            t.0.measure_cell(t.at(row), Measure::Errors)
+        })
+        .ranked(|t, row| t.measure_rank(row, Measure::Errors)),
+        Column::new("NOTE", Fit::Words, 2, |t: &Self, row| {
+            t.0.note_cell(t.at(row))
+        })
+        .ranked(|t, row| t.0.status_rank(t.at(row))),
     ];
 
     fn count(&self) -> usize {
@@ -50,7 +70,10 @@ impl Table for LinkTable {
     }
 
     fn key(&self, row: usize) -> u64 {
-        key_of((self.0.graph().fabric.node(self.at(row).0).guid, self.at(row).1))
+        key_of((
+            self.0.graph().fabric.node(self.at(row).0).guid,
+            self.at(row).1,
+        ))
     }
 
     fn status(&self, row: usize) -> Option<Status> {
@@ -77,43 +100,77 @@ pub struct CounterTable {
 
 impl CounterTable {
     pub fn new(analysis: Arc<Analysis>) -> Self {
-        let ports = analysis.model.traffic.ports.iter().copied().sorted_by_key(|at| analysis.name_rank(*at)).collect();
+        let ports = analysis
+            .model
+            .traffic
+            .ports
+            .iter()
+            .copied()
+            .sorted_by_key(|at| analysis.name_rank(*at))
+            .collect();
         Self { analysis, ports }
     }
 
     pub fn reading(&self, row: usize) -> Option<Reading<'_>> {
-        self.analysis.model.traffic.reading(self.analysis.graph(), self.ports[row])
+        self.analysis
+            .model
+            .traffic
+            .reading(self.analysis.graph(), self.ports[row])
     }
 
-    fn amount(&self, row: usize, measure: Measure, show: impl Fn(Reading, bool) -> Option<String>) -> Cell {
+    fn amount(
+        &self,
+        row: usize,
+        measure: Measure,
+        show: impl Fn(Reading, bool) -> Option<String>,
+    ) -> Cell {
         match self.reading(row) {
-            Some(reading) if reading.is_saturated(measure) => Cell::toned("saturated", Tone::Unknown),
-            reading => Cell::maybe(reading.and_then(|reading| show(reading, reading.seconds().is_some()))),
+            Some(reading) if reading.is_saturated(measure) => {
+                Cell::toned("saturated", Tone::Unknown)
+            }
+            reading => {
+                Cell::maybe(reading.and_then(|reading| show(reading, reading.seconds().is_some())))
+            }
         }
     }
 
     fn errors(&self, row: usize) -> Cell {
-        let counts =
-            self.reading(row).filter(|reading| reading.latest.has_errors()).into_iter().flat_map(Reading::errors);
-        let shown = counts.filter(|(count, _)| count.value > 0).map(|(count, grown)| match grown {
-            _ if count.saturated => format!("{}={} (saturated)", count.name, count.value),
-            Some(grown @ 1..) => format!("{}={} (+{grown})", count.name, count.value),
-            _ => format!("{}={}", count.name, count.value),
-        });
+        let counts = self
+            .reading(row)
+            .filter(|reading| reading.latest.has_errors())
+            .into_iter()
+            .flat_map(Reading::errors);
+        let shown = counts
+            .filter(|(count, _)| count.value > 0)
+            .map(|(count, grown)| match grown {
+                _ if count.saturated => format!("{}={} (saturated)", count.name, count.value),
+                Some(grown @ 1..) => format!("{}={} (+{grown})", count.name, count.value),
+                _ => format!("{}={}", count.name, count.value),
+            });
         Cell::from(shown.format(" ").to_string()).flagged(self.status(row))
     }
 }
 
 impl Table for CounterTable {
     const COLUMNS: &'static [Column<Self>] = &[
-        Column::new("NODE", Fit::Words, 0, |t, row| t.analysis.name_cell(t.ports[row].0)),
-        Column::new("PORT", Fit::Number, 0, |t, row| t.ports[row].1.to_string().into()),
-        Column::new("PEER", Fit::Words, 1, |t, row| t.analysis.peer_cell(t.ports[row])),
+        Column::new("NODE", Fit::Words, 0, |t, row| {
+            t.analysis.name_cell(t.ports[row].0)
+        }),
+        Column::new("PORT", Fit::Number, 0, |t, row| {
+            t.ports[row].1.to_string().into()
+        }),
+        Column::new("PEER", Fit::Words, 1, |t, row| {
+            t.analysis.peer_cell(t.ports[row])
+        }),
         Column::new("SENT", Fit::Number, 0, |t, row| {
-            t.amount(row, Measure::Busy, |reading, is_rate| Some(units::data(reading.bytes()?[0], is_rate)))
+            t.amount(row, Measure::Busy, |reading, is_rate| {
+                Some(units::data(reading.bytes()?[0], is_rate))
+            })
         }),
         Column::new("RECEIVED", Fit::Number, 0, |t, row| {
-            t.amount(row, Measure::Busy, |reading, is_rate| Some(units::data(reading.bytes()?[1], is_rate)))
+            t.amount(row, Measure::Busy, |reading, is_rate| {
+                Some(units::data(reading.bytes()?[1], is_rate))
+            })
         }),
         Column::new("WAIT", Fit::Number, 0, |t, row| {
             t.amount(row, Measure::Congested, |reading, is_rate| {
@@ -133,8 +190,14 @@ impl Table for CounterTable {
 
     /// Any error counts here, old ones too.
     fn status(&self, row: usize) -> Option<Status> {
-        let reading = self.reading(row).filter(|reading| reading.latest.has_errors())?;
-        Some(if reading.errors().any(|(_, grown)| grown > Some(0)) { Status::Fail } else { Status::Warn })
+        let reading = self
+            .reading(row)
+            .filter(|reading| reading.latest.has_errors())?;
+        Some(if reading.errors().any(|(_, grown)| grown > Some(0)) {
+            Status::Fail
+        } else {
+            Status::Warn
+        })
     }
 
     fn details(&self, row: usize) -> Details {

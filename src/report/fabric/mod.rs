@@ -31,7 +31,11 @@ impl Analysis {
     }
 
     pub fn is_this_host(&self, id: NodeId) -> bool {
-        self.graph().fabric.origins.iter().any(|origin| origin.at.0 == id)
+        self.graph()
+            .fabric
+            .origins
+            .iter()
+            .any(|origin| origin.at.0 == id)
     }
 
     fn port(&self, at: PortRef) -> Option<&Port> {
@@ -47,7 +51,14 @@ impl Analysis {
     }
 
     fn name_cell(&self, id: NodeId) -> Cell {
-        Cell::toned(self.graph()[id].name.as_str(), if self.is_this_host(id) { Tone::Accent } else { Tone::Plain })
+        Cell::toned(
+            self.graph()[id].name.as_str(),
+            if self.is_this_host(id) {
+                Tone::Accent
+            } else {
+                Tone::Plain
+            },
+        )
     }
 
     fn name_rank(&self, at: PortRef) -> u64 {
@@ -56,23 +67,45 @@ impl Analysis {
 
     fn peer_cell(&self, at: PortRef) -> Cell {
         match self.port(at).map(|port| (port.peer, port.unreached)) {
-            Some((Some(peer), _)) if self.graph()[peer.0].is_sharp => Cell::toned("(built-in SHARP node)", Tone::Dim),
-            Some((Some(peer), _)) => Cell { text: self.graph().describe(peer), ..self.name_cell(peer.0) },
-            Some((None, Some(cause))) => Cell::toned(format!("({})", cause.explain()), Tone::Unknown),
+            Some((Some(peer), _)) if self.graph()[peer.0].is_sharp => {
+                Cell::toned("(built-in SHARP node)", Tone::Dim)
+            }
+            Some((Some(peer), _)) => Cell {
+                text: self.graph().describe(peer),
+                ..self.name_cell(peer.0)
+            },
+            Some((None, Some(cause))) => {
+                Cell::toned(format!("({})", cause.explain()), Tone::Unknown)
+            }
             _ => Cell::default(),
         }
     }
 
     fn peer_rank(&self, at: PortRef) -> u64 {
-        self.graph().fabric.peer(at).map_or(u64::MAX, |peer| self.name_rank(peer))
+        self.graph()
+            .fabric
+            .peer(at)
+            .map_or(u64::MAX, |peer| self.name_rank(peer))
     }
 
     fn note_cell(&self, at: PortRef) -> Cell {
         let peer = self.graph().fabric.peer(at);
-        let remembered = || self.vacated.get(&Subject::port(self.graph(), at)).map(|name| format!("{name} was here"));
-        match (self.port_finding(at), peer.is_none().then(remembered).flatten()) {
-            (finding, Some(text)) => Cell::toned(text, finding.map_or(Tone::Warn, |finding| finding.status.into())),
-            (None, _) if peer.is_some_and(|peer| self.is_this_host(peer.0)) => Cell::toned("this host", Tone::Dim),
+        let remembered = || {
+            self.vacated
+                .get(&Subject::port(self.graph(), at))
+                .map(|name| format!("{name} was here"))
+        };
+        match (
+            self.port_finding(at),
+            peer.is_none().then(remembered).flatten(),
+        ) {
+            (finding, Some(text)) => Cell::toned(
+                text,
+                finding.map_or(Tone::Warn, |finding| finding.status.into()),
+            ),
+            (None, _) if peer.is_some_and(|peer| self.is_this_host(peer.0)) => {
+                Cell::toned("this host", Tone::Dim)
+            }
             // The peer's cell has said it.
             (Some(finding), _) if finding.rule.id == rules::UNREACHED.id => Cell::default(),
             (finding, _) => Cell::brief(finding),
@@ -80,37 +113,68 @@ impl Analysis {
     }
 
     fn status_rank(&self, at: PortRef) -> u64 {
-        self.port_status(at).map_or(u64::MAX, |status| status as u64)
+        self.port_status(at)
+            .map_or(u64::MAX, |status| status as u64)
     }
 
     /// A link's measure. Saturated is never shown as a number.
     fn measure_cell(&self, at: PortRef, measure: Measure) -> Cell {
         let (graph, traffic) = (self.graph(), &self.model.traffic);
-        let Some(value) = traffic.link_measure(graph, at, measure) else { return Cell::default() };
-        let mut ends =
-            [Some(at), graph.fabric.peer(at)].into_iter().flatten().filter_map(|end| traffic.reading(graph, end));
+        let Some(value) = traffic.link_measure(graph, at, measure) else {
+            return Cell::default();
+        };
+        let mut ends = [Some(at), graph.fabric.peer(at)]
+            .into_iter()
+            .flatten()
+            .filter_map(|end| traffic.reading(graph, end));
         match measure {
-            _ if ends.any(|reading| reading.is_saturated(measure)) => Cell::toned("saturated", Tone::Unknown),
+            _ if ends.any(|reading| reading.is_saturated(measure)) => {
+                Cell::toned("saturated", Tone::Unknown)
+            }
             _ if value == 0.0 => Cell::toned("0", Tone::Dim),
             Measure::Busy => units::data(value, traffic.interval().is_some()).into(),
-            _ => Cell::toned(units::events(value, traffic.interval().is_some()), Tone::Warn),
+            _ => Cell::toned(
+                units::events(value, traffic.interval().is_some()),
+                Tone::Warn,
+            ),
         }
     }
 
     /// Tests a port by its own node, its peer, its rate, its state and its finding.
-    fn port_matcher<'a>(&'a self, word: &'a str, port_at: impl Fn(usize) -> PortRef + 'a) -> RowTest<'a> {
+    fn port_matcher<'a>(
+        &'a self,
+        word: &'a str,
+        port_at: impl Fn(usize) -> PortRef + 'a,
+    ) -> RowTest<'a> {
         let graph = self.graph();
-        let (finder, lid) = (memchr::memmem::Finder::new(word), word.parse::<u16>().ok().filter(|lid| *lid > 0));
+        let (finder, lid) = (
+            memchr::memmem::Finder::new(word),
+            word.parse::<u16>().ok().filter(|lid| *lid > 0),
+        );
         let node_matches = |(id, node): (NodeId, &crate::snapshot::fabric::Node)| {
-            finder.find(graph[id].searched_text(word).as_bytes()).is_some()
+            finder
+                .find(graph[id].searched_text(word).as_bytes())
+                .is_some()
                 || lid.is_some_and(|lid| node.ports.iter().take(2).any(|port| port.lid == lid))
         };
         let nodes = graph.fabric.each_node().map(node_matches).collect_vec();
-        let all_rates =
-            Speed::ALL.into_iter().cartesian_product([1, 2, 4, 8, 12]).map(|(speed, lanes)| Rate { speed, lanes });
-        let rates = all_rates.filter(|rate| word.len() > 1 && contains(&rate.to_string(), word)).collect_vec();
-        let states = [PortState::Down, PortState::Init, PortState::Armed, PortState::Active].into_iter();
-        let states = states.filter(|state| format!("{state:?}").eq_ignore_ascii_case(word)).collect_vec();
+        let all_rates = Speed::ALL
+            .into_iter()
+            .cartesian_product([1, 2, 4, 8, 12])
+            .map(|(speed, lanes)| Rate { speed, lanes });
+        let rates = all_rates
+            .filter(|rate| word.len() > 1 && contains(&rate.to_string(), word))
+            .collect_vec();
+        let states = [
+            PortState::Down,
+            PortState::Init,
+            PortState::Armed,
+            PortState::Active,
+        ]
+        .into_iter();
+        let states = states
+            .filter(|state| format!("{state:?}").eq_ignore_ascii_case(word))
+            .collect_vec();
         Box::new(move |row| {
             let at = port_at(row);
             let port_matches = |port: &Port| {
@@ -125,39 +189,76 @@ impl Analysis {
     fn node_details(&self, id: NodeId, details: &mut Details) {
         let (graph, node) = (self.graph(), self.graph().fabric.node(id));
         details.heading(graph[id].name.as_str());
-        details.field("Description", node.description.as_ref().filter(|description| **description != graph[id].name));
+        details.field(
+            "Description",
+            node.description
+                .as_ref()
+                .filter(|description| **description != graph[id].name),
+        );
         details.field("GUID", Some(node.guid));
-        details.field("System GUID", node.system_guid.filter(|guid| *guid != node.guid));
-        details.field("LID", Some(node.ports.iter().filter(|port| port.lid != 0).map(|port| port.lid).join(", ")));
+        details.field(
+            "System GUID",
+            node.system_guid.filter(|guid| *guid != node.guid),
+        );
+        details.field(
+            "LID",
+            Some(
+                node.ports
+                    .iter()
+                    .filter(|port| port.lid != 0)
+                    .map(|port| port.lid)
+                    .join(", "),
+            ),
+        );
         details.field(
             "Device",
-            (node.device_id != 0)
-                .then(|| format!("{:?} {:#06x}, vendor {:#x}", node.kind, node.device_id, node.vendor_id)),
+            (node.device_id != 0).then(|| {
+                format!(
+                    "{:?} {:#06x}, vendor {:#x}",
+                    node.kind, node.device_id, node.vendor_id
+                )
+            }),
         );
-        details.field("Ports", Some(format!("{} cabled of {}", node.peers().count(), node.port_count)));
+        details.field(
+            "Ports",
+            Some(format!(
+                "{} cabled of {}",
+                node.peers().count(),
+                node.port_count
+            )),
+        );
         details.field(
             "SHARP",
             node.peers()
                 .find(|(_, peer)| graph[peer.0].is_sharp)
-                .map(|(number, peer)| format!("on port {number}, {}", graph.fabric.node(peer.0).guid)),
+                .map(|(number, peer)| {
+                    format!("on port {number}, {}", graph.fabric.node(peer.0).guid)
+                }),
         );
-        for manager in graph.fabric.managers.iter().filter(|manager| manager.at.0 == id) {
+        for manager in graph
+            .fabric
+            .managers
+            .iter()
+            .filter(|manager| manager.at.0 == id)
+        {
             details.field(
                 "Subnet manager",
-                Some(
-                    manager
-                        .state
-                        .map_or("no answer".into(), |state| format!("{state:?}, priority {}", manager.priority)),
-                ),
+                Some(manager.state.map_or("no answer".into(), |state| {
+                    format!("{state:?}, priority {}", manager.priority)
+                })),
             );
         }
     }
 
     fn port_details(&self, at: PortRef) -> Details {
         let (graph, mut details) = (self.graph(), Details::default());
-        self.port_finding(at).into_iter().for_each(|finding| details.finding(finding));
-        for (end, port) in
-            [Some(at), graph.fabric.peer(at)].into_iter().flatten().filter_map(|end| Some((end, self.port(end)?)))
+        self.port_finding(at)
+            .into_iter()
+            .for_each(|finding| details.finding(finding));
+        for (end, port) in [Some(at), graph.fabric.peer(at)]
+            .into_iter()
+            .flatten()
+            .filter_map(|end| Some((end, self.port(end)?)))
         {
             let node = graph.fabric.node(end.0);
             details.heading(graph.describe(end));
@@ -166,23 +267,49 @@ impl Analysis {
             details.field(
                 "State",
                 port.state.map(|state| {
-                    format!("{state:?}{}", port.physical.map_or(String::new(), |physical| format!(", {physical:?}")))
+                    format!(
+                        "{state:?}{}",
+                        port.physical
+                            .map_or(String::new(), |physical| format!(", {physical:?}"))
+                    )
                 }),
             );
-            details.field("Rate", port.rate.map(|rate| format!("{rate}, {} Gb/s", rate.gbps())));
+            details.field(
+                "Rate",
+                port.rate
+                    .map(|rate| format!("{rate}, {} Gb/s", rate.gbps())),
+            );
             details.field("Enabled up to", port.enabled.and_then(|set| set.best()));
             details.field("Supports", port.supported.and_then(|set| set.best()));
-            let Some(reading) = self.model.traffic.reading(graph, end) else { continue };
-            for (label, bytes) in ["Sent", "Received"].into_iter().zip(reading.bytes().into_iter().flatten()) {
+            let Some(reading) = self.model.traffic.reading(graph, end) else {
+                continue;
+            };
+            for (label, bytes) in ["Sent", "Received"]
+                .into_iter()
+                .zip(reading.bytes().into_iter().flatten())
+            {
                 details.field(label, Some(units::data(bytes, reading.seconds().is_some())));
             }
             for (count, grown) in reading.counts().filter(|(count, _)| {
                 count.value > 0 && !count.name.ends_with("data") && !count.name.ends_with("packets")
             }) {
-                let rise = grown.filter(|grown| *grown > 0).map_or(String::new(), |grown| format!(", +{grown}"));
-                let text =
-                    format!("{} {}{rise}{}", count.name, count.value, if count.saturated { ", saturated" } else { "" });
-                details.text(text, if rise.is_empty() { Tone::Plain } else { Tone::Warn });
+                let rise = grown
+                    .filter(|grown| *grown > 0)
+                    .map_or(String::new(), |grown| format!(", +{grown}"));
+                let text = format!(
+                    "{} {}{rise}{}",
+                    count.name,
+                    count.value,
+                    if count.saturated { ", saturated" } else { "" }
+                );
+                details.text(
+                    text,
+                    if rise.is_empty() {
+                        Tone::Plain
+                    } else {
+                        Tone::Warn
+                    },
+                );
             }
         }
         details

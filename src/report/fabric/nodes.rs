@@ -10,7 +10,9 @@ use itertools::Itertools;
 use std::sync::Arc;
 
 pub fn tier_name(tier: u8) -> String {
-    ["-", "leaf", "spine", "core"].get(usize::from(tier)).map_or_else(|| format!("tier {tier}"), |name| (*name).into())
+    ["-", "leaf", "spine", "core"]
+        .get(usize::from(tier))
+        .map_or_else(|| format!("tier {tier}"), |name| (*name).into())
 }
 
 impl Analysis {
@@ -19,24 +21,37 @@ impl Analysis {
     }
 
     fn node_note(&self, id: NodeId) -> Cell {
-        let (cell, problems) =
-            (Cell::brief(self.verdict.fabric.about_node(self.graph(), id)), self.verdict.fabric.node(id).problems);
+        let (cell, problems) = (
+            Cell::brief(self.verdict.fabric.about_node(self.graph(), id)),
+            self.verdict.fabric.node(id).problems,
+        );
         match problems {
-            2.. => Cell { text: format!("{}; {} more", cell.text, problems - 1), ..cell },
-            _ if cell.text.is_empty() && self.is_this_host(id) => Cell::toned("this host", Tone::Dim),
+            2.. => Cell {
+                text: format!("{}; {} more", cell.text, problems - 1),
+                ..cell
+            },
+            _ if cell.text.is_empty() && self.is_this_host(id) => {
+                Cell::toned("this host", Tone::Dim)
+            }
             _ => cell,
         }
     }
 
     fn node_note_rank(&self, id: NodeId) -> u64 {
         let verdict = self.verdict.fabric.node(id);
-        verdict.worst.map_or(u64::MAX, |worst| (worst as u64) << 16 | u64::from(!verdict.problems))
+        verdict.worst.map_or(u64::MAX, |worst| {
+            (worst as u64) << 16 | u64::from(!verdict.problems)
+        })
     }
 
     fn node_with_findings(&self, id: NodeId) -> Details {
         let mut details = Details::default();
         self.node_details(id, &mut details);
-        let of_ports = self.node(id).ports.iter().filter_map(|port| self.port_finding(PortRef(id, port.number)));
+        let of_ports = self
+            .node(id)
+            .ports
+            .iter()
+            .filter_map(|port| self.port_finding(PortRef(id, port.number)));
         let findings = self
             .verdict
             .fabric
@@ -48,7 +63,10 @@ impl Analysis {
         if !findings.is_empty() {
             details.heading("Findings");
         }
-        findings.into_iter().take(8).for_each(|finding| details.finding(finding));
+        findings
+            .into_iter()
+            .take(8)
+            .for_each(|finding| details.finding(finding));
         details
     }
 }
@@ -67,12 +85,18 @@ impl SwitchTable {
 
 impl Table for SwitchTable {
     const COLUMNS: &'static [Column<Self>] = &[
-        Column::new("SWITCH", Fit::Words, 0, |t: &Self, row| t.0.name_cell(t.id(row)))
-            .ranked(|t, row| t.0.graph()[t.id(row)].rank.into()),
-        Column::new("TIER", Fit::Whole, 1, |t: &Self, row| tier_name(t.0.graph()[t.id(row)].tier).into())
-            .ranked(|_, row| row as u64),
-        Column::new("LID", Fit::Number, 3, |t: &Self, row| t.0.node(t.id(row)).lid(0).to_string().into())
-            .ranked(|t, row| t.0.node(t.id(row)).lid(0).into()),
+        Column::new("SWITCH", Fit::Words, 0, |t: &Self, row| {
+            t.0.name_cell(t.id(row))
+        })
+        .ranked(|t, row| t.0.graph()[t.id(row)].rank.into()),
+        Column::new("TIER", Fit::Whole, 1, |t: &Self, row| {
+            tier_name(t.0.graph()[t.id(row)].tier).into()
+        })
+        .ranked(|_, row| row as u64),
+        Column::new("LID", Fit::Number, 3, |t: &Self, row| {
+            t.0.node(t.id(row)).lid(0).to_string().into()
+        })
+        .ranked(|t, row| t.0.node(t.id(row)).lid(0).into()),
         Column::new("GUID", Fit::Whole, 5, |t: &Self, row| {
             Cell::toned(t.0.node(t.id(row)).guid.to_string(), Tone::Dim)
         })
@@ -81,12 +105,18 @@ impl Table for SwitchTable {
             format!("{}/{}", t.cabled(row), t.0.node(t.id(row)).port_count).into()
         })
         .ranked(|t, row| t.cabled(row) as u64),
-        Column::new("HOSTS", Fit::Number, 4, |t: &Self, row| t.0.graph()[t.id(row)].hosts.to_string().into())
-            .ranked(|t, row| t.0.graph()[t.id(row)].hosts.into()),
-        Column::new("UPLINKS", Fit::Number, 4, |t: &Self, row| t.0.graph()[t.id(row)].uplinks.to_string().into())
-            .ranked(|t, row| t.0.graph()[t.id(row)].uplinks.into()),
-        Column::new("NOTE", Fit::Words, 0, |t: &Self, row| t.0.node_note(t.id(row)))
-            .ranked(|t, row| t.0.node_note_rank(t.id(row))),
+        Column::new("HOSTS", Fit::Number, 4, |t: &Self, row| {
+            t.0.graph()[t.id(row)].hosts.to_string().into()
+        })
+        .ranked(|t, row| t.0.graph()[t.id(row)].hosts.into()),
+        Column::new("UPLINKS", Fit::Number, 4, |t: &Self, row| {
+            t.0.graph()[t.id(row)].uplinks.to_string().into()
+        })
+        .ranked(|t, row| t.0.graph()[t.id(row)].uplinks.into()),
+        Column::new("NOTE", Fit::Words, 0, |t: &Self, row| {
+            t.0.node_note(t.id(row))
+        })
+        .ranked(|t, row| t.0.node_note_rank(t.id(row))),
     ];
 
     fn count(&self) -> usize {
@@ -125,7 +155,14 @@ impl HostTable {
     /// The host's first cabled port.
     pub fn port(&self, row: usize) -> PortRef {
         let id = self.0.graph().hosts[row];
-        PortRef(id, self.0.node(id).peers().next().map_or(1, |(number, _)| number))
+        PortRef(
+            id,
+            self.0
+                .node(id)
+                .peers()
+                .next()
+                .map_or(1, |(number, _)| number),
+        )
     }
 
     fn node(&self, row: usize) -> &Node {
@@ -139,19 +176,38 @@ impl HostTable {
 
 impl Table for HostTable {
     const COLUMNS: &'static [Column<Self>] = &[
-        Column::new("HOST", Fit::Words, 0, |t: &Self, row| t.0.name_cell(t.port(row).0)).ranked(|_, row| row as u64),
-        Column::new("LID", Fit::Number, 2, |t: &Self, row| t.lid(row).to_string().into())
-            .ranked(|t, row| t.lid(row).into()),
-        Column::new("GUID", Fit::Whole, 4, |t: &Self, row| Cell::toned(t.node(row).guid.to_string(), Tone::Dim))
-            .ranked(|t, row| t.node(row).guid.0),
-        Column::new("STATE", Fit::Whole, 3, |t: &Self, row| state_cell(t.0.port(t.port(row))))
-            .ranked(|t, row| t.0.port(t.port(row)).and_then(|port| port.state).map_or(0, |state| state as u64)),
-        Column::new("RATE", Fit::Whole, 1, |t: &Self, row| Cell::maybe(t.0.rate(t.port(row))))
-            .ranked(|t, row| t.0.rate_rank(t.port(row))),
-        Column::new("SWITCH PORT", Fit::Words, 0, |t: &Self, row| t.0.peer_cell(t.port(row)))
-            .ranked(|t, row| t.0.peer_rank(t.port(row))),
-        Column::new("NOTE", Fit::Words, 0, |t: &Self, row| t.0.node_note(t.port(row).0))
-            .ranked(|t, row| t.0.node_note_rank(t.port(row).0)),
+        Column::new("HOST", Fit::Words, 0, |t: &Self, row| {
+            t.0.name_cell(t.port(row).0)
+        })
+        .ranked(|_, row| row as u64),
+        Column::new("LID", Fit::Number, 2, |t: &Self, row| {
+            t.lid(row).to_string().into()
+        })
+        .ranked(|t, row| t.lid(row).into()),
+        Column::new("GUID", Fit::Whole, 4, |t: &Self, row| {
+            Cell::toned(t.node(row).guid.to_string(), Tone::Dim)
+        })
+        .ranked(|t, row| t.node(row).guid.0),
+        Column::new("STATE", Fit::Whole, 3, |t: &Self, row| {
+            state_cell(t.0.port(t.port(row)))
+        })
+        .ranked(|t, row| {
+            t.0.port(t.port(row))
+                .and_then(|port| port.state)
+                .map_or(0, |state| state as u64)
+        }),
+        Column::new("RATE", Fit::Whole, 1, |t: &Self, row| {
+            Cell::maybe(t.0.rate(t.port(row)))
+        })
+        .ranked(|t, row| t.0.rate_rank(t.port(row))),
+        Column::new("SWITCH PORT", Fit::Words, 0, |t: &Self, row| {
+            t.0.peer_cell(t.port(row))
+        })
+        .ranked(|t, row| t.0.peer_rank(t.port(row))),
+        Column::new("NOTE", Fit::Words, 0, |t: &Self, row| {
+            t.0.node_note(t.port(row).0)
+        })
+        .ranked(|t, row| t.0.node_note_rank(t.port(row).0)),
     ];
 
     fn count(&self) -> usize {

@@ -16,7 +16,10 @@ pub struct PortTable {
 
 impl PortTable {
     pub fn of_node(analysis: Arc<Analysis>, node: Option<NodeId>) -> Self {
-        Self { is_one_node: true, ..Self::of_nodes(analysis, node.as_slice()) }
+        Self {
+            is_one_node: true,
+            ..Self::of_nodes(analysis, node.as_slice())
+        }
     }
 
     /// Switches first.
@@ -29,44 +32,91 @@ impl PortTable {
     fn of_nodes(analysis: Arc<Analysis>, nodes: &[NodeId]) -> Self {
         let ports = nodes
             .iter()
-            .flat_map(|id| analysis.graph().fabric.node(*id).external_ports().map(|port| PortRef(*id, port.number)))
+            .flat_map(|id| {
+                analysis
+                    .graph()
+                    .fabric
+                    .node(*id)
+                    .external_ports()
+                    .map(|port| PortRef(*id, port.number))
+            })
             .collect();
-        Self { analysis, ports, is_one_node: false }
+        Self {
+            analysis,
+            ports,
+            is_one_node: false,
+        }
     }
 
     /// Empty where the screen's title says it already.
     fn own(&self, row: usize, cell: impl Fn(&Analysis, PortRef) -> Cell) -> Cell {
-        if self.is_one_node { Cell::default() } else { cell(&self.analysis, self.ports[row]) }
+        if self.is_one_node {
+            Cell::default()
+        } else {
+            cell(&self.analysis, self.ports[row])
+        }
     }
 
     fn measure_rank(&self, row: usize, measure: Measure) -> u64 {
-        !(self.analysis.model.traffic.link_measure(self.analysis.graph(), self.ports[row], measure).unwrap_or(0.0)
-            as u64)
+        !(self
+            .analysis
+            .model
+            .traffic
+            .link_measure(self.analysis.graph(), self.ports[row], measure)
+            .unwrap_or(0.0) as u64)
     }
 }
 
 impl Table for PortTable {
     const COLUMNS: &'static [Column<Self>] = &[
-        Column::new("NODE", Fit::Words, 0, |t, row| t.own(row, |analysis, at| analysis.name_cell(at.0))),
+        Column::new("NODE", Fit::Words, 0, |t, row| {
+            t.own(row, |analysis, at| analysis.name_cell(at.0))
+        }),
         Column::new("GUID", Fit::Whole, 5, |t, row| {
-            t.own(row, |analysis, at| analysis.graph().fabric.node(at.0).guid.to_string().into())
+            t.own(row, |analysis, at| {
+                analysis.graph().fabric.node(at.0).guid.to_string().into()
+            })
         }),
         Column::new("LID", Fit::Number, 5, |t, row| {
-            t.own(row, |analysis, at| analysis.graph().fabric.node(at.0).lid(at.1).to_string().into())
+            t.own(row, |analysis, at| {
+                analysis
+                    .graph()
+                    .fabric
+                    .node(at.0)
+                    .lid(at.1)
+                    .to_string()
+                    .into()
+            })
         }),
-        Column::new("PORT", Fit::Number, 0, |t, row| t.ports[row].1.to_string().into()),
-        Column::new("STATE", Fit::Whole, 1, |t, row| state_cell(t.analysis.port(t.ports[row]))),
-        Column::new("RATE", Fit::Whole, 0, |t: &Self, row| Cell::maybe(t.analysis.rate(t.ports[row])))
-            .ranked(|t, row| t.analysis.rate_rank(t.ports[row])),
-        Column::new("PEER", Fit::Words, 0, |t, row| t.analysis.peer_cell(t.ports[row])),
-        Column::new("TRAFFIC", Fit::Number, 2, |t: &Self, row| t.analysis.measure_cell(t.ports[row], Measure::Busy))
-            .ranked(|t, row| t.measure_rank(row, Measure::Busy)),
-        Column::new("WAIT", Fit::Number, 4, |t: &Self, row| t.analysis.measure_cell(t.ports[row], Measure::Congested))
-            .ranked(|t, row| t.measure_rank(row, Measure::Congested)),
-        Column::new("ERRORS", Fit::Number, 3, |t: &Self, row| t.analysis.measure_cell(t.ports[row], Measure::Errors))
-            .ranked(|t, row| t.measure_rank(row, Measure::Errors)),
-        Column::new("NOTE", Fit::Words, 0, |t: &Self, row| t.analysis.note_cell(t.ports[row]))
-            .ranked(|t, row| t.analysis.status_rank(t.ports[row])),
+        Column::new("PORT", Fit::Number, 0, |t, row| {
+            t.ports[row].1.to_string().into()
+        }),
+        Column::new("STATE", Fit::Whole, 1, |t, row| {
+            state_cell(t.analysis.port(t.ports[row]))
+        }),
+        Column::new("RATE", Fit::Whole, 0, |t: &Self, row| {
+            Cell::maybe(t.analysis.rate(t.ports[row]))
+        })
+        .ranked(|t, row| t.analysis.rate_rank(t.ports[row])),
+        Column::new("PEER", Fit::Words, 0, |t, row| {
+            t.analysis.peer_cell(t.ports[row])
+        }),
+        Column::new("TRAFFIC", Fit::Number, 2, |t: &Self, row| {
+            t.analysis.measure_cell(t.ports[row], Measure::Busy)
+        })
+        .ranked(|t, row| t.measure_rank(row, Measure::Busy)),
+        Column::new("WAIT", Fit::Number, 4, |t: &Self, row| {
+            t.analysis.measure_cell(t.ports[row], Measure::Congested)
+        })
+        .ranked(|t, row| t.measure_rank(row, Measure::Congested)),
+        Column::new("ERRORS", Fit::Number, 3, |t: &Self, row| {
+            t.analysis.measure_cell(t.ports[row], Measure::Errors)
+        })
+        .ranked(|t, row| t.measure_rank(row, Measure::Errors)),
+        Column::new("NOTE", Fit::Words, 0, |t: &Self, row| {
+            t.analysis.note_cell(t.ports[row])
+        })
+        .ranked(|t, row| t.analysis.status_rank(t.ports[row])),
     ];
 
     fn count(&self) -> usize {
@@ -95,10 +145,16 @@ impl Table for PortTable {
         }
         let graph = self.analysis.graph();
         let peer_matches = move |row: usize| {
-            graph.fabric.peer(self.ports[row]).is_some_and(|peer| contains(graph[peer.0].searched_text(word), word))
+            graph
+                .fabric
+                .peer(self.ports[row])
+                .is_some_and(|peer| contains(graph[peer.0].searched_text(word), word))
         };
         Box::new(move |row| {
-            peer_matches(row) || Self::COLUMNS.iter().any(|column| contains(&(column.cell)(self, row).text, word))
+            peer_matches(row)
+                || Self::COLUMNS
+                    .iter()
+                    .any(|column| contains(&(column.cell)(self, row).text, word))
         })
     }
 }

@@ -74,7 +74,9 @@ impl App {
             read_only: source.machine().err(),
             theme,
             state: State {
-                reading: [Part::Host, Part::PCI, Part::Congestion].map(|part| (part, 0)).into(),
+                reading: [Part::Host, Part::PCI, Part::Congestion]
+                    .map(|part| (part, 0))
+                    .into(),
                 stale: None,
             },
             now: 0,
@@ -96,12 +98,22 @@ impl App {
     }
 
     fn screens(&mut self) -> [&mut dyn Screen; 6] {
-        [&mut self.overview, &mut self.pci, &mut self.fabric, &mut self.congestion, &mut self.findings, &mut self.diff]
+        [
+            &mut self.overview,
+            &mut self.pci,
+            &mut self.fabric,
+            &mut self.congestion,
+            &mut self.findings,
+            &mut self.diff,
+        ]
     }
 
     fn screen(&mut self) -> &mut dyn Screen {
         let tab = self.tab;
-        self.screens().into_iter().nth(tab).expect("the tab is one of six")
+        self.screens()
+            .into_iter()
+            .nth(tab)
+            .expect("the tab is one of six")
     }
 
     pub fn take_effects(&mut self) -> Vec<Effect> {
@@ -130,33 +142,55 @@ impl App {
                 {
                     match (counters.coverage.gap(), counters.len()) {
                         (Some(gap), _) => self.say(format!("Counters: {gap}"), Tone::Unknown),
-                        (_, 1) => self
-                            .say("These are totals. Press p again for rates, and m for another measure", Tone::Plain),
+                        (_, 1) => self.say(
+                            "These are totals. Press p again for rates, and m for another measure",
+                            Tone::Plain,
+                        ),
                         _ => self.notice = None,
                     }
                 }
-                self.screens().into_iter().for_each(|screen| screen.update(&analysis));
+                self.screens()
+                    .into_iter()
+                    .for_each(|screen| screen.update(&analysis));
                 self.analysis = analysis;
             }
             Update::State(state) => self.state = state,
             Update::Saved(path) => self.say(format!("✓ Saved {}", path.display()), Tone::Good),
             Update::Exists(path) => {
-                let body = Details::saying(printable(&format!("{} exists already.", path.display())), Tone::Plain);
+                let body = Details::saying(
+                    printable(&format!("{} exists already.", path.display())),
+                    Tone::Plain,
+                );
                 self.notice = None;
                 self.pages.push(Page::question(
                     "Overwrite?",
                     body,
-                    [Button::new("Overwrite", 'y', Answer::Send(Command::Save { path, overwrite: true }))],
+                    [Button::new(
+                        "Overwrite",
+                        'y',
+                        Answer::Send(Command::Save {
+                            path,
+                            overwrite: true,
+                        }),
+                    )],
                 ));
             }
-            Update::Changed(plan, time) => {
-                self.on_changed(plan, time, "written and read back. u undoes; i shows how to make it last")
+            Update::Changed(plan, time) => self.on_changed(
+                plan,
+                time,
+                "written and read back. u undoes; i shows how to make it last",
+            ),
+            Update::Undone(plan, time) => {
+                self.on_changed(plan, time, "put back. u undoes the change before that")
             }
-            Update::Undone(plan, time) => self.on_changed(plan, time, "put back. u undoes the change before that"),
             Update::UndoReady(undo) => self.ask_to_undo(undo),
             Update::Failed(reason) => {
                 self.notice = None;
-                self.pages.push(Page::saying("Not done", printable(&reason).into(), Tone::Bad));
+                self.pages.push(Page::saying(
+                    "Not done",
+                    printable(&reason).into(),
+                    Tone::Bad,
+                ));
             }
             Update::Fatal(reason) => self.effects.push(Effect::Fail(reason)),
         }
@@ -168,7 +202,9 @@ impl App {
             (Some(Action::Interrupt), _) => self.effects.push(Effect::Interrupt),
             (Some(Action::Suspend), _) => self.effects.push(Effect::Suspend),
             (_, Some(page)) => {
-                let Some(answer) = page.on_key(key) else { return };
+                let Some(answer) = page.on_key(key) else {
+                    return;
+                };
                 self.pages.pop();
                 self.on_answer(answer);
             }
@@ -181,10 +217,20 @@ impl App {
     fn on_answer(&mut self, answer: Answer) {
         match answer {
             Answer::Send(command) => {
-                self.say(if matches!(command, Command::Save { .. }) { "Saving…" } else { "Writing…" }, Tone::Dim);
+                self.say(
+                    if matches!(command, Command::Save { .. }) {
+                        "Saving…"
+                    } else {
+                        "Writing…"
+                    },
+                    Tone::Dim,
+                );
                 self.send(command);
             }
-            Answer::Later => self.say("Staged. Edit more, then press a to apply them together", Tone::Plain),
+            Answer::Later => self.say(
+                "Staged. Edit more, then press a to apply them together",
+                Tone::Plain,
+            ),
             Answer::Cancel => self.withdraw_edit(),
             Answer::Quit => self.effects.push(Effect::Quit),
         }
@@ -219,18 +265,22 @@ impl App {
 
     fn jump(&mut self, subject: &Subject, is_about_congestion: bool) {
         let model = self.analysis.model.clone();
-        let tunable = goto::of_tunable(&model, &subject.to_string()).filter(|_| is_about_congestion);
+        let tunable =
+            goto::of_tunable(&model, &subject.to_string()).filter(|_| is_about_congestion);
         match tunable.or_else(|| goto::of_subject(&model, subject)) {
             Some(place) => self.go(place),
-            None => self.say(format!("{subject} is not on any tab: it is gone, or this source lacks it"), Tone::Plain),
+            None => self.say(
+                format!("{subject} is not on any tab: it is gone, or this source lacks it"),
+                Tone::Plain,
+            ),
         }
     }
 
     fn act(&mut self, action: Action) {
         let is_at_landing = self.tab != FABRIC || self.fabric.depth() <= 1;
-        if let Some(from) =
-            self.jumped_from.filter(|_| action == Action::Back && is_at_landing && !self.screen().rows().is_narrowed())
-        {
+        if let Some(from) = self.jumped_from.filter(|_| {
+            action == Action::Back && is_at_landing && !self.screen().rows().is_narrowed()
+        }) {
             return self.show_tab(from);
         }
         let reaction = match self.screen().act(action) {
@@ -317,7 +367,11 @@ impl App {
             theme::draw_lines(
                 buffer,
                 area,
-                ["Too small.".into(), format!("Needs {}x{}.", SMALLEST.0, SMALLEST.1).into(), "q quits.".into()],
+                [
+                    "Too small.".into(),
+                    format!("Needs {}x{}.", SMALLEST.0, SMALLEST.1).into(),
+                    "q quits.".into(),
+                ],
             );
             return None;
         }
@@ -326,21 +380,36 @@ impl App {
         let [header, tabs, gone, body, footer] =
             Layout::vertical([line, line, gone, Constraint::Fill(1), line]).areas(area);
         let (analysis, state) = (self.analysis.clone(), self.state.clone());
-        let context = Context { analysis: &analysis, state: &state, is_live: self.is_live, now };
+        let context = Context {
+            analysis: &analysis,
+            state: &state,
+            is_live: self.is_live,
+            now,
+        };
         chrome::draw_header(buffer, header, &self.source, &context);
         chrome::draw_tabs(buffer, tabs, self.tab);
         chrome::draw_gone(buffer, gone, &context);
         self.screen().draw(buffer, body, &context);
-        let cursor = self.prompt.as_ref().map(|prompt| prompt.draw(buffer, footer));
+        let cursor = self
+            .prompt
+            .as_ref()
+            .map(|prompt| prompt.draw(buffer, footer));
         match &self.notice {
             _ if cursor.is_some() => {}
             Some(notice) => {
                 let text = theme::shortened(&notice.text, usize::from(footer.width) - 2);
-                theme::draw_lines(buffer, theme::padded(footer), [Line::from(theme::span(text, notice.tone))]);
+                theme::draw_lines(
+                    buffer,
+                    theme::padded(footer),
+                    [Line::from(theme::span(text, notice.tone))],
+                );
             }
             None => chrome::draw_hints(buffer, footer, &self.screen().hints()),
         }
-        self.pages.last_mut().into_iter().for_each(|page| page.draw(buffer, body));
+        self.pages
+            .last_mut()
+            .into_iter()
+            .for_each(|page| page.draw(buffer, body));
         self.theme.restrict(buffer);
         cursor.filter(|_| self.pages.is_empty())
     }

@@ -25,9 +25,13 @@ impl<T: Table> List<T> {
         let filter = (!self.filter.is_empty()).then(|| format!("/{}", self.filter));
         let count = match self.is_narrowed() {
             true => Some(format!("{} of {}", self.shown.len(), self.ordered.len())),
-            false => (!self.shown.is_empty()).then(|| format!("{}/{}", self.cursor + 1, self.shown.len())),
+            false => (!self.shown.is_empty())
+                .then(|| format!("{}/{}", self.cursor + 1, self.shown.len())),
         };
-        [filter, self.problems_only.then(|| "problems".into()), count].into_iter().flatten().join("  ")
+        [filter, self.problems_only.then(|| "problems".into()), count]
+            .into_iter()
+            .flatten()
+            .join("  ")
     }
 
     /// Scrolls so that the selection is among `height` rows, and gives their places in `shown`.
@@ -53,7 +57,8 @@ impl<T: Table> List<T> {
             } else {
                 format!("Nothing matches '{}'", self.filter)
             };
-            let message = Details::saying(format!("{cause}. Esc shows everything again."), Tone::Dim);
+            let message =
+                Details::saying(format!("{cause}. Esc shows everything again."), Tone::Dim);
             detail::draw_message(buffer, area, &message);
         }
         is_hidden
@@ -61,34 +66,67 @@ impl<T: Table> List<T> {
 
     /// Each column's width. 0 leaves it out.
     fn fit(&self, room: usize) -> Vec<usize> {
-        let title = |index: usize| T::COLUMNS[index].title.len() + usize::from(self.sort == Some(index));
+        let title =
+            |index: usize| T::COLUMNS[index].title.len() + usize::from(self.sort == Some(index));
         let mut widths = self
             .widths
             .iter()
             .enumerate()
-            .map(|(index, width)| if *width > 0 { title(index).max(*width) } else { 0 })
+            .map(|(index, width)| {
+                if *width > 0 {
+                    title(index).max(*width)
+                } else {
+                    0
+                }
+            })
             .collect_vec();
         let total = |widths: &[usize], cap: usize| {
-            let each = widths.iter().zip(T::COLUMNS).filter(|(width, _)| **width > 0);
-            each.map(|(width, column)| GAP + if column.fit == Fit::Words { cap.min(*width) } else { *width })
-                .sum::<usize>()
-                .saturating_sub(GAP)
+            let each = widths
+                .iter()
+                .zip(T::COLUMNS)
+                .filter(|(width, _)| **width > 0);
+            each.map(|(width, column)| {
+                GAP + if column.fit == Fit::Words {
+                    cap.min(*width)
+                } else {
+                    *width
+                }
+            })
+            .sum::<usize>()
+            .saturating_sub(GAP)
         };
         // A table of sentences is better off without its spare columns than with the sentences cut.
-        let cap = if widths.iter().any(|width| *width > 60) { 60 } else { SQUEEZED };
+        let cap = if widths.iter().any(|width| *width > 60) {
+            60
+        } else {
+            SQUEEZED
+        };
         while total(&widths, cap) > room {
-            let is_spare =
-                |index: &usize| widths[*index] > 0 && T::COLUMNS[*index].spare > 0 && self.sort != Some(*index);
-            let Some(index) = (0..widths.len()).filter(is_spare).max_by_key(|index| T::COLUMNS[*index].spare) else {
+            let is_spare = |index: &usize| {
+                widths[*index] > 0 && T::COLUMNS[*index].spare > 0 && self.sort != Some(*index)
+            };
+            let Some(index) = (0..widths.len())
+                .filter(is_spare)
+                .max_by_key(|index| T::COLUMNS[*index].spare)
+            else {
                 break;
             };
             widths[index] = 0;
         }
-        let cap = (4..=room.max(4)).rev().find(|cap| total(&widths, *cap) <= room).unwrap_or(4);
+        let cap = (4..=room.max(4))
+            .rev()
+            .find(|cap| total(&widths, *cap) <= room)
+            .unwrap_or(4);
         widths
             .iter()
             .zip(T::COLUMNS)
-            .map(|(width, column)| if column.fit == Fit::Words { cap.min(*width) } else { *width })
+            .map(|(width, column)| {
+                if column.fit == Fit::Words {
+                    cap.min(*width)
+                } else {
+                    *width
+                }
+            })
             .collect()
     }
 
@@ -97,18 +135,29 @@ impl<T: Table> List<T> {
             return;
         }
         let window = self.window(usize::from(area.height) - 1);
-        let cells_of =
-            |row: &u32| T::COLUMNS.iter().map(|column| (column.cell)(&self.table, *row as usize)).collect_vec();
-        let rows = self.shown[window.clone()].iter().map(cells_of).collect_vec();
+        let cells_of = |row: &u32| {
+            T::COLUMNS
+                .iter()
+                .map(|column| (column.cell)(&self.table, *row as usize))
+                .collect_vec()
+        };
+        let rows = self.shown[window.clone()]
+            .iter()
+            .map(cells_of)
+            .collect_vec();
         for (index, cell) in rows.iter().flat_map(|cells| cells.iter().enumerate()) {
             self.widths[index] = self.widths[index].max(cell.text.width());
         }
         let widths = self.fit(usize::from(area.width).saturating_sub(GUTTER + 1));
         let arrow = if self.is_reversed { "▴" } else { "▾" };
-        let titles = T::COLUMNS.iter().enumerate().map(|(index, column)| match self.sort == Some(index) {
-            true => Cell::toned(format!("{}{arrow}", column.title), Tone::Accent),
-            false => Cell::toned(column.title, Tone::Dim),
-        });
+        let titles =
+            T::COLUMNS
+                .iter()
+                .enumerate()
+                .map(|(index, column)| match self.sort == Some(index) {
+                    true => Cell::toned(format!("{}{arrow}", column.title), Tone::Accent),
+                    false => Cell::toned(column.title, Tone::Dim),
+                });
         let mut lines = area.rows();
         if let Some(line) = lines.next() {
             draw_cells::<T>(buffer, line, &titles.collect_vec(), &widths, None);
@@ -116,9 +165,20 @@ impl<T: Table> List<T> {
         for ((line, cells), place) in lines.zip(rows).zip(window) {
             let highlight = (place == self.cursor).then_some(SELECTED);
             highlight.into_iter().for_each(|highlight| {
-                buffer.set_style(Rect { x: line.x + 2, width: line.width.saturating_sub(2), ..line }, highlight)
+                buffer.set_style(
+                    Rect {
+                        x: line.x + 2,
+                        width: line.width.saturating_sub(2),
+                        ..line
+                    },
+                    highlight,
+                )
             });
-            if let Some(status) = self.table.status(self.shown[place] as usize).filter(|_| line.width > 1) {
+            if let Some(status) = self
+                .table
+                .status(self.shown[place] as usize)
+                .filter(|_| line.width > 1)
+            {
                 buffer.set_string(line.x + 1, line.y, mark(status), style(status.into()));
             }
             draw_cells::<T>(buffer, line, &cells, &widths, highlight);
@@ -136,15 +196,36 @@ impl<T: Table> List<T> {
     }
 }
 
-fn draw_cells<T: Table>(buffer: &mut Buffer, line: Rect, cells: &[Cell], widths: &[usize], highlight: Option<Style>) {
+fn draw_cells<T: Table>(
+    buffer: &mut Buffer,
+    line: Rect,
+    cells: &[Cell],
+    widths: &[usize],
+    highlight: Option<Style>,
+) {
     let mut x = usize::from(line.x) + GUTTER;
-    for ((cell, width), column) in cells.iter().zip(widths).zip(T::COLUMNS).filter(|((_, width), _)| **width > 0) {
+    for ((cell, width), column) in cells
+        .iter()
+        .zip(widths)
+        .zip(T::COLUMNS)
+        .filter(|((_, width), _)| **width > 0)
+    {
         if x + width > usize::from(line.right()) {
             break;
         }
         let text = shortened(&cell.text, *width);
-        let start = if column.fit == Fit::Number { x + width - text.width() } else { x };
-        buffer.set_stringn(start as u16, line.y, text, *width, highlight.unwrap_or(style(cell.tone)));
+        let start = if column.fit == Fit::Number {
+            x + width - text.width()
+        } else {
+            x
+        };
+        buffer.set_stringn(
+            start as u16,
+            line.y,
+            text,
+            *width,
+            highlight.unwrap_or(style(cell.tone)),
+        );
         x += width + GAP;
     }
 }

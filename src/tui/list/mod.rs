@@ -100,18 +100,24 @@ impl<T: Table> List<T> {
             Staleness::Filter => {}
             Staleness::Order => {
                 self.ordered = self.table.rows();
-                self.sort.into_iter().for_each(|column| T::COLUMNS[column].sort(&self.table, &mut self.ordered));
+                self.sort
+                    .into_iter()
+                    .for_each(|column| T::COLUMNS[column].sort(&self.table, &mut self.ordered));
                 if self.is_reversed {
                     self.ordered.reverse();
                 }
             }
         }
         self.shown.clone_from(&self.ordered);
-        self.table.retain(&mut self.shown, &self.filter, self.problems_only);
+        self.table
+            .retain(&mut self.shown, &self.filter, self.problems_only);
         let is_chosen = |row: &u32| Some(self.table.key(*row as usize)) == self.chosen;
         if self.chosen.is_some() && !self.shown.get(self.cursor).is_some_and(is_chosen) {
-            self.cursor =
-                self.shown.iter().position(is_chosen).unwrap_or(if self.is_narrowed() { 0 } else { self.cursor });
+            self.cursor = self
+                .shown
+                .iter()
+                .position(is_chosen)
+                .unwrap_or(if self.is_narrowed() { 0 } else { self.cursor });
         }
         self.cursor = self.cursor.min(self.shown.len().saturating_sub(1));
     }
@@ -135,12 +141,17 @@ impl<T: Table> List<T> {
 
     /// Makes the selection follow the thing that is under the cursor now.
     pub fn pin(&mut self) {
-        self.chosen = self.selected().map(|row| self.table.key(row)).or(self.chosen);
+        self.chosen = self
+            .selected()
+            .map(|row| self.table.key(row))
+            .or(self.chosen);
     }
 
     /// Selects the first row that `wanted` accepts, and drops the filter if it hides that row.
     pub fn select(&mut self, wanted: impl Fn(&T, usize) -> bool) -> bool {
-        let Some(row) = (0..self.table.count()).find(|row| wanted(&self.table, *row)) else { return false };
+        let Some(row) = (0..self.table.count()).find(|row| wanted(&self.table, *row)) else {
+            return false;
+        };
         if !self.shown().contains(&(row as u32)) {
             self.widen();
         }
@@ -156,8 +167,13 @@ impl<T: Table> List<T> {
 
     fn find_problem(&mut self, is_forward: bool) -> Reaction {
         let count = self.shown.len();
-        let mut places = (1..=count).map(|step| (self.cursor + if is_forward { step } else { count - step }) % count);
-        match places.find(|place| self.table.status(self.shown[*place] as usize).is_some_and(Status::is_problem)) {
+        let mut places = (1..=count)
+            .map(|step| (self.cursor + if is_forward { step } else { count - step }) % count);
+        match places.find(|place| {
+            self.table
+                .status(self.shown[*place] as usize)
+                .is_some_and(Status::is_problem)
+        }) {
             Some(place) => self.move_to(place),
             None => return Reaction::Say("No problems in this list".into()),
         }
@@ -168,13 +184,19 @@ impl<T: Table> List<T> {
         // Columns that have been empty so far are not on screen.
         let mut choices: Vec<_> = [None]
             .into_iter()
-            .chain((0..T::COLUMNS.len()).filter(|column| self.widths[*column] > 0 || T::COLUMNS.len() == 1).map(Some))
+            .chain(
+                (0..T::COLUMNS.len())
+                    .filter(|column| self.widths[*column] > 0 || T::COLUMNS.len() == 1)
+                    .map(Some),
+            )
             .collect();
         if !is_forward {
             choices.reverse();
         }
-        let next =
-            choices.iter().position(|choice| *choice == self.sort).map_or(0, |index| (index + 1) % choices.len());
+        let next = choices
+            .iter()
+            .position(|choice| *choice == self.sort)
+            .map_or(0, |index| (index + 1) % choices.len());
         self.sort_by(choices[next]);
     }
 }
@@ -198,7 +220,9 @@ impl<T: Table> Rows for List<T> {
     fn act(&mut self, action: Action) -> Reaction {
         self.settle();
         match action {
-            Action::NextProblem | Action::PreviousProblem => return self.find_problem(action == Action::NextProblem),
+            Action::NextProblem | Action::PreviousProblem => {
+                return self.find_problem(action == Action::NextProblem);
+            }
             Action::ProblemsOnly => {
                 self.pin();
                 self.problems_only = !self.problems_only;
@@ -240,7 +264,9 @@ impl<T: Table> Rows for List<T> {
     }
 
     fn details(&mut self) -> Details {
-        self.selected().map(|row| self.table.details(row)).unwrap_or_default()
+        self.selected()
+            .map(|row| self.table.details(row))
+            .unwrap_or_default()
     }
 
     fn subject(&mut self) -> Option<Subject> {

@@ -54,7 +54,11 @@ impl Congestion {
     }
 
     fn column(&self) -> usize {
-        self.tunables().devices.iter().position(|device| Some(&device.parent) == self.device.as_ref()).unwrap_or(0)
+        self.tunables()
+            .devices
+            .iter()
+            .position(|device| Some(&device.parent) == self.device.as_ref())
+            .unwrap_or(0)
     }
 
     /// Stays where it is if there is no such column.
@@ -67,7 +71,10 @@ impl Congestion {
     /// The parameter and NIC under the cursor.
     pub fn selected(&mut self) -> Option<(&String, &Tunable)> {
         let row = self.list.selected()?;
-        Some((&self.tunables().names[row], self.tunables().devices.get(self.column())?))
+        Some((
+            &self.tunables().names[row],
+            self.tunables().devices.get(self.column())?,
+        ))
     }
 
     pub fn reveal(&mut self, device: Option<usize>, parameter: Option<&str>) {
@@ -75,8 +82,15 @@ impl Congestion {
         let column = self.column();
         self.list.select(|table, row| {
             let (tunables, name) = (&table.0.model.tunables, &table.0.model.tunables.names[row]);
-            parameter
-                .map_or_else(|| tunables.odd_ones(name).iter().any(|(odd, _)| *odd == column), |wanted| wanted == name)
+            parameter.map_or_else(
+                || {
+                    tunables
+                        .odd_ones(name)
+                        .iter()
+                        .any(|(odd, _)| *odd == column)
+                },
+                |wanted| wanted == name,
+            )
         });
     }
 
@@ -89,7 +103,11 @@ impl Congestion {
     }
 
     fn cell(&self, device: &Tunable, name: &str, is_odd: bool) -> Cell {
-        match self.staged.get(&device.parent).and_then(|values| values.get(name)) {
+        match self
+            .staged
+            .get(&device.parent)
+            .and_then(|values| values.get(name))
+        {
             Some(value) => Cell::toned(format!("→{value}"), Tone::Accent),
             None => value_cell(device, name, is_odd),
         }
@@ -99,28 +117,45 @@ impl Congestion {
     fn widths(&self) -> Vec<usize> {
         let Tunables { devices, names } = self.tunables();
         let widest = |device: &Tunable| {
-            names.iter().map(|name| self.cell(device, name, false).text.width().min(11) + 1).max().unwrap_or(0)
+            names
+                .iter()
+                .map(|name| self.cell(device, name, false).text.width().min(11) + 1)
+                .max()
+                .unwrap_or(0)
         };
-        devices.iter().map(|device| widest(device).max(device.label.width()) + 1).collect()
+        devices
+            .iter()
+            .map(|device| widest(device).max(device.label.width()) + 1)
+            .collect()
     }
 
     fn name_width(&self) -> usize {
-        self.tunables().names.iter().map(|name| name.width()).max().unwrap_or(0).clamp(9, 30)
+        self.tunables()
+            .names
+            .iter()
+            .map(|name| name.width())
+            .max()
+            .unwrap_or(0)
+            .clamp(9, 30)
     }
 
     fn draw_grid(&mut self, buffer: &mut Buffer, area: Rect) {
         if self.list.draw_if_filtered_away(buffer, area) {
             return;
         }
-        let (window, selected_row) =
-            (self.list.window(usize::from(area.height).saturating_sub(1)), self.list.selected());
+        let (window, selected_row) = (
+            self.list.window(usize::from(area.height).saturating_sub(1)),
+            self.list.selected(),
+        );
         let rows = self.list.shown()[window].to_vec();
         let (widths, name_width, column) = (self.widths(), self.name_width(), self.column());
         let room = usize::from(area.width).saturating_sub(name_width + 2);
         let fitting_from = |first: usize| {
             widths[first..]
                 .iter()
-                .scan(0, |used, width| Some(std::mem::replace(used, *used + width) + width))
+                .scan(0, |used, width| {
+                    Some(std::mem::replace(used, *used + width) + width)
+                })
                 .take_while(|used| *used <= room)
                 .count()
         };
@@ -132,19 +167,45 @@ impl Congestion {
         let label = |index: usize| {
             Span::styled(
                 format!("{:>1$}", devices[index].label, widths[index]),
-                if index == column { BOLD } else { style(Tone::Dim) },
+                if index == column {
+                    BOLD
+                } else {
+                    style(Tone::Dim)
+                },
             )
         };
-        let heading =
-            span(format!("{:name_width$}{}", "PARAMETER", if columns.start > 0 { "‹" } else { " " }), Tone::Dim);
+        let heading = span(
+            format!(
+                "{:name_width$}{}",
+                "PARAMETER",
+                if columns.start > 0 { "‹" } else { " " }
+            ),
+            Tone::Dim,
+        );
         let more = (columns.end < devices.len()).then(|| span("›", Tone::Accent));
-        let mut lines = vec![Line::from_iter([heading].into_iter().chain(columns.clone().map(label)).chain(more))];
+        let mut lines = vec![Line::from_iter(
+            [heading]
+                .into_iter()
+                .chain(columns.clone().map(label))
+                .chain(more),
+        )];
         for row in rows.into_iter().map(|row| row as usize) {
-            let (name, is_selected, odd) =
-                (&names[row], Some(row) == selected_row, self.tunables().odd_ones(&names[row]));
+            let (name, is_selected, odd) = (
+                &names[row],
+                Some(row) == selected_row,
+                self.tunables().odd_ones(&names[row]),
+            );
             let value = |index: usize| {
-                let cell = self.cell(&devices[index], name, odd.iter().any(|(odd, _)| *odd == index));
-                let text = format!("{:>1$}", shortened(&cell.text, widths[index] - 1), widths[index] - 1);
+                let cell = self.cell(
+                    &devices[index],
+                    name,
+                    odd.iter().any(|(odd, _)| *odd == index),
+                );
+                let text = format!(
+                    "{:>1$}",
+                    shortened(&cell.text, widths[index] - 1),
+                    widths[index] - 1
+                );
                 [
                     " ".into(),
                     Span::styled(
@@ -159,36 +220,70 @@ impl Congestion {
             };
             let title = Span::styled(
                 format!("{:name_width$} ", shortened(name, name_width)),
-                if is_selected { BOLD.patch(style(Tone::Accent)) } else { style(Tone::Plain) },
+                if is_selected {
+                    BOLD.patch(style(Tone::Accent))
+                } else {
+                    style(Tone::Plain)
+                },
             );
-            lines.push(Line::from_iter([title].into_iter().chain(columns.clone().flat_map(value))));
+            lines.push(Line::from_iter(
+                [title].into_iter().chain(columns.clone().flat_map(value)),
+            ));
         }
         theme::draw_lines(buffer, area, lines);
     }
 
     fn draw_plots(&mut self, buffer: &mut Buffer, area: Rect, context: &Context) {
-        let Some(device) = self.tunables().devices.get(self.column()).filter(|_| !area.is_empty()) else { return };
+        let Some(device) = self
+            .tunables()
+            .devices
+            .get(self.column())
+            .filter(|_| !area.is_empty())
+        else {
+            return;
+        };
         let inside = theme::padded(theme::pane(
             buffer,
             area,
             &format!("Effect on {}", device.label),
-            if self.made.is_empty() { "" } else { "┊ a change" },
+            if self.made.is_empty() {
+                ""
+            } else {
+                "┊ a change"
+            },
         ));
         let samples = &self.analysis.model.snapshot.activity;
-        let history = device.port.as_ref().map(|(name, port)| History::of(samples, name, *port));
+        let history = device
+            .port
+            .as_ref()
+            .map(|(name, port)| History::of(samples, name, *port));
         let mut message = Details::default();
-        match history.filter(|history| SIGNALS.iter().any(|signal| history.total(signal.counters).is_some())) {
+        match history.filter(|history| {
+            SIGNALS
+                .iter()
+                .any(|signal| history.total(signal.counters).is_some())
+        }) {
             Some(history) if samples.len() > 1 => {
-                let touches = |(plan, _): &&(Plan, Millis)| plan.changes().any(|(step, _)| step.device == device.label);
+                let touches = |(plan, _): &&(Plan, Millis)| {
+                    plan.changes().any(|(step, _)| step.device == device.label)
+                };
                 return plots::draw(
                     buffer,
                     inside,
                     &history,
-                    &self.made.iter().filter(touches).map(|(_, time)| *time).collect_vec(),
+                    &self
+                        .made
+                        .iter()
+                        .filter(touches)
+                        .map(|(_, time)| *time)
+                        .collect_vec(),
                 );
             }
             Some(_) if context.is_live => message.text("Waiting for a second sample…", Tone::Dim),
-            Some(_) => message.text("This file holds one sample of the counters, and rates need two.", Tone::Dim),
+            Some(_) => message.text(
+                "This file holds one sample of the counters, and rates need two.",
+                Tone::Dim,
+            ),
             None => message.text("No counters were read for this NIC.", Tone::Dim),
         }
         theme::draw_lines(buffer, inside, detail::lines(&message, inside.width));
@@ -200,7 +295,10 @@ impl Congestion {
         if let Some((name, _)) = self.selected() {
             let known = parameters::named(name)
                 .map(|known| format!("{} ({}, {})", known.meaning, known.unit, known.range_text()));
-            gist.text(known.unwrap_or("This file is not known here".into()), Tone::Dim);
+            gist.text(
+                known.unwrap_or("This file is not known here".into()),
+                Tone::Dim,
+            );
         }
         detail::lines(&gist, width)
     }
@@ -214,17 +312,29 @@ impl Screen for Congestion {
         for device in &analysis.model.tunables.devices {
             self.staged
                 .entry(device.parent.clone())
-                .and_modify(|values| values.retain(|name, value| device.value(name) != Some(*value)));
+                .and_modify(|values| {
+                    values.retain(|name, value| device.value(name) != Some(*value))
+                });
         }
-        let is_there = |parent: &Text| analysis.model.tunables.devices.iter().any(|device| device.parent == *parent);
-        self.staged.retain(|parent, values| !values.is_empty() && is_there(parent));
+        let is_there = |parent: &Text| {
+            analysis
+                .model
+                .tunables
+                .devices
+                .iter()
+                .any(|device| device.parent == *parent)
+        };
+        self.staged
+            .retain(|parent, values| !values.is_empty() && is_there(parent));
     }
 
     fn draw(&mut self, buffer: &mut Buffer, area: Rect, context: &Context) {
         let count = self.list.table().count();
         if count == 0 {
-            let (inside, coverage) =
-                (theme::pane(buffer, area, "Congestion", ""), &context.analysis.model.snapshot.congestion.coverage);
+            let (inside, coverage) = (
+                theme::pane(buffer, area, "Congestion", ""),
+                &context.analysis.model.snapshot.congestion.coverage,
+            );
             return context.draw_absence(
                 buffer,
                 inside,
@@ -242,12 +352,19 @@ impl Screen for Congestion {
         } else {
             plot_rows
         };
-        let [top, bottom] = Layout::vertical([Constraint::Fill(1), Constraint::Length(below)]).areas(area);
-        let [grid, side] =
-            Layout::horizontal([Constraint::Fill(1), Constraint::Length(if is_wide { 44 } else { 0 })]).areas(top);
+        let [top, bottom] =
+            Layout::vertical([Constraint::Fill(1), Constraint::Length(below)]).areas(area);
+        let [grid, side] = Layout::horizontal([
+            Constraint::Fill(1),
+            Constraint::Length(if is_wide { 44 } else { 0 }),
+        ])
+        .areas(top);
         let title = match self.staged_count() {
             0 => "Congestion".into(),
-            edits => format!("Congestion › {} staged: a applies, x discards", counted(edits, "edit")),
+            edits => format!(
+                "Congestion › {} staged: a applies, x discards",
+                counted(edits, "edit")
+            ),
         };
         let inside = theme::padded(theme::pane(buffer, grid, &title, &self.list.status()));
         let [cells, gist] = Layout::vertical([
@@ -281,7 +398,11 @@ impl Screen for Congestion {
         }
         if let Some((plan, _)) = self.made.last() {
             details.heading("To keep the last change across a reboot");
-            details.0.extend(lasting_commands(self.tunables(), plan).into_iter().map(Detail::Command));
+            details.0.extend(
+                lasting_commands(self.tunables(), plan)
+                    .into_iter()
+                    .map(Detail::Command),
+            );
         }
         details.heading("Caveat");
         details.text(ALGORITHM_CAVEAT, Tone::Dim);
@@ -298,10 +419,12 @@ impl Screen for Congestion {
             }
             Action::NextProblem | Action::PreviousProblem => {
                 let reaction = self.list.act(action);
-                let odd = self
-                    .list
-                    .selected()
-                    .and_then(|row| self.tunables().odd_ones(&self.tunables().names[row]).first().copied());
+                let odd = self.list.selected().and_then(|row| {
+                    self.tunables()
+                        .odd_ones(&self.tunables().names[row])
+                        .first()
+                        .copied()
+                });
                 self.move_to(odd.map(|(column, _)| column));
                 return reaction;
             }
@@ -312,8 +435,11 @@ impl Screen for Congestion {
     }
 
     fn hints(&self) -> Vec<(Action, &'static str)> {
-        let staged =
-            if self.staged.is_empty() { &[][..] } else { &[(Action::Apply, "apply"), (Action::Discard, "discard")] };
+        let staged = if self.staged.is_empty() {
+            &[][..]
+        } else {
+            &[(Action::Apply, "apply"), (Action::Discard, "discard")]
+        };
         [
             &[(Action::Edit, "edit")],
             staged,

@@ -27,7 +27,11 @@ enum View {
     Links,
 }
 
-const VIEWS: [(View, &str); 3] = [(View::Switches, "Switches"), (View::Hosts, "Hosts"), (View::Links, "Links")];
+const VIEWS: [(View, &str); 3] = [
+    (View::Switches, "Switches"),
+    (View::Hosts, "Hosts"),
+    (View::Links, "Links"),
+];
 
 /// A node that has been opened.
 struct Stop {
@@ -76,11 +80,22 @@ impl Fabric {
         }
         // Walking back to a node on the trail shortens it.
         let (guid, name) = (graph.fabric.node(id).guid, graph[id].name.to_string());
-        self.trail.truncate(self.trail.iter().position(|stop| stop.id == Some(id)).unwrap_or(self.trail.len()));
-        self.trail.drain(..self.trail.len().saturating_sub(LONGEST_TRAIL));
+        self.trail.truncate(
+            self.trail
+                .iter()
+                .position(|stop| stop.id == Some(id))
+                .unwrap_or(self.trail.len()),
+        );
+        self.trail
+            .drain(..self.trail.len().saturating_sub(LONGEST_TRAIL));
         let mut ports = List::new(PortTable::of_node(self.analysis.clone(), Some(id)));
         ports.select(|table, row| table.ports[row].1 == port);
-        self.trail.push(Stop { guid, name, id: Some(id), ports });
+        self.trail.push(Stop {
+            guid,
+            name,
+            id: Some(id),
+            ports,
+        });
     }
 
     pub fn depth(&self) -> usize {
@@ -115,19 +130,31 @@ impl Fabric {
         let target = match (self.trail.last_mut(), self.view) {
             (Some(stop), _) => {
                 stop.ports.pin();
-                let Some(at) = stop.ports.selected().map(|row| stop.ports.table().ports[row]) else {
+                let Some(at) = stop
+                    .ports
+                    .selected()
+                    .map(|row| stop.ports.table().ports[row])
+                else {
                     return Reaction::Handled;
                 };
                 match fabric.peer(at) {
                     Some(_) if self.analysis.graph().is_internal(at) => {
-                        return Reaction::Say("This port leads to the switch's own SHARP node".into());
+                        return Reaction::Say(
+                            "This port leads to the switch's own SHARP node".into(),
+                        );
                     }
                     None => return Reaction::Say(format!("Nothing is known behind port {}", at.1)),
                     peer => peer,
                 }
             }
-            (_, View::Switches) => self.switches.selected().map(|row| PortRef(self.switches.table().id(row), 0)),
-            (_, View::Hosts) => self.hosts.selected().map(|row| self.hosts.table().port(row)),
+            (_, View::Switches) => self
+                .switches
+                .selected()
+                .map(|row| PortRef(self.switches.table().id(row), 0)),
+            (_, View::Hosts) => self
+                .hosts
+                .selected()
+                .map(|row| self.hosts.table().port(row)),
             (_, View::Links) => self.links.selected().map(|row| self.links.table().at(row)),
         };
         target.into_iter().for_each(|at| self.open(at));
@@ -135,40 +162,68 @@ impl Fabric {
     }
 
     fn draw_stop(&mut self, buffer: &mut Buffer, area: Rect, has_side_pane: bool) {
-        let title = ["Fabric"].into_iter().chain(self.trail.iter().map(|stop| stop.name.as_str())).join(" › ");
-        let Some(stop) = self.trail.last_mut() else { return };
+        let title = ["Fabric"]
+            .into_iter()
+            .chain(self.trail.iter().map(|stop| stop.name.as_str()))
+            .join(" › ");
+        let Some(stop) = self.trail.last_mut() else {
+            return;
+        };
         let inside = theme::pane(buffer, area, &title, &stop.ports.status());
         let Some(id) = stop.id else {
             let message = Details::saying(
-                format!("✗ {} ({}) is gone: the last sweep did not find it. Esc goes back.", stop.name, stop.guid),
+                format!(
+                    "✗ {} ({}) is gone: the last sweep did not find it. Esc goes back.",
+                    stop.name, stop.guid
+                ),
                 Tone::Bad,
             );
             return detail::draw_message(buffer, inside, &message);
         };
         let node = self.analysis.graph().fabric.node(id);
-        let selected = stop.ports.selected().map(|row| stop.ports.table().ports[row].1);
+        let selected = stop
+            .ports
+            .selected()
+            .map(|row| stop.ports.table().ports[row].1);
         let lid = Some(node.lid(selected.unwrap_or(1)))
             .filter(|lid| *lid != 0)
             .map_or(String::new(), |lid| format!("  LID {lid}"));
-        let extent = if node.frontier && node.is_switch() { "  (its other ports were not looked at)" } else { "" };
-        let mut head = vec![Line::from(theme::span(format!("   {}{lid}{extent}", node.guid), Tone::Dim))];
+        let extent = if node.frontier && node.is_switch() {
+            "  (its other ports were not looked at)"
+        } else {
+            ""
+        };
+        let mut head = vec![Line::from(theme::span(
+            format!("   {}{lid}{extent}", node.guid),
+            Tone::Dim,
+        ))];
         if node.is_switch() {
             head = panel::lines(&self.analysis, id, selected, self.measure, inside.width);
             head.last_mut()
                 .filter(|legend| legend.width() + 32 < inside.width.into())
                 .into_iter()
-                .for_each(|legend| legend.push_span(theme::span(format!("    {}{lid}", node.guid), Tone::Dim)));
+                .for_each(|legend| {
+                    legend.push_span(theme::span(format!("    {}{lid}", node.guid), Tone::Dim))
+                });
         }
-        let [top, list] =
-            Layout::vertical([Constraint::Length((head.len() as u16).min(inside.height / 2)), Constraint::Fill(1)])
-                .areas(inside);
+        let [top, list] = Layout::vertical([
+            Constraint::Length((head.len() as u16).min(inside.height / 2)),
+            Constraint::Fill(1),
+        ])
+        .areas(inside);
         theme::draw_lines(buffer, top, head);
         stop.ports.draw(buffer, list);
         // An adapter has a port or two, which leaves room for their details.
         if !node.is_switch() && !has_side_pane {
-            let below = list.offset(Offset::new(0, node.ports.len() as i32 + 2)).intersection(list);
+            let below = list
+                .offset(Offset::new(0, node.ports.len() as i32 + 2))
+                .intersection(list);
             let below = below.inner(Margin::new(3, 0));
-            theme::draw_lines(buffer, below, detail::lines(&stop.ports.details(), below.width));
+            theme::draw_lines(
+                buffer,
+                below,
+                detail::lines(&stop.ports.details(), below.width),
+            );
         }
     }
 }
@@ -180,16 +235,24 @@ impl Screen for Fabric {
         self.analysis = analysis.clone();
         if is_unchanged {
             // Sorting a large subnet again would cost most of a frame.
-            (self.switches.table_mut().0, self.hosts.table_mut().0, self.links.table_mut().0) =
-                (analysis.clone(), analysis.clone(), analysis.clone());
+            (
+                self.switches.table_mut().0,
+                self.hosts.table_mut().0,
+                self.links.table_mut().0,
+            ) = (analysis.clone(), analysis.clone(), analysis.clone());
         } else {
             self.switches.set_table(SwitchTable(analysis.clone()));
             self.hosts.set_table(HostTable(analysis.clone()));
             self.links.set_table(LinkTable(analysis.clone()));
         }
         for stop in &mut self.trail {
-            stop.id = if is_same_graph { stop.id } else { analysis.graph().with_guid(stop.guid).next() };
-            stop.ports.set_table(PortTable::of_node(analysis.clone(), stop.id));
+            stop.id = if is_same_graph {
+                stop.id
+            } else {
+                analysis.graph().with_guid(stop.guid).next()
+            };
+            stop.ports
+                .set_table(PortTable::of_node(analysis.clone(), stop.id));
         }
     }
 
@@ -208,10 +271,18 @@ impl Screen for Fabric {
         let [area, side] = with_details(whole);
         let views = VIEWS
             .iter()
-            .map(|(view, name)| if *view == self.view { format!("[{name}]") } else { (*name).into() })
+            .map(|(view, name)| {
+                if *view == self.view {
+                    format!("[{name}]")
+                } else {
+                    (*name).into()
+                }
+            })
             .join(" ");
         let basis = match context.analysis.model.traffic.interval() {
-            _ if self.view != View::Links || !snapshot.counters.coverage.has_data() => String::new(),
+            _ if self.view != View::Links || !snapshot.counters.coverage.has_data() => {
+                String::new()
+            }
             Some(seconds) => format!(" › rates over {seconds:.0} s"),
             None => " › totals".into(),
         };
@@ -226,7 +297,8 @@ impl Screen for Fabric {
             View::Links => self.links.draw_pane(buffer, area, &title),
         };
         if let Some(inside) = empty {
-            let message = Details::saying("The subnet has none. Press v for another view.", Tone::Dim);
+            let message =
+                Details::saying("The subnet has none. Press v for another view.", Tone::Dim);
             detail::draw_message(buffer, inside, &message);
         }
         if !side.is_empty() {
@@ -262,11 +334,15 @@ impl Screen for Fabric {
                 self.trail.clear();
             }
             Action::Measure if !self.analysis.model.snapshot.counters.coverage.has_data() => {
-                return Reaction::Say("There are no counters yet: p reads them from a live subnet".into());
+                return Reaction::Say(
+                    "There are no counters yet: p reads them from a live subnet".into(),
+                );
             }
-            Action::Measure => {
-                self.set_measure(Measure::ALL.get(self.measure.map_or(0, |measure| measure as usize + 1)).copied())
-            }
+            Action::Measure => self.set_measure(
+                Measure::ALL
+                    .get(self.measure.map_or(0, |measure| measure as usize + 1))
+                    .copied(),
+            ),
             _ => return Reaction::Ignored,
         }
         Reaction::Handled

@@ -25,11 +25,18 @@ impl Screen for Findings {
 
     fn draw(&mut self, buffer: &mut Buffer, area: Rect, context: &Context) {
         // Messages are long, so the details go below at any width.
-        let [list, below] =
-            Layout::vertical([Constraint::Fill(1), Constraint::Length((area.height * 6 / 11).min(16))]).areas(area);
+        let [list, below] = Layout::vertical([
+            Constraint::Fill(1),
+            Constraint::Length((area.height * 6 / 11).min(16)),
+        ])
+        .areas(area);
         if let Some(inside) = self.0.draw_pane(buffer, list, "Findings") {
             let message = Details::saying(
-                if context.state.reading.is_empty() { "This source holds nothing to check." } else { "Reading…" },
+                if context.state.reading.is_empty() {
+                    "This source holds nothing to check."
+                } else {
+                    "Reading…"
+                },
                 Tone::Dim,
             );
             detail::draw_message(buffer, inside, &message);
@@ -42,7 +49,10 @@ impl Screen for Findings {
     }
 
     fn act(&mut self, action: Action) -> Reaction {
-        let id = self.0.selected().map_or("", |row| self.0.table().at(row).rule.id);
+        let id = self
+            .0
+            .selected()
+            .map_or("", |row| self.0.table().at(row).rule.id);
         jump_on_open(&mut self.0, action, id)
     }
 

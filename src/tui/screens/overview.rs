@@ -44,7 +44,9 @@ fn attention(context: &Context, width: u16, height: usize) -> Vec<Line<'static>>
     for (name, coverage, _) in analysis.model.snapshot.sections() {
         match (coverage.shortfall(), coverage.gap()) {
             (Some(gap), _) => gaps.text(format!("? {name}: {gap}"), Tone::Unknown),
-            (_, Some(gap)) if !name.ends_with("counters") => gaps.text(format!("· {name}: {}", gap.reason), Tone::Dim),
+            (_, Some(gap)) if !name.ends_with("counters") => {
+                gaps.text(format!("· {name}: {}", gap.reason), Tone::Dim)
+            }
             _ => {}
         }
     }
@@ -57,16 +59,29 @@ fn attention(context: &Context, width: u16, height: usize) -> Vec<Line<'static>>
         .filter(|finding| !is_listed(finding.rule.id));
     let problems: Vec<_> = problems.take(height + 1).collect();
     let room = height.saturating_sub(gaps.len()).max(height / 2);
-    let shown = problems.len().min(if problems.len() > room && room > 2 { room - 1 } else { room });
+    let shown = problems.len().min(if problems.len() > room && room > 2 {
+        room - 1
+    } else {
+        room
+    });
     let line = |finding: &&crate::checks::Finding| {
         Line::from(vec![
             span(format!("{} ", mark(finding.status)), finding.status.into()),
-            span(shortened(&finding.message, usize::from(width).saturating_sub(2)), Tone::Plain),
+            span(
+                shortened(&finding.message, usize::from(width).saturating_sub(2)),
+                Tone::Plain,
+            ),
         ])
     };
     let more = (shown < problems.len() && shown < room)
         .then(|| Line::from(span("  More, with their fixes, on tab 5", Tone::Dim)));
-    problems.iter().take(shown).map(line).chain(more).chain(gaps).collect()
+    problems
+        .iter()
+        .take(shown)
+        .map(line)
+        .chain(more)
+        .chain(gaps)
+        .collect()
 }
 
 impl Screen for Overview {
@@ -77,13 +92,28 @@ impl Screen for Overview {
 
     fn draw(&mut self, buffer: &mut Buffer, area: Rect, context: &Context) {
         let (model, shows_devices) = (&context.analysis.model, self.shows_devices());
-        let count = if shows_devices { self.devices.table().count() } else { self.paths.table().count() };
-        let is_loading = model.snapshot.sections().iter().all(|(_, coverage, _)| !coverage.has_data());
+        let count = if shows_devices {
+            self.devices.table().count()
+        } else {
+            self.paths.table().count()
+        };
+        let is_loading = model
+            .snapshot
+            .sections()
+            .iter()
+            .all(|(_, coverage, _)| !coverage.has_data());
         let [area, side] = with_details(area);
         let area = if count == 0 { area.union(side) } else { area };
         let width = area.width.saturating_sub(4);
         let verdict = match context.state.reading.is_empty() {
-            false if is_loading || context.analysis.verdict.all().all(|finding| !finding.status.is_problem()) => {
+            false
+                if is_loading
+                    || context
+                        .analysis
+                        .verdict
+                        .all()
+                        .all(|finding| !finding.status.is_problem()) =>
+            {
                 span("Reading…", Tone::Dim)
             }
             _ => cell_span(findings::summary(&context.analysis.verdict)),
@@ -97,25 +127,48 @@ impl Screen for Overview {
             5
         };
         let top_height = (facts.len() as u16 + 2).min(area.height / 3);
-        let [top, middle, bottom] =
-            Layout::vertical([Constraint::Length(top_height), Constraint::Length(list_height), Constraint::Fill(1)])
-                .areas(area);
+        let [top, middle, bottom] = Layout::vertical([
+            Constraint::Length(top_height),
+            Constraint::Length(list_height),
+            Constraint::Fill(1),
+        ])
+        .areas(area);
 
         let inside = theme::pane(
             buffer,
             top,
-            if model.snapshot.host.is_absent() { "Contents" } else { "Host" },
-            &model.snapshot.imported.iter().map(|format| format!("from {format}")).next().unwrap_or_default(),
+            if model.snapshot.host.is_absent() {
+                "Contents"
+            } else {
+                "Host"
+            },
+            &model
+                .snapshot
+                .imported
+                .iter()
+                .map(|format| format!("from {format}"))
+                .next()
+                .unwrap_or_default(),
         );
         theme::draw_lines(buffer, theme::padded(inside), facts);
         let empty = match shows_devices {
-            true => self.devices.draw_pane(buffer, middle, &counted(count, "RDMA device")),
-            false => {
-                self.paths.draw_pane(buffer, middle, &format!("From GPU to switch; {NARROWEST} is the narrowest hop"))
-            }
+            true => self
+                .devices
+                .draw_pane(buffer, middle, &counted(count, "RDMA device")),
+            false => self.paths.draw_pane(
+                buffer,
+                middle,
+                &format!("From GPU to switch; {NARROWEST} is the narrowest hop"),
+            ),
         };
         if let Some(inside) = empty {
-            context.draw_absence(buffer, inside, ("PCI tree", Part::PCI), &model.snapshot.pci.coverage, ASK_FOR_PCI);
+            context.draw_absence(
+                buffer,
+                inside,
+                ("PCI tree", Part::PCI),
+                &model.snapshot.pci.coverage,
+                ASK_FOR_PCI,
+            );
         }
         let inside = theme::padded(theme::pane(buffer, bottom, "", ""));
         if bottom.height > 0 {
@@ -130,14 +183,22 @@ impl Screen for Overview {
                 width,
             );
         }
-        theme::draw_lines(buffer, inside, attention(context, inside.width, inside.height.into()));
+        theme::draw_lines(
+            buffer,
+            inside,
+            attention(context, inside.width, inside.height.into()),
+        );
         if count > 0 {
             detail::draw_pane(buffer, side, &self.details());
         }
     }
 
     fn rows(&mut self) -> &mut dyn Rows {
-        if self.shows_devices() { &mut self.devices } else { &mut self.paths }
+        if self.shows_devices() {
+            &mut self.devices
+        } else {
+            &mut self.paths
+        }
     }
 
     fn act(&mut self, action: Action) -> Reaction {
@@ -152,7 +213,10 @@ impl Screen for Overview {
         vec![
             (Action::Open, "open"),
             (Action::Details, "details"),
-            (Action::View, if self.shows_devices() { "GPUs" } else { "NICs" }),
+            (
+                Action::View,
+                if self.shows_devices() { "GPUs" } else { "NICs" },
+            ),
             (Action::GoTo, "go to"),
             (Action::Refresh, "refresh"),
         ]

@@ -30,7 +30,13 @@ pub struct Pci {
 impl Pci {
     pub fn new(analysis: &Arc<Analysis>) -> Self {
         let list = List::new(PciTable::empty(analysis.clone()));
-        Self { analysis: analysis.clone(), list, folds: BTreeMap::new(), shows_all: false, built: None }
+        Self {
+            analysis: analysis.clone(),
+            list,
+            folds: BTreeMap::new(),
+            shows_all: false,
+            built: None,
+        }
     }
 
     /// A filter searches the folded functions too.
@@ -42,26 +48,46 @@ impl Pci {
         let (tree, verdict) = (&self.analysis.model.tree, &self.analysis.verdict);
         let mut wanted = of_interest(tree);
         let at_fault = tree.ids().filter(|id| {
-            tree[*id].role().is_bridge() && verdict.blaming(&crate::checks::Subject::Pci(tree[*id].address)).is_some()
+            tree[*id].role().is_bridge()
+                && verdict
+                    .blaming(&crate::checks::Subject::Pci(tree[*id].address))
+                    .is_some()
         });
-        wanted.extend(at_fault.flat_map(|id| tree.lineage(id)).collect::<BTreeSet<_>>());
-        let shows_top = |id| is_searching || self.shows_all || wanted.is_empty() || wanted.contains(&id);
+        wanted.extend(
+            at_fault
+                .flat_map(|id| tree.lineage(id))
+                .collect::<BTreeSet<_>>(),
+        );
+        let shows_top =
+            |id| is_searching || self.shows_all || wanted.is_empty() || wanted.contains(&id);
         let opens_itself = |id: Id| {
             tree[id].role().is_bridge()
-                && (wanted.is_empty() || tree.lineage(id).take(2).any(|near| wanted.contains(&near)))
+                && (wanted.is_empty()
+                    || tree.lineage(id).take(2).any(|near| wanted.contains(&near)))
         };
-        let is_open =
-            |id: Id| is_searching || self.folds.get(&tree[id].address).copied().unwrap_or_else(|| opens_itself(id));
-        self.list.set_table(PciTable::new(self.analysis.clone(), shows_top, is_open));
+        let is_open = |id: Id| {
+            is_searching
+                || self
+                    .folds
+                    .get(&tree[id].address)
+                    .copied()
+                    .unwrap_or_else(|| opens_itself(id))
+        };
+        self.list
+            .set_table(PciTable::new(self.analysis.clone(), shows_top, is_open));
     }
 
     fn selected(&mut self) -> Option<(Id, Fold)> {
         self.rebuild();
-        self.list.selected().map(|row| &self.list.table().rows[row]).map(|row| (row.id, row.fold))
+        self.list
+            .selected()
+            .map(|row| &self.list.table().rows[row])
+            .map(|row| (row.id, row.fold))
     }
 
     fn fold(&mut self, id: Id, is_open: bool) {
-        self.folds.insert(self.analysis.model.tree[id].address, is_open);
+        self.folds
+            .insert(self.analysis.model.tree[id].address, is_open);
         self.built = None;
     }
 
@@ -90,8 +116,13 @@ impl Screen for Pci {
 
     fn draw(&mut self, buffer: &mut Buffer, area: Rect, context: &Context) {
         let model = &context.analysis.model;
-        let gpu = self.selected().map(|(id, _)| id).filter(|id| model.tree[*id].role() == Role::Gpu);
-        self.list.table_mut().lit = gpu.map(|gpu| Path::of(model, gpu).functions).unwrap_or_default();
+        let gpu = self
+            .selected()
+            .map(|(id, _)| id)
+            .filter(|id| model.tree[*id].role() == Role::Gpu);
+        self.list.table_mut().lit = gpu
+            .map(|gpu| Path::of(model, gpu).functions)
+            .unwrap_or_default();
         let [area, side] = with_details(area);
         let has_rows = self.list.table().count() > 0;
         let mut notes = Details::default();
@@ -101,7 +132,9 @@ impl Screen for Pci {
             .subject()
             .and_then(|subject| context.analysis.verdict.about(&subject).first().copied())
             .filter(|_| side.is_empty());
-        worst.into_iter().for_each(|finding| notes.text(&finding.message, finding.status.into()));
+        worst
+            .into_iter()
+            .for_each(|finding| notes.text(&finding.message, finding.status.into()));
         let area = if has_rows { area } else { area.union(side) };
         let notes = detail::lines(&notes, area.width.saturating_sub(4));
         let title = if self.list.table().count() < model.tree.ids().len() && !self.shows_all {
@@ -119,9 +152,11 @@ impl Screen for Pci {
                 ASK_FOR_PCI,
             );
         }
-        let [list, below] =
-            Layout::vertical([Constraint::Fill(1), Constraint::Length((notes.len() as u16).min(inside.height / 3))])
-                .areas(inside);
+        let [list, below] = Layout::vertical([
+            Constraint::Fill(1),
+            Constraint::Length((notes.len() as u16).min(inside.height / 3)),
+        ])
+        .areas(inside);
         self.list.draw(buffer, list);
         theme::draw_lines(buffer, theme::padded(below), notes);
         if !side.is_empty() {
@@ -138,13 +173,16 @@ impl Screen for Pci {
         let selected = self.selected();
         match (action, selected) {
             (Action::View, _) => (self.shows_all, self.built) = (!self.shows_all, None),
-            (Action::Back | Action::Open, Some((id, _))) if self.list.is_narrowed() => self.reveal(id),
+            (Action::Back | Action::Open, Some((id, _))) if self.list.is_narrowed() => {
+                self.reveal(id)
+            }
             (Action::Right, Some((id, Fold::Closed))) => self.fold(id, true),
             (Action::Right, Some((_, Fold::Open))) => return self.list.act(Action::Down),
             (Action::Left, Some((id, Fold::Open))) => self.fold(id, false),
             (Action::Left, Some((id, _))) => {
                 let parent = shown_parent(&self.analysis.model.tree, id);
-                self.list.select(|table, row| Some(table.rows[row].id) == parent);
+                self.list
+                    .select(|table, row| Some(table.rows[row].id) == parent);
                 return Reaction::Handled;
             }
             _ => return Reaction::Ignored,

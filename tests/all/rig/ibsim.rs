@@ -9,7 +9,9 @@ const LEAF: &str = "S-b8cef60300000810";
 /// Runs `script` on a fat tree, with the scratch folder at `$HERE`.
 fn on_fabric(folder: &Folder, hosts: &str, options: &str, script: &str) -> Ran {
     folder.write("script", script);
-    folder.sh(&format!("fattree {hosts} >fabric.topo && with-fabric {options} fabric.topo bash -e $HERE/script"))
+    folder.sh(&format!(
+        "fattree {hosts} >fabric.topo && with-fabric {options} fabric.topo bash -e $HERE/script"
+    ))
 }
 
 fn records(text: &str) -> Vec<&str> {
@@ -19,22 +21,47 @@ fn records(text: &str) -> Vec<&str> {
 }
 
 fn wire_count(report: &str, name: &str) -> u32 {
-    report.split_once(&format!(" {name}=")).unwrap().1.split_whitespace().next().unwrap().parse().unwrap()
+    report
+        .split_once(&format!(" {name}="))
+        .unwrap()
+        .1
+        .split_whitespace()
+        .next()
+        .unwrap()
+        .parse()
+        .unwrap()
 }
 
 #[test]
 #[ignore = "needs the packages that scripts/test installs"]
 fn discover_prints_what_ibnetdiscover_prints_and_ibsim_loads_it() {
-    for tree in ["2048", "48 16 4xFDR10", "48 16 1xSDR", "48 16 4xEDR", "600 16"] {
+    for tree in [
+        "2048",
+        "48 16 4xFDR10",
+        "48 16 1xSDR",
+        "48 16 4xEDR",
+        "600 16",
+    ] {
         let folder = Folder::new();
         let script = "$WIRE ibnetdiscover -o 8 >$HERE/theirs 2>$HERE/their-wire; $SIM rdmascope discover >$HERE/sim; $WIRE rdmascope discover >$HERE/wire";
         let report = on_fabric(&folder, tree, "", script).exits(0).err;
-        folder.sh("with-fabric wire bash -c '$SIM ibnetdiscover' >reloaded").exits(0);
+        folder
+            .sh("with-fabric wire bash -c '$SIM ibnetdiscover' >reloaded")
+            .exits(0);
         for name in ["sim", "wire", "reloaded"] {
-            assert!(records(&folder.read(name)) == records(&folder.read("theirs")), "{tree}: {name}");
+            assert!(
+                records(&folder.read(name)) == records(&folder.read("theirs")),
+                "{tree}: {name}"
+            );
         }
-        assert!(wire_count(&report, "sets") == 0 && wire_count(&report, "peak") <= 32, "{report}");
-        assert!(wire_count(&report, "mads") < wire_count(&folder.read("their-wire"), "mads"), "{report}");
+        assert!(
+            wire_count(&report, "sets") == 0 && wire_count(&report, "peak") <= 32,
+            "{report}"
+        );
+        assert!(
+            wire_count(&report, "mads") < wire_count(&folder.read("their-wire"), "mads"),
+            "{report}"
+        );
     }
 }
 
@@ -53,8 +80,18 @@ fn the_lists_match_and_every_listing_gives_the_same_links() {
 #[ignore = "needs the packages that scripts/test installs"]
 fn a_healthy_subnet_passes_and_no_subnet_manager_is_one_failure() {
     let (folder, script) = (Folder::new(), "$SIM rdmascope check --hops all --json");
-    assert_eq!(on_fabric(&folder, "128", "--sm", script).exits(0).blamed("warn", ""), NONE);
-    assert_eq!(on_fabric(&folder, "128", "", script).exits(100).blamed("fail", ""), ["0x0c42a10300000010/1"]);
+    assert_eq!(
+        on_fabric(&folder, "128", "--sm", script)
+            .exits(0)
+            .blamed("warn", ""),
+        NONE
+    );
+    assert_eq!(
+        on_fabric(&folder, "128", "", script)
+            .exits(100)
+            .blamed("fail", ""),
+        ["0x0c42a10300000010/1"]
+    );
 }
 
 #[test]
@@ -71,7 +108,13 @@ fn silent_hosts_are_named_and_loss_costs_nothing() {
             .count(),
         126
     );
-    let ran = on_fabric(&folder, "128", "", "WIRE_LIMIT=4 $WIRE rdmascope discover -H").exits(0);
+    let ran = on_fabric(
+        &folder,
+        "128",
+        "",
+        "WIRE_LIMIT=4 $WIRE rdmascope discover -H",
+    )
+    .exits(0);
     assert!(ran.out.lines().count() == 128 && wire_count(&ran.err, "dropped") > 0);
 }
 
@@ -89,7 +132,10 @@ fn counters_agree_with_ibqueryerrors_and_rising_ones_fail() {
         &set(9, "PortCountersExtended.PortXmitData", 1 << 40),
         "$SIM ibqueryerrors --skip-sl --counters >$HERE/traffic || true; $SIM ibqueryerrors --skip-sl >$HERE/errors || true\n",
         "$WIRE rdmascope counters --json >$HERE/ours\n",
-        &format!("(sleep 2; {}) &\n", set(7, "PortCounters.SymbolErrorCounter", 20)),
+        &format!(
+            "(sleep 2; {}) &\n",
+            set(7, "PortCounters.SymbolErrorCounter", 20)
+        ),
         "$SIM rdmascope check --hops all --interval 4 --json",
     ];
     let check = on_fabric(&folder, "128", "--sm", &script.concat()).exits(100);
@@ -98,13 +144,24 @@ fn counters_agree_with_ibqueryerrors_and_rising_ones_fail() {
         (vec!["0xb8cef60300000810/7".to_owned()], 0)
     );
     let ours: serde_json::Value = serde_json::from_str(&folder.read("ours")).unwrap();
-    let ours: BTreeMap<_, _> =
-        ours["ports"].as_array().unwrap().iter().map(|port| (port["subject"].as_str().unwrap(), port)).collect();
-    assert_eq!(ours.len(), folder.read("traffic").matches("   GUID 0x").count());
+    let ours: BTreeMap<_, _> = ours["ports"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|port| (port["subject"].as_str().unwrap(), port))
+        .collect();
+    assert_eq!(
+        ours.len(),
+        folder.read("traffic").matches("   GUID 0x").count()
+    );
     let port = |number: u8| ours[&*format!("0xb8cef60300000810/{number}")];
     assert!(
-        folder.read("errors").contains("port 7: [SymbolErrorCounter == 17] [LinkDownedCounter == 255]")
-            && folder.read("errors").contains("port 8: [PortXmitDiscards == 5]")
+        folder
+            .read("errors")
+            .contains("port 7: [SymbolErrorCounter == 17] [LinkDownedCounter == 255]")
+            && folder
+                .read("errors")
+                .contains("port 8: [PortXmitDiscards == 5]")
     );
     assert_eq!(
         [
@@ -152,6 +209,10 @@ fn the_explorer_browses_to_a_switch_and_follows_a_cable() {
         .press("3/leaf0002\r\r")
         .wait_for("Fabric › leaf0002")
         .wait_for("gpu0008 mlx5_0");
-    pty.press("G\r").wait_for("Fabric › leaf0002 › spine01").press("p").wait_for("TRAFFIC").press("q");
+    pty.press("G\r")
+        .wait_for("Fabric › leaf0002 › spine01")
+        .press("p")
+        .wait_for("TRAFFIC")
+        .press("q");
     assert!(pty.child.wait().unwrap().success());
 }

@@ -23,7 +23,9 @@ pub fn run_steps(folder: &Folder, options: &str, steps: &[&str]) -> BTreeMap<Str
         script += &format!("echo '@@{name}'; {command}\n");
     }
     folder.write("steps.sh", script);
-    let command = format!("with-kernel --add rdmascope --add steps.sh {options} sh -c 'sh steps.sh 2>&1; true'");
+    let command = format!(
+        "with-kernel --add rdmascope --add steps.sh {options} sh -c 'sh steps.sh 2>&1; true'"
+    );
     let printed = folder.sh(&command).exits(0).out;
     let mut parts = BTreeMap::new();
     for part in printed.split("@@").skip(1) {
@@ -63,17 +65,33 @@ fn a_real_kernel_agrees_with_us() {
     let functions = ours["functions"].as_array().unwrap();
     let records: Vec<&str> = first["lspci"].split("\n\n").collect();
     assert!(functions.len() == records.len() && functions.len() > 12);
-    for ((function, record), path) in
-        functions.iter().zip(records).zip(first["paths"].lines().map(|line| line.split(' ').next().unwrap()))
-    {
-        let field = |label: &str| record.split_once(label).map(|(_, rest)| rest.lines().next().unwrap().trim());
-        let bits = |line: &str| {
-            line.split(' ').enumerate().map(|(bit, flag)| u64::from(flag.ends_with('+')) << bit).sum::<u64>()
+    for ((function, record), path) in functions.iter().zip(records).zip(
+        first["paths"]
+            .lines()
+            .map(|line| line.split(' ').next().unwrap()),
+    ) {
+        let field = |label: &str| {
+            record
+                .split_once(label)
+                .map(|(_, rest)| rest.lines().next().unwrap().trim())
         };
-        let parent = path.rsplit('/').nth(1).map(|parent| format!("0000:{}", parent.trim_start_matches("0000:")));
+        let bits = |line: &str| {
+            line.split(' ')
+                .enumerate()
+                .map(|(bit, flag)| u64::from(flag.ends_with('+')) << bit)
+                .sum::<u64>()
+        };
+        let parent = path
+            .rsplit('/')
+            .nth(1)
+            .map(|parent| format!("0000:{}", parent.trim_start_matches("0000:")));
         assert!(record.starts_with(function["address"].as_str().unwrap()));
         assert_eq!(function["parent"].as_str(), parent.as_deref(), "{record}");
-        assert_eq!(function["acs_control"].as_u64(), field("ACSCtl:").map(bits), "{record}");
+        assert_eq!(
+            function["acs_control"].as_u64(),
+            field("ACSCtl:").map(bits),
+            "{record}"
+        );
         assert_eq!(
             function["ats_enabled"].as_bool(),
             field("ATSCtl:").map(|line| line.starts_with("Enable+")),
@@ -99,13 +117,27 @@ fn a_real_kernel_agrees_with_us() {
         first["rxe"]
     );
     let device = &serde_json::from_str::<Value>(&first["host"]).unwrap()["rdma_devices"][1];
-    assert!(device["kind"] == "software" && device["pci"].is_null(), "{device}");
-    assert!(first["agent"].contains("no SMI device") && first["agent"].ends_with("\n0"), "{}", first["agent"]);
-    assert_eq!([&first["before"], &first["written"], &first["undone"]], ["001d", "0000", "001d"]);
+    assert!(
+        device["kind"] == "software" && device["pci"].is_null(),
+        "{device}"
+    );
+    assert!(
+        first["agent"].contains("no SMI device") && first["agent"].ends_with("\n0"),
+        "{}",
+        first["agent"]
+    );
+    assert_eq!(
+        [&first["before"], &first["written"], &first["undone"]],
+        ["001d", "0000", "001d"]
+    );
 
     assert_eq!(first["grub"], format!("pci=config_acs=xx000x0@{ROOT_PORT}"));
     let second = boot(
-        &[&format!("disguise: {DISGUISE}"), &format!("booted: {register}"), "check: rdmascope check --json"],
+        &[
+            &format!("disguise: {DISGUISE}"),
+            &format!("booted: {register}"),
+            "check: rdmascope check --json",
+        ],
         &first["grub"],
     );
     assert_eq!(second["booted"], "0000");
@@ -133,17 +165,32 @@ fn update_grub_is_run_again_after_it_fails_or_is_killed() {
             &format!("killed: {}", with_update_grub("kill -KILL $PPID")),
             &format!("finishes: {}", with_update_grub("echo generating")),
             &format!("idle: {}", with_update_grub("exit 1")),
-            &format!("ignores: echo linux /vmlinuz ro >/boot/grub/grub.cfg; {}", with_update_grub("true")),
+            &format!(
+                "ignores: echo linux /vmlinuz ro >/boot/grub/grub.cfg; {}",
+                with_update_grub("true")
+            ),
         ],
         "",
     );
     for (step, says, ending) in [
         ("fails", "update-grub failed", "exit 2"),
-        ("killed", "This will write", "exit 137 config-acs.cfg config-acs.cfg.unfinished"),
+        (
+            "killed",
+            "This will write",
+            "exit 137 config-acs.cfg config-acs.cfg.unfinished",
+        ),
         ("finishes", "generating", "exit 0 config-acs.cfg"),
         ("idle", "up to date", "exit 0 config-acs.cfg"),
-        ("ignores", "does not get its option", "exit 2 config-acs.cfg"),
+        (
+            "ignores",
+            "does not get its option",
+            "exit 2 config-acs.cfg",
+        ),
     ] {
-        assert!(printed[step].contains(says) && printed[step].ends_with(ending), "{step}: {}", printed[step]);
+        assert!(
+            printed[step].contains(says) && printed[step].ends_with(ending),
+            "{step}: {}",
+            printed[step]
+        );
     }
 }

@@ -10,7 +10,10 @@ const LSPCI: &str = "lspci -A linux-sysfs -O sysfs.path=node/sys/bus/pci";
 fn server(layout: &str, seed: Option<u64>) -> (Folder, String) {
     let folder = Folder::new();
     let damage = folder
-        .sh(&format!("mknode {layout} node {}", seed.map_or(String::new(), |seed| seed.to_string())))
+        .sh(&format!(
+            "mknode {layout} node {}",
+            seed.map_or(String::new(), |seed| seed.to_string())
+        ))
         .exits(0)
         .out;
     (folder, damage)
@@ -28,7 +31,9 @@ fn normalised(mut value: Value) -> Value {
             items.sort_by_key(Value::to_string);
         }
         Value::Object(fields) => {
-            fields.values_mut().for_each(|field| *field = normalised(field.take()));
+            fields
+                .values_mut()
+                .for_each(|field| *field = normalised(field.take()));
             fields.sort_keys();
         }
         _ => {}
@@ -40,13 +45,19 @@ fn normalised(mut value: Value) -> Value {
 #[ignore = "needs the packages that scripts/test installs"]
 fn verdicts_and_fixes_are_those_of_rdma_topo() {
     for layout in NVIDIA_LAYOUTS {
-        for case in serde_json::from_str::<Vec<Value>>(&recorded(layout, "verdicts.json")).unwrap() {
+        for case in serde_json::from_str::<Vec<Value>>(&recorded(layout, "verdicts.json")).unwrap()
+        {
             let (folder, _) = server(layout, case["seed"].as_u64());
-            let (flag, name) =
-                (case["flags"][0].as_str().unwrap_or_default(), format!("{layout} {} {}", case["seed"], case["flags"]));
+            let (flag, name) = (
+                case["flags"][0].as_str().unwrap_or_default(),
+                format!("{layout} {} {}", case["seed"], case["flags"]),
+            );
             let check = folder.on_node(&format!("check --json {flag}"));
             let fails = |prefix| !check.blamed("fail", prefix).is_empty();
-            let setpci = folder.on_node(&format!("setpci-acs -n {flag}")).exits(0).out;
+            let setpci = folder
+                .on_node(&format!("setpci-acs -n {flag}"))
+                .exits(0)
+                .out;
             let ours = serde_json::json!([
                 check.code == 100,
                 check.blamed("fail", "acs."),
@@ -67,12 +78,25 @@ fn verdicts_and_fixes_are_those_of_rdma_topo() {
             );
             let grub = case["grub"].as_str().filter(|line| line.contains('@'));
             assert_eq!(
-                folder.on_node(&format!("write-grub-acs -n {flag}")).exits(0).out.lines().nth(1),
+                folder
+                    .on_node(&format!("write-grub-acs -n {flag}"))
+                    .exits(0)
+                    .out
+                    .lines()
+                    .nth(1),
                 grub,
                 "{name}"
             );
-            folder.on_node(&format!("setpci-acs --yes --force {flag}")).exits(0);
-            assert_eq!(folder.on_node(&format!("check --json {flag}")).blamed("fail", "acs."), NONE, "{name}");
+            folder
+                .on_node(&format!("setpci-acs --yes --force {flag}"))
+                .exits(0);
+            assert_eq!(
+                folder
+                    .on_node(&format!("check --json {flag}"))
+                    .blamed("fail", "acs."),
+                NONE,
+                "{name}"
+            );
         }
     }
 }
@@ -84,7 +108,9 @@ fn topo_and_dumps_are_in_rdma_topos_formats() {
     for layout in NVIDIA_LAYOUTS {
         let (folder, _) = server(layout, None);
         folder.write("theirs.json", recorded(layout, "dump.json"));
-        folder.on_node("dump --format rdma-topo -o ours.json").exits(0);
+        folder
+            .on_node("dump --format rdma-topo -o ours.json")
+            .exits(0);
         for source in ["--root node", "-F theirs.json", "-F ours.json"] {
             assert_eq!(
                 folder.sh(&format!("rdmascope {source} topo")).exits(0).out,
@@ -97,8 +123,8 @@ fn topo_and_dumps_are_in_rdma_topos_formats() {
                 "{layout} {source}"
             );
         }
-        let [ours, theirs] =
-            ["ours.json", "theirs.json"].map(|name| rdmascope::backend::files::open(&folder.path(name)).unwrap());
+        let [ours, theirs] = ["ours.json", "theirs.json"]
+            .map(|name| rdmascope::backend::files::open(&folder.path(name)).unwrap());
         assert!(ours == theirs, "{layout}");
     }
 }
@@ -108,18 +134,29 @@ fn topo_and_dumps_are_in_rdma_topos_formats() {
 fn on_hgx_exactly_the_gpu_and_nic_ports_that_redirect_fail() {
     for seed in [None].into_iter().chain((1..=12).map(Some)) {
         let (folder, damage) = server("hgx", seed);
-        let functions = folder.on_node("pci --json").json()["functions"].as_array().unwrap().clone();
+        let functions = folder.on_node("pci --json").json()["functions"]
+            .as_array()
+            .unwrap()
+            .clone();
         let is_above_pair = |port: &str| {
             functions.iter().any(|function| {
-                function["parent"] == port && ["gpu", "connectx"].contains(&function["role"].as_str().unwrap())
+                function["parent"] == port
+                    && ["gpu", "connectx"].contains(&function["role"].as_str().unwrap())
             })
         };
-        let damaged = damage.lines().map(|line| line.split(' ').collect::<Vec<_>>());
-        let redirecting =
-            damaged.filter(|words| u16::from_str_radix(&words[2][2..], 16).unwrap() & 0x2c != 0).map(|words| words[1]);
+        let damaged = damage
+            .lines()
+            .map(|line| line.split(' ').collect::<Vec<_>>());
+        let redirecting = damaged
+            .filter(|words| u16::from_str_radix(&words[2][2..], 16).unwrap() & 0x2c != 0)
+            .map(|words| words[1]);
         let mut expected: Vec<_> = redirecting.filter(|port| is_above_pair(port)).collect();
         expected.sort_unstable();
-        assert_eq!(folder.on_node("check --json").blamed("fail", ""), expected, "{seed:?}");
+        assert_eq!(
+            folder.on_node("check --json").blamed("fail", ""),
+            expected,
+            "{seed:?}"
+        );
     }
 }
 
@@ -130,7 +167,12 @@ fn sub_functions_take_their_parents_ids() {
     assert_eq!([&host["cpu"]["family"], &host["cpu"]["model"]], [6, 143]);
     for device in &host["rdma_devices"].as_array().unwrap()[9..=10] {
         assert_eq!(
-            [&device["kind"], &device["pci"], &device["vendor_id"], &device["device_id"]],
+            [
+                &device["kind"],
+                &device["pci"],
+                &device["vendor_id"],
+                &device["device_id"]
+            ],
             ["sf", "0000:14:00.0", "0x15b3", "0x1021"]
         );
     }
@@ -139,8 +181,10 @@ fn sub_functions_take_their_parents_ids() {
 #[test]
 #[ignore = "needs the packages that scripts/test installs"]
 fn every_form_of_a_server_gives_the_same_acs_findings() {
-    for (layout, seed) in
-        NVIDIA_LAYOUTS.into_iter().chain(["hgx"]).flat_map(|layout| [None, Some(3), Some(5)].map(|seed| (layout, seed)))
+    for (layout, seed) in NVIDIA_LAYOUTS
+        .into_iter()
+        .chain(["hgx"])
+        .flat_map(|layout| [None, Some(3), Some(5)].map(|seed| (layout, seed)))
     {
         let (folder, _) = server(layout, seed);
         let acs = |source: &str| {
@@ -148,9 +192,15 @@ fn every_form_of_a_server_gives_the_same_acs_findings() {
             ["fail", "warn", "unknown"].map(|status| ran.blamed(status, "acs."))
         };
         let expected = acs("--root node");
-        let makers = ["rdmascope --root node dump", "tar -cJ node", "tar -cj -C node sys proc"].map(str::to_owned);
-        for make in
-            makers.into_iter().chain(["-vvv", "-nnDvv", "-xxxx", "-nvvvxxxx"].map(|flags| format!("{LSPCI} {flags}")))
+        let makers = [
+            "rdmascope --root node dump",
+            "tar -cJ node",
+            "tar -cj -C node sys proc",
+        ]
+        .map(str::to_owned);
+        for make in makers
+            .into_iter()
+            .chain(["-vvv", "-nnDvv", "-xxxx", "-nvvvxxxx"].map(|flags| format!("{LSPCI} {flags}")))
         {
             folder.sh(&format!("{make} >copy")).exits(0);
             assert_eq!(acs("-F copy"), expected, "{layout} {seed:?} {make}");

@@ -13,12 +13,23 @@ struct Sshd {
 
 impl Sshd {
     fn start() -> Self {
-        let (folder, port) = (Folder::new(), TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port());
+        let (folder, port) = (
+            Folder::new(),
+            TcpListener::bind("127.0.0.1:0")
+                .unwrap()
+                .local_addr()
+                .unwrap()
+                .port(),
+        );
         folder.sh("for key in host user; do ssh-keygen -q -t ed25519 -N '' -f $key; done; [ $EUID != 0 ] || mkdir -p /run/sshd").exits(0);
         let here = folder.path("").display().to_string();
         folder.write("sshd_config", format!("ListenAddress 127.0.0.1:{port}\nHostKey {here}host\nAuthorizedKeysFile {here}user.pub\nStrictModes no\nPidFile none\nPasswordAuthentication no\n"));
         folder.write("ssh_config", format!("HostName 127.0.0.1\nPort {port}\nIdentityFile {here}user\nStrictHostKeyChecking no\nUserKnownHostsFile /dev/null\nLogLevel ERROR\n"));
-        let listener = folder.command("exec /usr/sbin/sshd -D -f $HERE/sshd_config").process_group(0).spawn().unwrap();
+        let listener = folder
+            .command("exec /usr/sbin/sshd -D -f $HERE/sshd_config")
+            .process_group(0)
+            .spawn()
+            .unwrap();
         let is_up = (0..500).any(|_| {
             TcpStream::connect(("127.0.0.1", port))
                 .inspect_err(|_| std::thread::sleep(std::time::Duration::from_millis(20)))
@@ -49,7 +60,10 @@ impl Drop for Sshd {
 fn a_dropped_connection_keeps_the_last_data_marked_stale() {
     let sshd = Sshd::start();
     assert_eq!(
-        sshd.folder.sh(&format!("{} pci", sshd.client())).exits(0).out,
+        sshd.folder
+            .sh(&format!("{} pci", sshd.client()))
+            .exits(0)
+            .out,
         sshd.folder.sh("rdmascope --demo pci").out
     );
     let mut pty = Pty::start(&sshd.folder.command(&sshd.client()), (100, 24));
@@ -61,7 +75,12 @@ fn a_dropped_connection_keeps_the_last_data_marked_stale() {
         .wait_for("--ssh is read-only");
     // The sshd process that serves this session.
     sshd.folder.sh("kill -KILL $(cat session)").exits(0);
-    pty.wait_for("STALE").press("3").wait_for("leaf-04").press("r").wait_for("swept").press("q");
+    pty.wait_for("STALE")
+        .press("3")
+        .wait_for("leaf-04")
+        .press("r")
+        .wait_for("swept")
+        .press("q");
     assert!(pty.child.wait().unwrap().success());
 }
 
@@ -73,7 +92,10 @@ fn clustershell_collects_dumps_that_compare() {
         "mkdir dumps; clush -w gpu[1-3] -o '-F ssh_config' --outdir dumps '{PROGRAM} --demo dump --hops 1' >/dev/null"
     );
     sshd.folder.sh(&collect).exits(0);
-    sshd.folder.sh("rdmascope diff dumps/*").exits(0).says("1 host (3 dumps) in agreement");
+    sshd.folder
+        .sh("rdmascope diff dumps/*")
+        .exits(0)
+        .says("1 host (3 dumps) in agreement");
 }
 
 #[test]
@@ -82,13 +104,22 @@ fn a_far_end_that_does_not_answer_is_given_up() {
     let folder = Folder::new();
     folder.write("mute", "echo 'Password:' >&2; exec sleep 100");
     folder.write("hung", "echo '{\"protocol\":1}'; exec sleep 100");
-    folder.write("noisy", "echo '{\"protocol\":1}'; while printf .; do sleep 1; done");
+    folder.write(
+        "noisy",
+        "echo '{\"protocol\":1}'; while printf .; do sleep 1; done",
+    );
     // With no terminal, nobody can be typing a password.
     let ask = |far_end: &str| {
-        folder.sh(&format!("timeout 40 setsid -w rdmascope --ssh gpu --ssh-command 'bash {far_end}' check"))
+        folder.sh(&format!(
+            "timeout 40 setsid -w rdmascope --ssh gpu --ssh-command 'bash {far_end}' check"
+        ))
     };
     std::thread::scope(|scope| {
-        scope.spawn(|| ask("mute").exits(2).says("gpu did not answer within 20s. It last printed: Password:"));
+        scope.spawn(|| {
+            ask("mute")
+                .exits(2)
+                .says("gpu did not answer within 20s. It last printed: Password:")
+        });
         scope.spawn(|| ask("hung").exits(2).says("gpu stopped answering"));
         scope.spawn(|| ask("noisy").exits(2).says("in place of an answer"));
     });

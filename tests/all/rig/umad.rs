@@ -19,7 +19,11 @@ fn boot(tree: &str, options: &str, steps: &[&str]) -> BTreeMap<String, String> {
 }
 
 fn json(text: &str) -> Value {
-    serde_json::Deserializer::from_str(text).into_iter().next().unwrap().unwrap_or_else(|_| panic!("{text}"))
+    serde_json::Deserializer::from_str(text)
+        .into_iter()
+        .next()
+        .unwrap()
+        .unwrap_or_else(|_| panic!("{text}"))
 }
 
 fn records(text: &str) -> Vec<&str> {
@@ -36,7 +40,8 @@ fn assert_says(text: &str, wanted: &str) {
 #[test]
 #[ignore = "needs the packages that scripts/test installs"]
 fn discover_counters_and_trace_agree_with_the_diags() {
-    let planted = format!(r#"--do 'PerformanceSet "{OWN_LEAF}"[3] PortCounters.SymbolErrorCounter=17'"#);
+    let planted =
+        format!(r#"--do 'PerformanceSet "{OWN_LEAF}"[3] PortCounters.SymbolErrorCounter=17'"#);
     let printed = boot(
         SMALL,
         &format!("--sm {planted}"),
@@ -51,15 +56,27 @@ fn discover_counters_and_trace_agree_with_the_diags() {
         ],
     );
     assert_eq!(records(&printed["discover"]).len(), 38);
-    assert_eq!(records(&printed["discover"]), records(&printed["ibnetdiscover"]));
+    assert_eq!(
+        records(&printed["discover"]),
+        records(&printed["ibnetdiscover"])
+    );
 
     let counters = json(&printed["counters"]);
     let ports = counters["ports"].as_array().unwrap();
     assert_eq!(counters["gaps"], serde_json::json!([]));
-    assert_eq!(ports.len().to_string(), printed["ibqueryerrors"].lines().next().unwrap());
-    let planted = ports.iter().find(|port| port["subject"] == "0xb8cef60300000210/3").unwrap();
+    assert_eq!(
+        ports.len().to_string(),
+        printed["ibqueryerrors"].lines().next().unwrap()
+    );
+    let planted = ports
+        .iter()
+        .find(|port| port["subject"] == "0xb8cef60300000210/3")
+        .unwrap();
     assert_eq!(planted["counters"]["symbol_error"], 17);
-    assert_says(&printed["ibqueryerrors"], "port 3: [SymbolErrorCounter == 17]");
+    assert_says(
+        &printed["ibqueryerrors"],
+        "port 3: [SymbolErrorCounter == 17]",
+    );
 
     assert_eq!(printed["trace"].lines().count(), 4);
     assert_eq!(printed["trace"], printed["ibtracert"]);
@@ -71,16 +88,25 @@ fn discover_counters_and_trace_agree_with_the_diags() {
 fn counters_go_by_the_default_p_key_wherever_it_is() {
     let steps = ["counters: rdmascope counters --json"];
     let moved = boot(SMALL, "--sm --pkeys 0x8001,0xffff", &steps);
-    assert_eq!(json(&moved["counters"])["ports"].as_array().unwrap().len(), 32 + 6 * 17);
+    assert_eq!(
+        json(&moved["counters"])["ports"].as_array().unwrap().len(),
+        32 + 6 * 17
+    );
     let missing = boot(SMALL, "--sm --pkeys 0x8001", &steps);
-    assert_says(&missing["counters"], "mlx5_0 is not in the default partition");
+    assert_says(
+        &missing["counters"],
+        "mlx5_0 is not in the default partition",
+    );
 }
 
 #[test]
 #[ignore = "needs the packages that scripts/test installs"]
 fn a_first_adapter_in_init_costs_no_counters_and_a_dead_or_hung_manager_fails() {
-    let wait_for =
-        |state: &str| format!("until grep -q {state} /sys/class/infiniband/mlx5_0/ports/1/state; do sleep 0.1; done");
+    let wait_for = |state: &str| {
+        format!(
+            "until grep -q {state} /sys/class/infiniband/mlx5_0/ports/1/state; do sleep 0.1; done"
+        )
+    };
     let relink = format!(
         r#"echo 'Unlink "{OWN_LEAF}"[1]' >$CONSOLE; {}; echo 'ReLink "{OWN_LEAF}"[1]' >$CONSOLE; {}"#,
         wait_for("DOWN"),
@@ -88,7 +114,9 @@ fn a_first_adapter_in_init_costs_no_counters_and_a_dead_or_hung_manager_fails() 
     );
     let printed = boot(
         SMALL,
-        &format!("{FIRST} {SECOND} --add $(dirname $(command -v with-kernel))/../../target/rig/usr/sbin/opensm"),
+        &format!(
+            "{FIRST} {SECOND} --add $(dirname $(command -v with-kernel))/../../target/rig/usr/sbin/opensm"
+        ),
         &[
             "start: opensm -s 0 -d2 -f /tmp/log >/dev/null & until grep -qs 'SUBNET UP' /tmp/log; do sleep 0.1; done",
             "alive: rdmascope check; echo exit $?",
@@ -100,9 +128,18 @@ fn a_first_adapter_in_init_costs_no_counters_and_a_dead_or_hung_manager_fails() 
         ],
     );
     assert_says(&printed["alive"], "exit 0");
-    assert_says(&printed["hung"], "FAIL\tNo master subnet manager: the one on gpu0000 mlx5_0 does not answer");
-    assert_says(&printed["dead"], "FAIL\tNo master subnet manager: the one on gpu0000 mlx5_0 has stopped");
-    assert_eq!(json(&printed["init"])["ports"].as_array().unwrap().len(), 31 + 6 * 17);
+    assert_says(
+        &printed["hung"],
+        "FAIL\tNo master subnet manager: the one on gpu0000 mlx5_0 does not answer",
+    );
+    assert_says(
+        &printed["dead"],
+        "FAIL\tNo master subnet manager: the one on gpu0000 mlx5_0 has stopped",
+    );
+    assert_eq!(
+        json(&printed["init"])["ports"].as_array().unwrap().len(),
+        31 + 6 * 17
+    );
     assert_says(&printed["trace"], "by the forwarding tables");
     assert_says(&printed["alone"], "need a local port with an Active link");
 }
@@ -110,11 +147,20 @@ fn a_first_adapter_in_init_costs_no_counters_and_a_dead_or_hung_manager_fails() 
 #[test]
 #[ignore = "needs the packages that scripts/test installs"]
 fn a_reply_that_takes_700_ms_is_accepted() {
-    let steps =
-        ["discover: rdmascope discover", "ibnetdiscover: ibnetdiscover", "hasty: rdmascope discover -H -t 50 | wc -l"];
+    let steps = [
+        "discover: rdmascope discover",
+        "ibnetdiscover: ibnetdiscover",
+        "hasty: rdmascope discover -H -t 50 | wc -l",
+    ];
     let printed = boot(SMALL, "--slow 1,2", &steps);
-    assert_eq!(records(&printed["discover"]), records(&printed["ibnetdiscover"]));
-    assert_says(&printed["hasty"], "port 2 is up, but its neighbour was not reached");
+    assert_eq!(
+        records(&printed["discover"]),
+        records(&printed["ibnetdiscover"])
+    );
+    assert_says(
+        &printed["hasty"],
+        "port 2 is up, but its neighbour was not reached",
+    );
 }
 
 #[test]
@@ -129,12 +175,24 @@ fn losing_our_own_cable_or_device_stops_the_sweep_and_names_it() {
     let pulled = during_sweep(&format!(r#"echo 'Unlink "{OWN_LEAF}"[1]' >$CONSOLE"#));
     let relink = format!(r#"echo 'ReLink "{OWN_LEAF}"[1]' >$CONSOLE; sleep 0.5"#);
     let removed = during_sweep("echo 0000:00:10.0 >/sys/bus/pci/drivers/fakehca/unbind");
-    let printed = boot(SMALL, "--slow 1", &[&format!("pulled: {pulled}"), &format!("removed: {relink}; {removed}")]);
-    assert_says(&printed["pulled"], "the local port, mlx5_0 port 1, went down");
+    let printed = boot(
+        SMALL,
+        "--slow 1",
+        &[
+            &format!("pulled: {pulled}"),
+            &format!("removed: {relink}; {removed}"),
+        ],
+    );
+    assert_says(
+        &printed["pulled"],
+        "the local port, mlx5_0 port 1, went down",
+    );
     assert_says(&printed["removed"], "the local device mlx5_0 was removed");
     for text in printed.values() {
         assert!(
-            text.ends_with("exit 3") && !text.contains("neighbour") && !text.contains("stopped answering"),
+            text.ends_with("exit 3")
+                && !text.contains("neighbour")
+                && !text.contains("stopped answering"),
             "{text}"
         );
     }

@@ -19,7 +19,11 @@ use tempfile::TempDir;
 pub const PROGRAM: &str = env!("CARGO_BIN_EXE_rdmascope");
 
 pub const EVERYTHING: [Part; 7] = [
-    Part::Pci { depth: Depth::Whole, wait_for_vpd: true, afresh: true },
+    Part::Pci {
+        depth: Depth::Whole,
+        wait_for_vpd: true,
+        afresh: true,
+    },
     Part::Host,
     Part::ALL_RDMA,
     Part::Congestion,
@@ -37,7 +41,12 @@ pub fn fixture(name: &str) -> String {
 }
 
 pub fn seeded(cases: u32) -> Config {
-    Config { cases, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() }
+    Config {
+        cases,
+        rng_seed: RngSeed::Fixed(7),
+        failure_persistence: None,
+        ..Config::default()
+    }
 }
 
 #[derive(Debug)]
@@ -49,9 +58,16 @@ pub struct Ran {
 
 impl Ran {
     pub fn of(command: &mut Command) -> Self {
-        let output = command.stdin(Stdio::null()).output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+        let output = command
+            .stdin(Stdio::null())
+            .output()
+            .unwrap_or_else(|error| panic!("{command:?}: {error}"));
         let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
-        Self { code: output.status.code().unwrap_or(-1), out: text(output.stdout), err: text(output.stderr) }
+        Self {
+            code: output.status.code().unwrap_or(-1),
+            out: text(output.stdout),
+            err: text(output.stderr),
+        }
     }
 
     #[track_caller]
@@ -62,7 +78,12 @@ impl Ran {
 
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
-        assert!(self.out.contains(text) || self.err.contains(text), "no '{text}' in:\n{}\n{}", self.out, self.err);
+        assert!(
+            self.out.contains(text) || self.err.contains(text),
+            "no '{text}' in:\n{}\n{}",
+            self.out,
+            self.err
+        );
         self
     }
 
@@ -74,10 +95,12 @@ impl Ran {
     /// The first subject of each finding with that status and an id that starts so.
     pub fn blamed(&self, status: &str, prefix: &str) -> Vec<String> {
         let findings = self.json()["findings"].as_array().unwrap().clone();
-        let wanted =
-            findings.iter().filter(|each| each["status"] == status && each["id"].as_str().unwrap().starts_with(prefix));
-        let mut subjects: Vec<_> =
-            wanted.map(|each| each["subjects"][0].as_str().unwrap_or_default().to_owned()).collect();
+        let wanted = findings.iter().filter(|each| {
+            each["status"] == status && each["id"].as_str().unwrap().starts_with(prefix)
+        });
+        let mut subjects: Vec<_> = wanted
+            .map(|each| each["subjects"][0].as_str().unwrap_or_default().to_owned())
+            .collect();
         subjects.sort();
         subjects
     }
@@ -129,7 +152,11 @@ impl Folder {
             std::env::var("PATH").unwrap()
         );
         let mut command = Command::new("bash");
-        command.args(["--norc", "-c", script]).current_dir(self.0.path()).env("PATH", path).env("HERE", self.0.path());
+        command
+            .args(["--norc", "-c", script])
+            .current_dir(self.0.path())
+            .env("PATH", path)
+            .env("HERE", self.0.path());
         command.env_remove("SUDO_UID").env_remove("NO_COLOR");
         command
     }
@@ -149,7 +176,9 @@ pub fn source_of(scene: Scene) -> Source {
 }
 
 pub fn snapshot_of(scene: Scene) -> Snapshot {
-    source_of(scene).collect(&EVERYTHING, &Default::default()).unwrap()
+    source_of(scene)
+        .collect(&EVERYTHING, &Default::default())
+        .unwrap()
 }
 
 pub fn analyse(snapshot: Snapshot) -> Arc<Analysis> {
@@ -159,10 +188,18 @@ pub fn analyse(snapshot: Snapshot) -> Arc<Analysis> {
 /// Each finding no better than `mildest`, as "STATUS id first-subject".
 pub fn findings(analysis: &Analysis, mildest: Status) -> Vec<String> {
     let line = |finding: &rdmascope::checks::Finding| {
-        let subject = finding.subjects.first().map_or(String::new(), |subject| format!(" {subject}"));
+        let subject = finding
+            .subjects
+            .first()
+            .map_or(String::new(), |subject| format!(" {subject}"));
         format!("{} {}{subject}", finding.status.name(), finding.rule.id)
     };
-    analysis.verdict.all().filter(|finding| finding.status <= mildest).map(line).collect()
+    analysis
+        .verdict
+        .all()
+        .filter(|finding| finding.status <= mildest)
+        .map(line)
+        .collect()
 }
 
 pub fn problems(analysis: &Analysis) -> Vec<String> {

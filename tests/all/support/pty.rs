@@ -20,24 +20,37 @@ pub struct Pty {
 
 impl Pty {
     pub fn start(command: &Command, (cols, rows): (u16, u16)) -> Self {
-        let pair = portable_pty::native_pty_system().openpty(PtySize { rows, cols, ..PtySize::default() }).unwrap();
+        let pair = portable_pty::native_pty_system()
+            .openpty(PtySize {
+                rows,
+                cols,
+                ..PtySize::default()
+            })
+            .unwrap();
         let mut builder = CommandBuilder::new(command.get_program());
         builder.args(command.get_args());
-        command.get_current_dir().into_iter().for_each(|folder| builder.cwd(folder));
+        command
+            .get_current_dir()
+            .into_iter()
+            .for_each(|folder| builder.cwd(folder));
         for (name, value) in command.get_envs() {
             match value {
                 Some(value) => builder.env(name, value),
                 None => builder.env_remove(name),
             }
         }
-        let (mut reader, (sender, output)) = (pair.master.try_clone_reader().unwrap(), mpsc::channel());
+        let (mut reader, (sender, output)) =
+            (pair.master.try_clone_reader().unwrap(), mpsc::channel());
         std::thread::spawn(move || {
             let mut buffer = [0; 1 << 16];
             while let Ok(count @ 1..) = reader.read(&mut buffer) {
                 let _ = sender.send((Instant::now(), buffer[..count].to_vec()));
             }
         });
-        let (child, keyboard) = (pair.slave.spawn_command(builder).unwrap(), pair.master.take_writer().unwrap());
+        let (child, keyboard) = (
+            pair.slave.spawn_command(builder).unwrap(),
+            pair.master.take_writer().unwrap(),
+        );
         Self {
             child,
             _master: pair.master,
@@ -49,13 +62,18 @@ impl Pty {
     }
 
     pub fn press(&mut self, keys: &str) -> &mut Self {
-        self.keyboard.write_all(keys.as_bytes()).and_then(|()| self.keyboard.flush()).unwrap();
+        self.keyboard
+            .write_all(keys.as_bytes())
+            .and_then(|()| self.keyboard.flush())
+            .unwrap();
         self
     }
 
     /// Takes in one burst of output, if it comes within `patience`.
     pub fn receive(&mut self, patience: Duration) -> bool {
-        let Ok((time, bytes)) = self.output.recv_timeout(patience) else { return false };
+        let Ok((time, bytes)) = self.output.recv_timeout(patience) else {
+            return false;
+        };
         self.parser.process(&bytes);
         self.received_at = time;
         true
