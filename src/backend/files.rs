@@ -1,7 +1,8 @@
 //! Opens the user's files.
 
+use crate::data::Section;
 use crate::formats::{self, ReadError};
-use crate::snapshot::{Section, Snapshot};
+use crate::snapshot::Snapshot;
 use anyhow::{Context, Result, bail};
 use rustc_hash::FxHashSet;
 use std::fs::File;

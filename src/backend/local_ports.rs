@@ -1,11 +1,11 @@
 //! The local ports that MADs can leave by, and why the others cannot be used.
 
 use super::SweepOptions;
-use crate::collect::RUN_AS_ROOT;
-use crate::model::nvswitch::NvswitchManagers;
-use crate::snapshot::pci::{MELLANOX, has_vf_ids};
-use crate::snapshot::rdma::{RdmaDevice, RdmaPort};
-use crate::snapshot::{Coverage, Gap, Guid, Text, shell_word};
+use crate::data::advice::RUN_AS_ROOT;
+use crate::data::nvswitch::NvswitchManagers;
+use crate::data::pci::{MELLANOX, has_vf_ids};
+use crate::data::rdma::{RdmaDevice, RdmaPort};
+use crate::data::{Coverage, Gap, Guid, Text, shell_word};
 use anyhow::{Result, bail};
 use itertools::Itertools;
 use nix::libc::{EACCES, EINVAL, EIO, ENODEV, ENXIO, EPERM, EPROTONOSUPPORT};

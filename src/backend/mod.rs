@@ -1,6 +1,7 @@
 //! Where snapshots come from, and the threads that keep the explorer's up to date.
 
 pub mod files;
+mod keys;
 mod local_ports;
 mod node;
 mod protocol;
@@ -11,6 +12,7 @@ mod ssh;
 mod subnets;
 mod sudo;
 mod sweep_options;
+mod umad;
 pub mod worker;
 
 pub use node::Node;
@@ -21,11 +23,11 @@ pub use ssh::Ssh;
 pub use sweep_options::{SweepChoices, SweepOptions, TIMEOUTS, WINDOWS};
 
 use crate::change::Machine;
-use crate::collect::pci::Depth;
+use crate::data::fabric::PortRef;
 use crate::mad::Progress;
 use crate::mad::route::Trace;
 use crate::snapshot::Snapshot;
-use crate::snapshot::fabric::PortRef;
+use crate::snapshot::pci::Depth;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;

@@ -4,16 +4,18 @@ use super::Part;
 use super::SweepOptions;
 use super::subnets::{Network, Subnets};
 use crate::change::{Machine, interrupted};
-use crate::collect::vpd::VpdCache;
-use crate::collect::{self, Disk, Files};
+use crate::data::Section;
+use crate::data::fabric::PortRef;
+use crate::data::nvswitch::NvswitchManagers;
+use crate::data::pci::{MELLANOX, Pci};
+use crate::data::rdma::{DeviceKind, RdmaDevice};
+use crate::files::{Disk, Files};
 use crate::mad::Progress;
 use crate::mad::route::Trace;
-use crate::model::nvswitch::NvswitchManagers;
 use crate::sim::{SimulatedNode, demo};
-use crate::snapshot::fabric::PortRef;
-use crate::snapshot::pci::{MELLANOX, Pci};
-use crate::snapshot::rdma::{DeviceKind, RdmaDevice};
-use crate::snapshot::{Section, Snapshot};
+use crate::snapshot::Snapshot;
+use crate::snapshot::vpd::VpdCache;
+use crate::snapshot::{self};
 use anyhow::Result;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -92,10 +94,10 @@ impl Node {
         let (known, was_in_full) = &mut *locked(&self.rdma);
         let is_recent = known
             .time
-            .is_some_and(|time| crate::snapshot::now().abs_diff(time) < 50);
+            .is_some_and(|time| crate::data::now().abs_diff(time) < 50);
         *was_in_full |= in_full;
         if in_full || !is_recent {
-            *known = collect::rdma::read(
+            *known = snapshot::rdma::read(
                 &*self.machine,
                 if in_full { &[] } else { known },
                 *was_in_full,
@@ -121,7 +123,7 @@ impl Node {
         let (files, mut snapshot) = (&*self.machine as &dyn Files, Snapshot::default());
         match part {
             Part::Host => {
-                snapshot.host = collect::host::read(files);
+                snapshot.host = snapshot::host::read(files);
                 Arc::make_mut(&mut snapshot.host.data).interrupted_changes =
                     interrupted::while_idle(self.machine());
             }
@@ -135,7 +137,7 @@ impl Node {
                 } else {
                     locked(&self.pci).clone()
                 };
-                snapshot.pci = collect::pci::read(files, depth, &earlier);
+                snapshot.pci = snapshot::pci::read(files, depth, &earlier);
                 self.vpd.attach(
                     &self.files(),
                     &mut snapshot.pci,
@@ -149,12 +151,12 @@ impl Node {
             }
             Part::Rdma { in_full } => snapshot.rdma = self.rdma(in_full),
             Part::Congestion => {
-                snapshot.congestion = collect::congestion::read(files, &self.rdma(false))
+                snapshot.congestion = snapshot::congestion::read(files, &self.rdma(false))
             }
             Part::Activity => {
                 let devices = self.rdma(false);
                 let managers = self.nvswitch_managers(&devices);
-                snapshot.activity = collect::activity::read(
+                snapshot.activity = snapshot::activity::read(
                     files,
                     devices.iter().filter(|device| !managers.has_device(device)),
                 );

@@ -1,9 +1,10 @@
 //! What `--ssh` and `serve` say to each other: one JSON object a line. No message changes anything.
 
 use super::{Part, SweepOptions};
+use crate::data::fabric::PortRef;
+use crate::data::{Guid, Text};
 use crate::mad::route::Trace;
-use crate::snapshot::fabric::PortRef;
-use crate::snapshot::{Guid, Snapshot, Text};
+use crate::snapshot::Snapshot;
 use serde::{Deserialize, Serialize};
 use std::io::{self, BufRead, Read, Write};
 

@@ -2,7 +2,7 @@
 
 use super::sudo::SudoUser;
 use crate::change::Draft;
-use crate::collect::MOST_LINKS;
+use crate::files::MOST_LINKS;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use nix::fcntl::{self, AtFlags, OFlag};

@@ -3,8 +3,8 @@
 use super::SweepOptions;
 use super::node::locked;
 use super::protocol::{self, Answer, Hello, Request, Response, VERSION};
+use crate::data::Text;
 use crate::formats::TEXT_LIMIT;
-use crate::snapshot::Text;
 use anyhow::{Context, Result, anyhow, bail};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;

@@ -2,20 +2,21 @@
 
 use super::SweepOptions;
 use super::local_ports::{self, Candidate, LocalPort};
-use crate::collect::keys::{self, Membership};
-use crate::collect::{Disk, Files, umad};
+use super::umad;
+use crate::backend::keys::{self, Membership};
+use crate::data::counters::FabricSample;
+use crate::data::fabric::{Fabric, Origin, PortRef, PortState, Skipped};
+use crate::data::nvswitch::NvswitchManagers;
+use crate::data::rdma::RdmaDevice;
+use crate::data::{Coverage, Gap, Section, Text, counted, now};
+use crate::files::{Disk, Files};
 use crate::mad::keys::Keys;
 use crate::mad::route::{self, Trace};
 use crate::mad::umad::{Agent, Umad};
 use crate::mad::{Egress, Progress, Session, Transport, pma, sweep};
 use crate::model::graph::node_name;
-use crate::model::nvswitch::NvswitchManagers;
 use crate::sim::subnet::Subnet;
 use crate::sim::wire::{Faults, Wire};
-use crate::snapshot::counters::FabricSample;
-use crate::snapshot::fabric::{Fabric, Origin, PortRef, PortState, Skipped};
-use crate::snapshot::rdma::RdmaDevice;
-use crate::snapshot::{Coverage, Gap, Section, Text, counted, now};
 use anyhow::{Result, anyhow};
 use itertools::Itertools;
 use nix::fcntl::OFlag;

@@ -1,10 +1,10 @@
 //! Plans writes to ACS control registers.
 
 use super::{Cell, Kind, Place, Plan, Step};
+use crate::data::config;
 use crate::model::Model;
 use crate::model::acs::{self, Correction, REDIRECT};
 use crate::model::layout;
-use crate::snapshot::config;
 use itertools::Itertools;
 
 /// The registers to change. Those that only draw a warning are left alone unless `with_warnings`.

@@ -1,16 +1,16 @@
 //! Plans a change of congestion parameters, and refuses what the driver would get wrong in silence.
 
 use super::{Cell, Kind, Place, Plan, Refusal, Step};
+use crate::data::{PciAddress, shell_word};
 use crate::model::parameters;
 use crate::model::tunables::{Tunable, Tunables};
-use crate::snapshot::{PciAddress, shell_word};
 use itertools::Itertools;
 use std::collections::BTreeMap;
 
 pub const ALGORITHM_CAVEAT: &str = "A value that reads back may still have no effect: the firmware may run another algorithm, which cannot be seen from here.";
 
 /// The values wanted, by the kernel's name for the device and then by parameter.
-pub type Wishes = BTreeMap<crate::snapshot::Text, BTreeMap<String, u32>>;
+pub type Wishes = BTreeMap<crate::data::Text, BTreeMap<String, u32>>;
 
 /// The closest of `known` to `typed`, as the end of a sentence.
 fn suggestion<'a>(typed: &str, known: impl Iterator<Item = &'a str>) -> String {

@@ -3,8 +3,8 @@
 use super::journal::{Entry, Journal};
 use super::transaction::LOCK;
 use super::{Kind, Machine};
-use crate::collect::host::boot_id;
-use crate::snapshot::host::InterruptedChange;
+use crate::data::host::InterruptedChange;
+use crate::snapshot::host::boot_id;
 
 /// For a reader, which must not take a change that is under way for an interrupted one.
 pub fn while_idle(machine: &dyn Machine) -> Vec<InterruptedChange> {

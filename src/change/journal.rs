@@ -2,8 +2,8 @@
 
 use super::step::explain;
 use super::{Kind, Machine, Refusal, Step};
-use crate::collect::Files;
-use crate::snapshot::{Millis, Text};
+use crate::data::{Millis, Text};
+use crate::files::Files;
 use serde::{Deserialize, Serialize};
 use std::io::ErrorKind;
 

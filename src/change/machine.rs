@@ -1,7 +1,7 @@
 //! The writes that a change needs, and how they are done on disk.
 
 use super::draft::{Draft, clear_abandoned_drafts};
-use crate::collect::{Disk, Files, MOST_LINKS};
+use crate::files::{Disk, Files, MOST_LINKS};
 use nix::fcntl::OFlag;
 use nix::sys::stat::{Mode, mkdirat};
 use std::fs::{File, Permissions, TryLockError};

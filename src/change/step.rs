@@ -1,9 +1,10 @@
 //! A plan, and its steps. A step is what one write changes: a parameter, a coupled pair or a register.
 
 use super::Machine;
-use crate::collect::{Files, congestion};
+use crate::data::{Text, config};
+use crate::files::Files;
 use crate::model::parameters;
-use crate::snapshot::{Text, config};
+use crate::snapshot::congestion;
 use serde::{Deserialize, Serialize};
 use std::io;
 

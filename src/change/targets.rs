@@ -2,10 +2,10 @@
 
 use super::Refusal;
 use super::congestion::{Wishes, check_width, find_parameter};
+use crate::data::Text;
 use crate::formats::profile::{Device, Setting};
 use crate::model::parameters;
 use crate::model::tunables::{Tunable, Tunables};
-use crate::snapshot::Text;
 use itertools::Itertools;
 use std::collections::BTreeMap;
 

@@ -3,9 +3,9 @@
 use super::journal::{Entry, Journal};
 use super::step::explain;
 use super::{Cell, Kind, Lock, Machine, Plan, Refusal, Step, interrupted};
-use crate::collect::host::boot_id;
-use crate::snapshot::host::InterruptedChange;
-use crate::snapshot::now;
+use crate::data::host::InterruptedChange;
+use crate::data::now;
+use crate::snapshot::host::boot_id;
 
 /// Not in /run/lock, where any user could make the file first and hold it.
 pub(super) const LOCK: &str = "/run/rdmascope/change.lock";

@@ -2,11 +2,11 @@
 
 use super::finding::{Findings, Status};
 use super::rules::*;
+use crate::data::counted;
 use crate::model::acs::{self, Correction, REDIRECT, Reason, bit_names, setpci_line};
 use crate::model::layout::{Kind, Mode};
 use crate::model::tree::Id;
 use crate::model::{Model, Role};
-use crate::snapshot::counted;
 use itertools::Itertools;
 
 pub fn check(model: &Model, found: &mut Findings) {
@@ -76,7 +76,7 @@ pub fn check(model: &Model, found: &mut Findings) {
                 )
                 .advise(format!(
                     "As root on the node, run: {}",
-                    crate::formats::ASK_FOR_ALL
+                    crate::data::advice::ASK_FOR_ALL
                 )),
         };
         finding.affects(tree, hidden);

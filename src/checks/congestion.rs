@@ -2,10 +2,10 @@
 
 use super::finding::{Findings, Status, Subject};
 use super::rules::*;
+use crate::data::counters::{OUT_OF_SEQUENCE, RETRANSMISSIONS};
+use crate::data::shell_word;
 use crate::model::Model;
 use crate::model::activity::{CNPS_HANDLED, CNPS_IGNORED, ECN_MARKS, History};
-use crate::snapshot::counters::{OUT_OF_SEQUENCE, RETRANSMISSIONS};
-use crate::snapshot::shell_word;
 use itertools::Itertools;
 use std::collections::BTreeMap;
 

@@ -2,9 +2,10 @@
 
 use super::finding::{Finding, Findings, Status};
 use super::rules::*;
-use crate::formats::{ASK_FOR_ALL, ASK_FOR_FABRIC, ASK_FOR_PCI};
+use crate::data::advice::{ASK_FOR_ALL, ASK_FOR_FABRIC, ASK_FOR_PCI};
+use crate::data::{Coverage, counted};
 use crate::model::Model;
-use crate::snapshot::{Coverage, Snapshot, counted};
+use crate::snapshot::Snapshot;
 
 pub fn check(model: &Model, fabric: &[Finding], found: &mut Findings) {
     let snapshot = &model.snapshot;

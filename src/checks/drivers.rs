@@ -3,10 +3,10 @@
 use super::finding::{Findings, Status, Subject};
 use super::pcie::name_or_count;
 use super::rules::*;
+use crate::data::counted;
+use crate::data::rdma::DeviceKind;
 use crate::model::tree::Id;
 use crate::model::{Model, Role, most_common};
-use crate::snapshot::counted;
-use crate::snapshot::rdma::DeviceKind;
 use itertools::Itertools;
 
 pub fn check(model: &Model, found: &mut Findings) {

@@ -2,11 +2,11 @@
 
 use super::finding::{CROWD, Findings, Status, Subject};
 use super::rules::*;
+use crate::data::counted;
+use crate::data::counters;
+use crate::data::fabric::PortRef;
 use crate::model::Model;
 use crate::model::graph::Graph;
-use crate::snapshot::counted;
-use crate::snapshot::counters;
-use crate::snapshot::fabric::PortRef;
 use itertools::Itertools;
 
 pub fn check(model: &Model, found: &mut Findings) {

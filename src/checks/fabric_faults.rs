@@ -2,10 +2,10 @@
 
 use super::finding::{CROWD, Findings, Status, Subject};
 use super::rules::*;
+use crate::data::counted;
+use crate::data::fabric::{Fabric, Port, PortRef, PortState, Unreached};
+use crate::data::rate::Rate;
 use crate::model::graph::Graph;
-use crate::snapshot::counted;
-use crate::snapshot::fabric::{Fabric, Port, PortRef, PortState, Unreached};
-use crate::snapshot::rate::Rate;
 use itertools::Itertools;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -91,7 +91,7 @@ fn check_guids(graph: &Graph, found: &mut Findings) {
         .collect_vec();
     for (noun, sorted) in [("node", &nodes), ("port", &ports)] {
         // Some adapters give all their ports one GUID.
-        let is_shared = |group: &&[(crate::snapshot::Guid, PortRef)]| {
+        let is_shared = |group: &&[(crate::data::Guid, PortRef)]| {
             group[0].0.0 != 0 && group[0].1.0 != group[group.len() - 1].1.0
         };
         for group in sorted.chunk_by(|a, b| a.0 == b.0).filter(is_shared) {

@@ -2,10 +2,10 @@
 
 use super::finding::{CROWD, Findings, Status, Subject};
 use super::rules::{NO_SM, SEVERAL_SMS, STUCK};
+use crate::data::counted;
+use crate::data::fabric::{Manager, ManagerState, PortRef, PortState};
 use crate::model::graph::Graph;
 use crate::model::most_common;
-use crate::snapshot::counted;
-use crate::snapshot::fabric::{Manager, ManagerState, PortRef, PortState};
 use itertools::Itertools;
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -3,11 +3,11 @@
 use super::fabric_faults::rate_and_best;
 use super::finding::{Findings, Status, Subject};
 use super::rules::*;
+use crate::data::counted;
+use crate::data::fabric::{NodeId, PortRef};
+use crate::data::rate::Rate;
 use crate::model::graph::Graph;
 use crate::model::most_common;
-use crate::snapshot::counted;
-use crate::snapshot::fabric::{NodeId, PortRef};
-use crate::snapshot::rate::Rate;
 use itertools::Itertools;
 use std::collections::{BTreeMap, BTreeSet};
 

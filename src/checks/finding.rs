@@ -1,10 +1,10 @@
 //! What a rule has to say.
 
 use super::rules::Rule;
+use crate::data::fabric::{NodeId, PortRef};
+use crate::data::{Guid, PciAddress, Text, counted};
 use crate::model::graph::Graph;
 use crate::model::tree::{Id, Tree};
-use crate::snapshot::fabric::{NodeId, PortRef};
-use crate::snapshot::{Guid, PciAddress, Text, counted};
 use itertools::Itertools;
 use std::fmt;
 

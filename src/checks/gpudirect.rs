@@ -3,10 +3,10 @@
 use super::finding::{Findings, Status};
 use super::pcie::name_or_count;
 use super::rules::*;
+use crate::data::counted;
 use crate::model::layout::Kind;
 use crate::model::tree::Id;
 use crate::model::{AMD, Model, NVIDIA, Role};
-use crate::snapshot::counted;
 
 use itertools::Itertools;
 
@@ -60,7 +60,7 @@ fn check_layout(model: &Model, found: &mut Findings) {
             .affects(tree, layout.unmatched.clone())
             .advise(format!(
                 "As root on the node, run: {}",
-                crate::formats::ASK_FOR_ALL
+                crate::data::advice::ASK_FOR_ALL
             ));
     }
     found.passed(

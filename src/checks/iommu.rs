@@ -3,10 +3,10 @@
 use super::finding::{Findings, Status};
 use super::pcie::name_or_count;
 use super::rules::*;
+use crate::data::command_line::without_secrets;
 use crate::model::layout::{Kind, Mode};
 use crate::model::tree::Id;
 use crate::model::{Model, Role, acs};
-use crate::snapshot::command_line::without_secrets;
 use itertools::Itertools;
 
 pub fn check(model: &Model, found: &mut Findings) {
@@ -30,7 +30,7 @@ pub fn check(model: &Model, found: &mut Findings) {
                 Status::Note,
                 "This file lacks IOMMU groups, so they were not checked",
             )
-            .advise(format!("Ask for: {}", crate::formats::ASK_FOR_ALL));
+            .advise(format!("Ask for: {}", crate::data::advice::ASK_FOR_ALL));
     }
     check_mode(model, found);
 }

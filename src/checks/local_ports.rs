@@ -3,12 +3,12 @@
 use super::FabricVerdict;
 use super::finding::{Findings, Status, Subject};
 use super::rules::*;
+use crate::data::counters;
+use crate::data::fabric::PortState;
+use crate::data::rdma::{DeviceKind, RdmaDevice, RdmaPort};
+use crate::data::{PciAddress, shell_word};
 use crate::model::Model;
 use crate::model::activity::History;
-use crate::snapshot::counters;
-use crate::snapshot::fabric::PortState;
-use crate::snapshot::rdma::{DeviceKind, RdmaDevice, RdmaPort};
-use crate::snapshot::{PciAddress, shell_word};
 use itertools::Itertools;
 
 type Local<'a> = (&'a RdmaDevice, &'a RdmaPort);

@@ -18,9 +18,9 @@ pub mod rules;
 
 pub use finding::{Finding, Status, Subject};
 
+use crate::data::fabric::{NodeId, PortRef};
 use crate::model::Model;
 use crate::model::graph::Graph;
-use crate::snapshot::fabric::{NodeId, PortRef};
 use finding::Findings;
 use std::sync::Arc;
 

@@ -2,10 +2,10 @@
 
 use super::finding::{Findings, Status};
 use super::rules::*;
+use crate::data::counted;
+use crate::data::pci::AerCounts;
 use crate::model::tree::{Hop, Id, LinkRate, Tree};
 use crate::model::{Model, Role};
-use crate::snapshot::counted;
-use crate::snapshot::pci::AerCounts;
 use itertools::Itertools;
 use std::collections::BTreeMap;
 

@@ -7,7 +7,7 @@ use super::context::{Context, check_virt_flags};
 use super::output::{Output, say};
 use crate::backend::Part;
 use crate::change::{Kind, acs};
-use crate::formats::ASK_FOR_PCI;
+use crate::data::advice::ASK_FOR_PCI;
 use crate::model::Model;
 use crate::model::acs::{is_blind, requirements, setpci_line};
 use crate::model::layout::{self, Mode};

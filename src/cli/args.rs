@@ -1,7 +1,7 @@
 //! The arguments, checked once.
 
 use crate::backend::{SweepChoices, TIMEOUTS, WINDOWS};
-use crate::collect::keys::parse_key;
+use crate::data::parse_integer;
 use anyhow::{Result, bail};
 use clap::builder::RangedU64ValueParser;
 use clap::{
@@ -458,7 +458,7 @@ impl Shared {
 
     pub fn sweep_choices(&self) -> Result<SweepChoices> {
         // Parsed here and not by clap, whose error would repeat the key.
-        let m_key = match self.m_key.as_deref().map(parse_key) {
+        let m_key = match self.m_key.as_deref().map(parse_integer) {
             Some(None) => {
                 bail!("-y needs the M_Key as a number, such as 0x1f. To skip a question, use --yes")
             }

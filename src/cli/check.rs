@@ -6,9 +6,9 @@ use super::context::{Context, check_virt_flags};
 use super::output::{Output, say};
 use crate::backend::Part;
 use crate::checks::{Status, Verdict};
+use crate::data::shell_word;
 use crate::report::json::{self, Each};
 use crate::report::{Analysis, Details, findings, paths};
-use crate::snapshot::shell_word;
 use anyhow::Result;
 use std::io::{IsTerminal, Write};
 

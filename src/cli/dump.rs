@@ -5,9 +5,9 @@ use super::args::{DumpArgs, DumpFormat};
 use super::context::{Context, report_shortfalls};
 use super::output::{Output, say};
 use crate::backend::{Part, save};
-use crate::collect::pci::Depth;
+use crate::data::counted;
 use crate::formats::{dump, rdma_topo};
-use crate::snapshot::counted;
+use crate::snapshot::pci::Depth;
 use anyhow::{Context as _, Result, bail};
 use std::io::Write;
 

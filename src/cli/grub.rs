@@ -121,7 +121,7 @@ fn show(plan: &BootPlan, with_text: bool, out: &mut Output) -> Result<()> {
         out.json(body, &Default::default())?;
     } else if with_text {
         for line in our_text(plan).lines() {
-            writeln!(out, "{}", crate::snapshot::printable(line))?;
+            writeln!(out, "{}", crate::data::printable(line))?;
         }
     }
     out.flush()?;

@@ -6,7 +6,7 @@ use super::context::{Context, report_gap};
 use super::discover::report_sweep;
 use super::output::{Output, say};
 use crate::backend::Part;
-use crate::formats::ASK_FOR_ALL;
+use crate::data::advice::ASK_FOR_ALL;
 use crate::report::fabric::{CounterTable, PortTable};
 use crate::report::json::{self, Each};
 use crate::report::{Analysis, Table};

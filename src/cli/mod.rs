@@ -20,7 +20,7 @@ mod trace;
 pub use args::command;
 
 use crate::backend::{self, worker::Setup};
-use crate::snapshot::printable;
+use crate::data::printable;
 use anyhow::Result;
 use args::Command;
 use context::Context;

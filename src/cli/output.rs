@@ -14,7 +14,7 @@ use unicode_width::UnicodeWidthStr;
 macro_rules! say {
     ($($argument:tt)*) => {{
         use std::io::Write;
-        let _ = writeln!(std::io::stderr(), "{}", $crate::snapshot::printable(&format!($($argument)*)));
+        let _ = writeln!(std::io::stderr(), "{}", $crate::data::printable(&format!($($argument)*)));
     }};
 }
 pub(super) use say;

@@ -2,7 +2,7 @@
 
 use super::output::say;
 use crate::change::Refusal;
-use crate::snapshot::parse_hex;
+use crate::data::parse_hex;
 use anyhow::Result;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::{flag, low_level};

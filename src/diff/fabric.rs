@@ -3,9 +3,9 @@
 use super::Change;
 use super::twins::Twins;
 use crate::checks::Subject;
+use crate::data::fabric::{NodeId, PortRef, PortState};
 use crate::model::Model;
 use crate::model::graph::Graph;
-use crate::snapshot::fabric::{NodeId, PortRef, PortState};
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 

@@ -2,13 +2,13 @@
 
 use super::Change;
 use crate::checks::Subject;
+use crate::data::command_line::without_secrets;
+use crate::data::counters;
+use crate::data::pci::{Fact, PortType};
+use crate::data::rdma::{DeviceKind, RdmaDevice};
 use crate::model::acs::bit_names;
 use crate::model::tree::{Id, LinkRate};
 use crate::model::{Model, Role};
-use crate::snapshot::command_line::without_secrets;
-use crate::snapshot::counters;
-use crate::snapshot::pci::{Fact, PortType};
-use crate::snapshot::rdma::{DeviceKind, RdmaDevice};
 use itertools::Itertools;
 use std::collections::{BTreeMap, BTreeSet};
 

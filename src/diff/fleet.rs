@@ -2,8 +2,8 @@
 
 use super::Change;
 use super::facts::{Facts, Key, Nature, Value, public_id};
+use crate::data::{Guid, Text};
 use crate::model::Model;
-use crate::snapshot::{Guid, Text};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::hash::{DefaultHasher, Hash, Hasher};
 

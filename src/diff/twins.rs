@@ -1,8 +1,8 @@
 //! Finds each node and port of one graph in another. They are matched by GUID, never by LID or name.
 
+use crate::data::Guid;
+use crate::data::fabric::{Fabric, NodeId, PortRef};
 use crate::model::graph::Graph;
-use crate::snapshot::Guid;
-use crate::snapshot::fabric::{Fabric, NodeId, PortRef};
 use rustc_hash::FxHashMap;
 
 pub struct Twins<'a> {

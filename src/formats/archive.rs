@@ -1,8 +1,10 @@
 //! A sosreport, or a tar of /sys and /proc. It is read as a stream, and only what the collectors need is kept.
 
 use super::{ReadError, TEXT_LIMIT, decode, read_limited};
-use crate::collect::{self, Entry, Files, Memory, last_name, pci::Depth, vpd::VpdCache};
-use crate::snapshot::{Coverage, Section, Snapshot};
+use crate::data::{Coverage, Section};
+use crate::files::{Entry, Files, Memory, last_name};
+use crate::snapshot::Snapshot;
+use crate::snapshot::{self, pci::Depth, vpd::VpdCache};
 use std::cell::Cell;
 use std::io::{self, Read};
 use std::sync::Arc;
@@ -238,7 +240,7 @@ fn if_held<T: Default>(section: Section<T>) -> Section<T> {
 }
 
 fn combine(files: Arc<dyn Files>, mut snapshot: Snapshot) -> Result<Snapshot, ReadError> {
-    let mut pci = if_held(collect::pci::read(
+    let mut pci = if_held(snapshot::pci::read(
         &*files,
         Depth::Whole,
         &Default::default(),
@@ -248,11 +250,11 @@ fn combine(files: Arc<dyn Files>, mut snapshot: Snapshot) -> Result<Snapshot, Re
     {
         pci = Section::default();
     }
-    let mut rdma = if_held(collect::rdma::read(&*files, &[], true));
+    let mut rdma = if_held(snapshot::rdma::read(&*files, &[], true));
     if rdma.iter().all(|device| device.ports.is_empty()) && !snapshot.rdma.is_absent() {
         rdma = Section::default();
     }
-    let host = collect::host::read(&*files);
+    let host = snapshot::host::read(&*files);
     snapshot.update(Snapshot {
         imported: vec!["an archive".into()],
         host: if_held(Section {
@@ -263,8 +265,8 @@ fn combine(files: Arc<dyn Files>, mut snapshot: Snapshot) -> Result<Snapshot, Re
             },
             ..host
         }),
-        congestion: if_held(collect::congestion::read(&*files, &rdma)),
-        activity: if_held(collect::activity::read(&*files, rdma.iter())),
+        congestion: if_held(snapshot::congestion::read(&*files, &rdma)),
+        activity: if_held(snapshot::activity::read(&*files, rdma.iter())),
         pci,
         rdma,
         ..Snapshot::default()

@@ -34,7 +34,7 @@ impl<'a> Cursor<'a> {
 
     pub fn hex<T: TryFrom<u64>>(&mut self) -> Option<T> {
         self.has("0x");
-        crate::snapshot::parse_hex(self.take_while(|c| c.is_ascii_hexdigit()))
+        crate::data::parse_hex(self.take_while(|c| c.is_ascii_hexdigit()))
     }
 
     /// The text before `end`, which is then passed.

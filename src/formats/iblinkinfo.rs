@@ -4,9 +4,10 @@ use super::ReadError;
 use super::cursor::Cursor;
 use super::ibstat::{physical_state, port_state};
 use super::listing::{FarEnd, Key, Listing, Row};
-use crate::snapshot::fabric::{Node, NodeKind, PhysicalState, Port};
-use crate::snapshot::rate::{Rate, RateSet, Speed};
-use crate::snapshot::{Guid, Snapshot};
+use crate::data::Guid;
+use crate::data::fabric::{Node, NodeKind, PhysicalState, Port};
+use crate::data::rate::{Rate, RateSet, Speed};
+use crate::snapshot::Snapshot;
 
 /// Each speed's signalling rate, as printed.
 const SIGNALLING: [(&str, Speed); 8] = [

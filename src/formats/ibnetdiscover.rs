@@ -3,10 +3,11 @@
 use super::ReadError;
 use super::cursor::Cursor;
 use super::listing::{FarEnd, Key, Listing, Row};
+use crate::data::fabric::{Fabric, Node, NodeKind, Port, Unreached};
+use crate::data::rate::Rate;
+use crate::data::{Guid, Millis, parse_hex};
 use crate::model::NameMap;
-use crate::snapshot::fabric::{Fabric, Node, NodeKind, Port, Unreached};
-use crate::snapshot::rate::Rate;
-use crate::snapshot::{Guid, Millis, Snapshot, parse_hex};
+use crate::snapshot::Snapshot;
 use std::io::{self, Write};
 
 /// Each kind's word, letter and GUID line.

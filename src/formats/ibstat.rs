@@ -2,10 +2,11 @@
 
 use super::cursor::Cursor;
 use super::{Flaws, ReadError};
-use crate::collect::rdma::mark_smi_devices;
-use crate::snapshot::fabric::{PhysicalState, PortState};
-use crate::snapshot::rdma::{RdmaDevice, RdmaPort};
-use crate::snapshot::{Coverage, Gap, Guid, Section, Snapshot, parse_hex};
+use crate::data::fabric::{PhysicalState, PortState};
+use crate::data::rdma::{RdmaDevice, RdmaPort};
+use crate::data::{Coverage, Gap, Guid, Section, parse_hex};
+use crate::snapshot::Snapshot;
+use crate::snapshot::rdma::mark_smi_devices;
 
 /// What ibstat prints about one device.
 #[derive(Default)]
@@ -71,7 +72,7 @@ fn death_gap(device: &str) -> Gap {
         format!("ibstat died at {device}, so that device and any after it are missing"),
         format!(
             "Its driver may have lost it: read dmesg on that node. For the others, ask for: {}",
-            super::ASK_FOR_ALL
+            crate::data::advice::ASK_FOR_ALL
         ),
     )
 }

@@ -1,8 +1,10 @@
 //! Builds a fabric from a listing that gives each cable twice, once from each end.
 
-use super::{ASK_FOR_FABRIC, Flaws, ReadError, sweep_errors};
-use crate::snapshot::fabric::{Fabric, Node, NodeId, NodeKind, Origin, Port, PortRef, Unreached};
-use crate::snapshot::{Coverage, Guid, Section, Snapshot, counted};
+use super::{Flaws, ReadError, sweep_errors};
+use crate::data::advice::ASK_FOR_FABRIC;
+use crate::data::fabric::{Fabric, Node, NodeId, NodeKind, Origin, Port, PortRef, Unreached};
+use crate::data::{Coverage, Guid, Section, counted};
+use crate::snapshot::Snapshot;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// How a line refers to a node.

@@ -16,7 +16,9 @@ pub mod profile;
 pub mod rdma_topo;
 mod sweep_errors;
 
-use crate::snapshot::{Gap, Snapshot};
+use crate::data::Gap;
+use crate::data::advice::ASK_FOR_PCI;
+use crate::snapshot::Snapshot;
 use itertools::Itertools;
 use std::borrow::Cow;
 use std::io::{self, BufReader, ErrorKind, Read};
@@ -27,13 +29,9 @@ pub const TEXT_LIMIT: u64 = 512 << 20;
 /// The most objects in a JSON file. A dump of the largest possible subnet has about a million.
 const MOST_OBJECTS: usize = 1 << 22;
 /// The most devices or nodes that one tool's output may list.
-const MOST_RECORDS: usize = crate::snapshot::limits::MOST_NODES;
+const MOST_RECORDS: usize = crate::data::limits::MOST_NODES;
 /// Four times what `xz -9` needs.
 const XZ_MEMORY_KIB: u32 = 256 << 10;
-
-pub const ASK_FOR_PCI: &str = "sudo lspci -nnDvvvxxxx";
-pub const ASK_FOR_FABRIC: &str = "sudo ibnetdiscover";
-pub const ASK_FOR_ALL: &str = "sudo rdmascope dump -o node.json.gz";
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {

@@ -3,8 +3,8 @@
 use super::LineError;
 use super::cursor::Cursor;
 use super::pasted::typed_at_prompt;
+use crate::data::Guid;
 use crate::model::NameMap;
-use crate::snapshot::Guid;
 
 pub fn read(text: &str) -> Result<NameMap, LineError> {
     let entry = |(number, line): (usize, &str)| {

@@ -4,9 +4,10 @@ use super::ReadError;
 use super::cursor::Cursor;
 use super::ibnetdiscover::{listed_name, read_rate};
 use super::listing::{FarEnd, Key, Listing, Row};
+use crate::data::Guid;
+use crate::data::fabric::{Fabric, Node, NodeKind, Port, PortRef};
 use crate::model::NameMap;
-use crate::snapshot::fabric::{Fabric, Node, NodeKind, Port, PortRef};
-use crate::snapshot::{Guid, Snapshot};
+use crate::snapshot::Snapshot;
 use std::io::{self, Write};
 
 const KINDS: [(NodeKind, &str); 3] = [

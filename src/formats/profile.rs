@@ -2,9 +2,9 @@
 
 use super::LineError;
 use super::pasted::{is_fence, typed_at_prompt};
+use crate::data::{Guid, PciAddress};
 use crate::model::parameters;
 use crate::model::tunables::Tunables;
-use crate::snapshot::{Guid, PciAddress};
 use itertools::Itertools;
 use std::collections::BTreeMap;
 use std::io::{self, Write};

@@ -1,11 +1,11 @@
 //! The dump of rdma-core's `rdma_topo`.
 
-use super::{ASK_FOR_ALL, ReadError, from_json};
-use crate::snapshot::limits::{self, BlobTally};
-use crate::snapshot::pci::{Function, Holds, Pci};
-use crate::snapshot::{
-    Blob, Coverage, Gap, PciAddress, Section, Snapshot, Text, config, parse_hex,
-};
+use super::{ReadError, from_json};
+use crate::data::advice::ASK_FOR_ALL;
+use crate::data::limits::{self, BlobTally};
+use crate::data::pci::{Function, Holds, Pci};
+use crate::data::{Blob, Coverage, Gap, PciAddress, Section, Text, config, parse_hex};
+use crate::snapshot::Snapshot;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::io::{self, Write};

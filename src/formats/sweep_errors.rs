@@ -1,8 +1,8 @@
 //! The error lines of libibnetdisc. They are all that `ibnetdiscover` says of a node that did not answer.
 
 use super::cursor::Cursor;
-use crate::snapshot::counted;
-use crate::snapshot::fabric::{Fabric, NodeId, PortRef, Unreached};
+use crate::data::counted;
+use crate::data::fabric::{Fabric, NodeId, PortRef, Unreached};
 use itertools::Itertools;
 
 const NODE_INFO: u16 = 0x11;

@@ -1,7 +1,7 @@
 //! The attributes that are read, laid out as on the wire. Keys have no field here, so they cannot be kept.
 
-use crate::snapshot::fabric::{ManagerState, NodeKind, PhysicalState, Port, PortState};
-use crate::snapshot::rate::{RateSet, Speed};
+use crate::data::fabric::{ManagerState, NodeKind, PhysicalState, Port, PortState};
+use crate::data::rate::{RateSet, Speed};
 use zerocopy::byteorder::big_endian::{U16, U32, U64};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 

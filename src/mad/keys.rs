@@ -1,6 +1,6 @@
 //! Which M_Key each SMP carries. Nothing here can be printed or stored.
 
-use crate::snapshot::Guid;
+use crate::data::Guid;
 use rustc_hash::FxHashMap;
 
 /// A port as the subnet manager names it: its port GUID, which on a switch is port 0's, and its number.

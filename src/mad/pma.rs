@@ -5,8 +5,8 @@ use super::attributes::*;
 use super::queue::{Lane, Queue};
 use super::scheduler::{Failure, Job};
 use super::wire::{Mad, Request};
-use crate::snapshot::counters::{FabricSample, PortCounters};
-use crate::snapshot::fabric::{Fabric, NodeId, PortRef, PortState};
+use crate::data::counters::{FabricSample, PortCounters};
+use crate::data::fabric::{Fabric, NodeId, PortRef, PortState};
 use rustc_hash::FxHashMap;
 use std::io;
 

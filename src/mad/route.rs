@@ -6,7 +6,7 @@ use super::keys::Keys;
 use super::queue::{Lane, Queue};
 use super::scheduler::{Failure, Job};
 use super::wire::{Mad, Request, Route};
-use crate::snapshot::fabric::{Fabric, NodeId, PortRef};
+use crate::data::fabric::{Fabric, NodeId, PortRef};
 use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;

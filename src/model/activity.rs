@@ -1,7 +1,7 @@
 //! Rates from the samples of a local port's counters.
 
-use crate::snapshot::Millis;
-use crate::snapshot::counters::{self, LocalCounters, LocalSample};
+use crate::data::Millis;
+use crate::data::counters::{self, LocalCounters, LocalSample};
 use std::ops::Range;
 use std::sync::Arc;
 

@@ -1,8 +1,8 @@
 //! The subnet as people think of it: names, tiers, links and subnets.
 
 use super::NameMap;
-use crate::snapshot::fabric::{Fabric, Node, NodeId, NodeKind, PortRef};
-use crate::snapshot::{Guid, Text, natural_key};
+use crate::data::fabric::{Fabric, Node, NodeId, NodeKind, PortRef};
+use crate::data::{Guid, Text, natural_key};
 use itertools::Itertools;
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;

@@ -2,8 +2,8 @@
 
 use super::Role;
 use super::acs::Pattern;
-use super::devices::NVIDIA;
 use super::tree::{Id, Tree};
+use crate::data::devices::NVIDIA;
 use itertools::Itertools;
 use std::collections::BTreeMap;
 

@@ -2,21 +2,21 @@
 
 pub mod acs;
 pub mod activity;
-mod devices;
 pub mod graph;
 pub mod layout;
-pub mod nvswitch;
 pub mod pairing;
 pub mod parameters;
 pub mod traffic;
 pub mod tree;
 pub mod tunables;
 
-pub use devices::{AMD, NVIDIA, Role};
+pub use crate::data::devices::{AMD, NVIDIA, Role};
+use crate::data::nvswitch;
 
-use crate::snapshot::fabric::PortRef;
-use crate::snapshot::rdma::{DeviceKind, RdmaDevice, RdmaPort};
-use crate::snapshot::{Guid, PciAddress, Snapshot, Text};
+use crate::data::fabric::PortRef;
+use crate::data::rdma::{DeviceKind, RdmaDevice, RdmaPort};
+use crate::data::{Guid, PciAddress, Text};
+use crate::snapshot::Snapshot;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 

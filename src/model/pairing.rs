@@ -3,7 +3,7 @@
 use super::Role;
 use super::layout::Layout;
 use super::tree::{Id, LinkRate, Tree};
-use crate::snapshot::rdma::{DeviceKind, RdmaDevice, RdmaPort};
+use crate::data::rdma::{DeviceKind, RdmaDevice, RdmaPort};
 use itertools::Itertools;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;

@@ -1,8 +1,8 @@
 //! The subnet's counters, matched with its ports, as totals or as growth between two samples.
 
 use super::graph::Graph;
-use crate::snapshot::counters::{Count, FabricSample, PortCounters};
-use crate::snapshot::fabric::PortRef;
+use crate::data::counters::{Count, FabricSample, PortCounters};
+use crate::data::fabric::PortRef;
 use std::sync::Arc;
 
 const NONE: u32 = u32::MAX;

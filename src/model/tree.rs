@@ -1,10 +1,10 @@
 //! The PCI tree, with each function's role and decoded registers.
 
-use super::devices::{Identity, Role, identify};
-use super::nvswitch::NvswitchManagers;
-use crate::snapshot::pci::{Acs, Function, Link, Pci, PortType, Registers};
-use crate::snapshot::vpd::Vpd;
-use crate::snapshot::{PciAddress, config};
+use crate::data::devices::{Identity, Role, identify};
+use crate::data::nvswitch::NvswitchManagers;
+use crate::data::pci::{Acs, Function, Link, Pci, PortType, Registers};
+use crate::data::vpd::Vpd;
+use crate::data::{PciAddress, config};
 use std::fmt;
 use std::sync::Arc;
 

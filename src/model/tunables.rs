@@ -1,10 +1,11 @@
 //! The congestion parameters of each NIC, under one set of names, whichever files hold them.
 
-use super::nvswitch::NvswitchManagers;
 use super::{most_common, parameters};
-use crate::snapshot::congestion::{Interface, Reading};
-use crate::snapshot::rdma::{DeviceKind, RdmaDevice};
-use crate::snapshot::{Guid, PciAddress, Snapshot, Text, natural_key};
+use crate::data::congestion::{Interface, Reading};
+use crate::data::nvswitch::NvswitchManagers;
+use crate::data::rdma::{DeviceKind, RdmaDevice};
+use crate::data::{Guid, PciAddress, Text, natural_key};
+use crate::snapshot::Snapshot;
 use itertools::Itertools;
 use std::collections::BTreeMap;
 

@@ -4,9 +4,9 @@ use super::table::{Fit, key_of};
 use super::{Analysis, Cell, Column, Details, Table, Tone};
 use crate::change::Plan;
 use crate::checks::{Status, Subject};
+use crate::data::congestion::Reading;
 use crate::model::parameters;
 use crate::model::tunables::Tunable;
-use crate::snapshot::congestion::Reading;
 use itertools::Itertools;
 use std::sync::Arc;
 
@@ -39,7 +39,7 @@ pub fn parameter_details(name: &str) -> Details {
         Some(format!(
             "{}, in {}",
             parameter.range_text(),
-            crate::snapshot::counted(parameter.bits as usize, "bit")
+            crate::data::counted(parameter.bits as usize, "bit")
         )),
     );
     details.field(

@@ -3,8 +3,8 @@
 use super::table::{Fit, RowTest, contains, key_of, mark};
 use super::{Analysis, Cell, Column, Detail, Details, Table, Tone};
 use crate::checks::{Finding, Status, Subject, Verdict};
+use crate::data::counted;
 use crate::diff::Change;
-use crate::snapshot::counted;
 use itertools::Itertools;
 use std::sync::Arc;
 

@@ -3,10 +3,10 @@
 use super::table::{Fit, key_of};
 use super::{Analysis, Cell, Column, Details, Table, Tone};
 use crate::checks::{Status, Subject};
+use crate::data::counted;
+use crate::data::host::Cpu;
+use crate::data::rdma::{RdmaDevice, RdmaPort};
 use crate::model::{Model, Role, system_guid};
-use crate::snapshot::counted;
-use crate::snapshot::host::Cpu;
-use crate::snapshot::rdma::{RdmaDevice, RdmaPort};
 use itertools::Itertools;
 use std::sync::Arc;
 

@@ -14,12 +14,12 @@ pub mod units;
 pub use table::{Cell, Column, Table, Tone};
 
 use crate::checks::{Subject, Verdict};
+use crate::data::fabric::PortRef;
+use crate::data::rdma::DeviceKind;
 use crate::diff::{self, Change};
 use crate::model::graph::Graph;
 use crate::model::{Model, Options, Role};
 use crate::snapshot::Snapshot;
-use crate::snapshot::fabric::PortRef;
-use crate::snapshot::rdma::DeviceKind;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 

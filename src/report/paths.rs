@@ -3,12 +3,12 @@
 use super::table::{Fit, key_of};
 use super::{Analysis, Cell, Column, Detail, Details, Table, Tone};
 use crate::checks::{Finding, Status, Subject};
+use crate::data::fabric::PortRef;
+use crate::data::rdma::{RdmaDevice, RdmaPort};
 use crate::model::layout::Kind;
 use crate::model::pairing::Distance;
 use crate::model::tree::{Hop, Id, LinkRate};
 use crate::model::{Model, Role, acs};
-use crate::snapshot::fabric::PortRef;
-use crate::snapshot::rdma::{RdmaDevice, RdmaPort};
 use itertools::Itertools;
 use std::sync::Arc;
 
@@ -421,7 +421,7 @@ impl Table for PathTable {
 }
 
 pub fn export_line(list: &str) -> String {
-    format!("export NCCL_IB_HCA={}", crate::snapshot::shell_word(list))
+    format!("export NCCL_IB_HCA={}", crate::data::shell_word(list))
 }
 
 impl Stage {

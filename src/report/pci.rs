@@ -3,12 +3,12 @@
 use super::table::{Fit, key_of};
 use super::{Analysis, Cell, Column, Details, Table, Tone};
 use crate::checks::{Finding, Status, Subject};
+use crate::data::pci::{Fact, Function};
+use crate::data::rdma::DeviceKind;
+use crate::data::{PciAddress, counted};
 use crate::model::acs::{self, BITS, REDIRECT, Requirement, bit_names};
 use crate::model::tree::{Entry, Id, LinkRate, Tree};
 use crate::model::{Model, Role};
-use crate::snapshot::pci::{Fact, Function};
-use crate::snapshot::rdma::DeviceKind;
-use crate::snapshot::{PciAddress, counted};
 use itertools::Itertools;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -179,7 +179,7 @@ impl PciTable {
             .values()
             .flatten()
             .filter(|name| !name.starts_with("renderD") && !name.starts_with("controlD"));
-        let is_sub_function = |device: &&crate::snapshot::rdma::RdmaDevice| {
+        let is_sub_function = |device: &&crate::data::rdma::RdmaDevice| {
             device.kind == DeviceKind::Sf && device.pci == Some(entry.address)
         };
         let sub_functions = if entry.role().is_nic() {

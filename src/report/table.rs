@@ -2,7 +2,7 @@
 
 use super::Details;
 use crate::checks::{Finding, Status, Subject};
-use crate::snapshot::natural_key;
+use crate::data::natural_key;
 use std::hash::{BuildHasher, Hash};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

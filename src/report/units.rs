@@ -1,6 +1,6 @@
 //! Numbers and times, for people.
 
-use crate::snapshot::Millis;
+use crate::data::Millis;
 
 /// Three figures and a prefix, as in "12.3 G".
 fn scaled(value: f64) -> (String, &'static str) {

@@ -3,9 +3,9 @@
 use super::server::{ACS_CONTROL, Attachment, Server, cc_params};
 use super::subnet::Subnet;
 use super::topology::{cable, edit_link, rail_tree, unplug};
-use crate::snapshot::Guid;
-use crate::snapshot::fabric::{NodeId, PortRef};
-use crate::snapshot::rate::{Rate, Speed};
+use crate::data::Guid;
+use crate::data::fabric::{NodeId, PortRef};
+use crate::data::rate::{Rate, Speed};
 
 const SERVERS: usize = 64;
 const THIS_SERVER: NodeId = 17;

@@ -2,8 +2,8 @@
 
 use super::traffic::Traffic;
 use crate::change::{Lock, Machine};
-use crate::collect::keys::parse_key;
-use crate::collect::{Files, Handle, Memory};
+use crate::data::parse_integer;
+use crate::files::{Files, Handle, Memory};
 use crate::model::parameters;
 use std::io;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -78,7 +78,7 @@ impl Machine for SimulatedNode {
         self.ask_hook(path)?;
         let mut files = self.files();
         files.open(path)?;
-        let value = parse_key(text.trim_end())
+        let value = parse_integer(text.trim_end())
             .and_then(|value| u32::try_from(value).ok())
             .ok_or(nix::Error::EINVAL)?;
         let (folder, name) = path.rsplit_once('/').ok_or(nix::Error::ENOENT)?;

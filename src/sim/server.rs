@@ -1,12 +1,12 @@
 //! The sysfs and procfs of a healthy 8-GPU server: four PCIe switches, each with two GPUs, two NICs and a drive.
 
-use crate::collect::{Entry, Files, Memory};
-use crate::model::parameters;
-use crate::snapshot::counters::{
+use crate::data::counters::{
     CNP_HANDLED, CNP_IGNORED, CNP_SENT, ECN_MARKED, ERRORS, RETRANSMISSIONS, TRAFFIC,
 };
-use crate::snapshot::vpd::Vpd;
-use crate::snapshot::{Guid, PciAddress};
+use crate::data::vpd::Vpd;
+use crate::data::{Guid, PciAddress};
+use crate::files::{Entry, Files, Memory};
+use crate::model::parameters;
 
 pub const ACS_CONTROL: usize = 0x146;
 pub const LINK_CAPABILITIES: usize = 0x4c;

@@ -1,11 +1,11 @@
 //! The agents of a simulated subnet: given a request, what its node would answer.
 
+use crate::data::fabric::{Fabric, Manager, NodeId, PhysicalState, Port, PortRef, PortState};
+use crate::data::now;
+use crate::data::rate::{RateSet, Speed};
 use crate::mad::attributes::*;
 use crate::mad::route::cheapest_routes;
 use crate::mad::wire::{DIRECTED_SMP, GET, GET_RESPONSE, Mad, RETURNING, Request};
-use crate::snapshot::fabric::{Fabric, Manager, NodeId, PhysicalState, Port, PortRef, PortState};
-use crate::snapshot::now;
-use crate::snapshot::rate::{RateSet, Speed};
 use std::collections::{BTreeMap, BTreeSet};
 
 const UNSUPPORTED: u16 = 0x0c;

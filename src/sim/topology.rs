@@ -1,8 +1,8 @@
 //! Builds fabrics to simulate.
 
-use crate::snapshot::Guid;
-use crate::snapshot::fabric::*;
-use crate::snapshot::rate::{Rate, RateSet, Speed};
+use crate::data::Guid;
+use crate::data::fabric::*;
+use crate::data::rate::{Rate, RateSet, Speed};
 
 pub const NDR: Rate = Rate {
     lanes: 4,

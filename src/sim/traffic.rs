@@ -1,9 +1,9 @@
 //! Moves the simulated port counters. This is a toy, tuned to react visibly to edits; it predicts nothing about DCQCN.
 
 use super::server::cc_params;
-use crate::collect::{Files, Memory};
-use crate::snapshot::counters::{CNP_HANDLED, CNP_SENT, ECN_MARKED, RETRANSMISSIONS, TRAFFIC};
-use crate::snapshot::{Millis, PciAddress, now};
+use crate::data::counters::{CNP_HANDLED, CNP_SENT, ECN_MARKED, RETRANSMISSIONS, TRAFFIC};
+use crate::data::{Millis, PciAddress, now};
+use crate::files::{Files, Memory};
 use std::collections::BTreeMap;
 
 #[derive(Default)]

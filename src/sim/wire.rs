@@ -4,10 +4,10 @@
 
 use super::subnet::Subnet;
 use super::topology::unplug;
+use crate::data::fabric::{NodeId, PortRef};
 use crate::mad::attributes::NODE_INFO;
 use crate::mad::wire::{DIRECTED_SMP, Mad, Request};
 use crate::mad::{Received, Transport};
-use crate::snapshot::fabric::{NodeId, PortRef};
 use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;

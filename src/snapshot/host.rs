@@ -1,119 +1,123 @@
-//! The host's identity and software.
+//! The host's identity, CPU and modules.
 
-use super::command_line::without_secrets;
-use super::{Millis, Text, counted};
-use serde::{Deserialize, Serialize, Serializer};
+use crate::data::command_line::without_secrets;
+use crate::data::host::{Cpu, Host};
+use crate::data::{Coverage, Gap, Section, Text, parse_hex};
+use crate::files::Files;
 use std::collections::BTreeMap;
-use std::fmt;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Host {
-    pub name: Option<Text>,
-    pub kernel: Option<Text>,
-    #[serde(serialize_with = "serialize_without_secrets")]
-    pub command_line: Option<Text>,
-    pub cpu: Cpu,
-    /// Whether the CPU says that it runs under a hypervisor.
-    pub guest: bool,
-    /// Loaded GPU and RDMA modules, with their versions where they have one.
-    pub modules: Option<BTreeMap<Text, Text>>,
-    /// The clients under `/sys/kernel/mm/memory_peers`.
-    pub memory_peers: Vec<Text>,
-    /// The first line of `/proc/driver/nvidia/version`.
-    pub nvidia_driver: Option<Text>,
-    pub lockdown: Option<Text>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub interrupted_changes: Vec<InterruptedChange>,
-}
+/// The modules that bear on GPUDirect and RDMA.
+const MODULE_PREFIXES: [&str; 14] = [
+    "nvidia",
+    "nv_peer",
+    "gdrdrv",
+    "amdgpu",
+    "habanalabs",
+    "mlx",
+    "ib_",
+    "rdma_",
+    "bnxt_re",
+    "irdma",
+    "efa",
+    "ionic",
+    "hfi1",
+    "vfio",
+];
 
-/// A change of ours that the journal shows was begun and not finished, with what became of each of its values.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct InterruptedChange {
-    pub time: Millis,
-    /// Otherwise it set congestion parameters.
-    pub is_acs: bool,
-    pub written: Vec<Text>,
-    pub unwritten: Vec<Text>,
-    pub unread: Vec<Text>,
-    /// How many changes undo would reach before this one.
-    pub later_changes: usize,
-}
-
-impl InterruptedChange {
-    /// A value that cannot be read may have gone either way.
-    pub fn is_half_done(&self) -> bool {
-        !self.unread.is_empty() || (!self.written.is_empty() && !self.unwritten.is_empty())
-    }
-
-    pub fn undo_command(&self) -> &'static str {
-        if self.is_acs {
-            "rdmascope setpci-acs --undo"
-        } else {
-            "rdmascope cc undo"
+pub fn read(files: &dyn Files) -> Section<Host> {
+    // The first processor's block is enough, and the kernel is slow to write hundreds.
+    let cpuinfo = files.read_text("/proc/cpuinfo", 8192);
+    let field = |key: &str| {
+        let mut fields = cpuinfo
+            .iter()
+            .flat_map(|text| text.lines())
+            .filter_map(|line| line.split_once(':'));
+        fields
+            .find(|(name, _)| name.trim() == key)
+            .map(|(_, value)| value.trim())
+    };
+    let decimal = |key| field(key)?.parse().ok();
+    let hex = |key| parse_hex(field(key)?);
+    let nvidia = files.attribute("/proc/driver/nvidia/version").ok();
+    let host = Host {
+        name: files.text("/proc/sys/kernel", "hostname"),
+        kernel: files.text("/proc/sys/kernel", "osrelease"),
+        command_line: files
+            .text("/proc", "cmdline")
+            .map(|line| without_secrets(&line)),
+        cpu: Cpu {
+            vendor: field("vendor_id").map(Text::from),
+            name: field("model name").map(Text::from),
+            family: decimal("cpu family"),
+            model: decimal("model"),
+            stepping: decimal("stepping"),
+            implementer: hex("CPU implementer"),
+            part: hex("CPU part"),
+            variant: hex("CPU variant"),
+            revision: decimal("CPU revision"),
+            soc_id: files.text("/sys/devices/soc0", "soc_id"),
+        },
+        guest: match field("flags") {
+            Some(flags) => flags.split(' ').any(|flag| flag == "hypervisor"),
+            // Arm has no such flag.
+            None => files.text("/sys/class/dmi/id", "sys_vendor").as_deref() == Some("QEMU"),
+        },
+        modules: modules(files),
+        memory_peers: files
+            .names("/sys/kernel/mm/memory_peers")
+            .into_iter()
+            .map(Text::from)
+            .collect(),
+        nvidia_driver: nvidia.and_then(|text| text.lines().next().map(Text::from)),
+        lockdown: lockdown(files),
+        interrupted_changes: Vec::new(),
+    };
+    let coverage = match cpuinfo {
+        Ok(_) => Coverage::Complete,
+        Err(_) if host == Host::default() => {
+            Coverage::Unavailable(Gap::new("there is no /proc", "Mount /proc"))
         }
-    }
+        Err(error) => Coverage::Partial(Gap::new(format!("/proc/cpuinfo: {error}"), "")),
+    };
+    Section::read_now(coverage, host)
 }
 
-impl fmt::Display for InterruptedChange {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let what = if self.is_acs {
-            "ACS"
-        } else {
-            "congestion parameters"
-        };
-        write!(f, "A change of {what} was interrupted")?;
-        if !self.unread.is_empty() {
-            return write!(f, ", and may be half done");
-        }
-        if self.is_half_done() {
-            write!(f, ", and is half done")?;
-        }
-        let planned = self.written.len() + self.unwritten.len();
-        write!(
-            f,
-            ": {} of {} written",
-            self.written.len(),
-            counted(planned, "value")
-        )
-    }
+fn modules(files: &dyn Files) -> Option<BTreeMap<Text, Text>> {
+    let listed = files.read_text("/proc/modules", 1 << 20).ok();
+    let listed = listed.map(|text| {
+        text.lines()
+            .filter_map(|line| line.split(' ').next())
+            .map(str::to_owned)
+            .collect()
+    });
+    let names: Vec<String> = [listed, files.list("/sys/module").ok()]
+        .into_iter()
+        .flatten()
+        .reduce(|a, b| [a, b].concat())?;
+    let wanted = names.iter().filter(|name| {
+        MODULE_PREFIXES
+            .iter()
+            .any(|prefix| name.starts_with(prefix))
+    });
+    let version = |name: &str| {
+        files
+            .text(&format!("/sys/module/{name}"), "version")
+            .unwrap_or_default()
+    };
+    Some(
+        wanted
+            .map(|name| (name.as_str().into(), version(name)))
+            .collect(),
+    )
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Cpu {
-    pub vendor: Option<Text>,
-    pub name: Option<Text>,
-    pub family: Option<u32>,
-    pub model: Option<u32>,
-    pub stepping: Option<u32>,
-    pub implementer: Option<u32>,
-    pub part: Option<u32>,
-    pub variant: Option<u32>,
-    pub revision: Option<u32>,
-    pub soc_id: Option<Text>,
+/// The lockdown level, unless it is `none`.
+pub fn lockdown(files: &dyn Files) -> Option<Text> {
+    let levels = files.text("/sys/kernel/security", "lockdown")?;
+    let (level, _) = levels.split_once('[')?.1.split_once(']')?;
+    (level != "none").then(|| level.into())
 }
 
-/// The collector hides them too, but this line may come from an old dump.
-fn serialize_without_secrets<S: Serializer>(
-    line: &Option<Text>,
-    serializer: S,
-) -> Result<S::Ok, S::Error> {
-    line.as_deref().map(without_secrets).serialize(serializer)
-}
-
-impl Host {
-    pub fn kernel_version(&self) -> Option<(u32, u32, u32)> {
-        let mut numbers = self
-            .kernel
-            .as_ref()?
-            .split(|c: char| !c.is_ascii_digit())
-            .map(|part| part.parse().ok());
-        Some((
-            numbers.next()??,
-            numbers.next()??,
-            numbers.next().flatten().unwrap_or(0),
-        ))
-    }
+pub fn boot_id(files: &dyn Files) -> Option<Text> {
+    files.text("/proc/sys/kernel/random", "boot_id")
 }

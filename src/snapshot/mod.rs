@@ -1,26 +1,14 @@
-//! What was observed, as plain data. Verdicts never live here, so a new check works on an old dump.
+//! A snapshot, and every read from the host. A failed read becomes data, with its reason.
 
-mod blob;
-pub mod command_line;
-pub mod config;
+pub mod activity;
 pub mod congestion;
-pub mod counters;
-pub mod fabric;
 pub mod host;
-mod ids;
-pub mod limits;
 pub mod pci;
-pub mod rate;
+mod pci_ids;
 pub mod rdma;
-mod section;
-mod text;
 pub mod vpd;
 
-pub use blob::Blob;
-pub use ids::{Guid, PciAddress, parse_hex};
-pub use section::{Coverage, Gap, Millis, Section, now};
-pub use text::{Text, counted, natural_key, printable, shell_word};
-
+use crate::data::{self, Coverage, Millis, Section, Text};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
@@ -33,15 +21,15 @@ pub struct Snapshot {
     /// The other tools' formats that this was read from.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub imported: Vec<Text>,
-    pub host: Section<host::Host>,
-    pub pci: Section<pci::Pci>,
-    pub rdma: Section<Vec<rdma::RdmaDevice>>,
-    pub congestion: Section<Vec<congestion::Folder>>,
+    pub host: Section<data::host::Host>,
+    pub pci: Section<data::pci::Pci>,
+    pub rdma: Section<Vec<data::rdma::RdmaDevice>>,
+    pub congestion: Section<Vec<data::congestion::Folder>>,
     /// Samples of the local ports' counters, oldest first.
-    pub activity: Section<Vec<Arc<counters::LocalSample>>>,
-    pub fabric: Section<fabric::Fabric>,
+    pub activity: Section<Vec<Arc<data::counters::LocalSample>>>,
+    pub fabric: Section<data::fabric::Fabric>,
     /// The last two samples of the subnet's counters, oldest first.
-    pub counters: Section<Vec<Arc<counters::FabricSample>>>,
+    pub counters: Section<Vec<Arc<data::counters::FabricSample>>>,
 }
 
 impl Snapshot {
@@ -98,36 +86,3 @@ impl Snapshot {
         self.sections().iter().filter_map(|(.., time)| *time).max()
     }
 }
-
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}
-
-/// Serde for a type whose JSON form is its `Display` and `FromStr`.
-macro_rules! serde_as_text {
-    ($type:ty, $expecting:literal) => {
-        impl serde::Serialize for $type {
-            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                serializer.collect_str(self)
-            }
-        }
-
-        impl<'de> serde::Deserialize<'de> for $type {
-            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                struct Visitor;
-                impl serde::de::Visitor<'_> for Visitor {
-                    type Value = $type;
-                    fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-                        f.write_str($expecting)
-                    }
-                    fn visit_str<E: serde::de::Error>(self, text: &str) -> Result<$type, E> {
-                        text.parse()
-                            .map_err(|_| E::custom(concat!("expected ", $expecting)))
-                    }
-                }
-                deserializer.deserialize_str(Visitor)
-            }
-        }
-    };
-}
-use serde_as_text;

@@ -1,78 +1,91 @@
-//! The layout of Vital Product Data.
+//! Vital Product Data. A read can take seconds and cannot be interrupted, so each runs once, on a thread of its own.
 
-use super::{Blob, Text};
+use super::pci::is_rdma_adapter;
+use crate::data::pci::{MELLANOX, Pci};
+use crate::data::{Blob, Coverage, Gap, PciAddress, Section};
+use crate::files::Files;
+use itertools::Itertools;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::time::Duration;
 
-const NAME: u8 = 0x82;
-const READ_ONLY: u8 = 0x90;
-const WRITABLE: u8 = 0x91;
-const END: u8 = 0x78;
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Vpd {
-    pub name: Option<Text>,
-    pub fields: Vec<(Text, Text)>,
+#[derive(Clone, PartialEq)]
+enum State {
+    Reading,
+    Read(Option<Blob>),
 }
 
-fn trimmed(bytes: &[u8]) -> Text {
-    Text::from_bytes(bytes).trim().into()
-}
+#[derive(Clone, Default)]
+pub struct VpdCache(Arc<(Mutex<BTreeMap<PciAddress, State>>, Condvar)>);
 
-impl Vpd {
-    /// Keeps what comes before any damage.
-    pub fn decode(mut bytes: &[u8]) -> Self {
-        let mut vpd = Self::default();
-        while let [tag, rest @ ..] = bytes {
-            let (length, rest) = match rest {
-                _ if *tag & 0xfe == END => break,
-                [low, high, rest @ ..] if tag & 0x80 != 0 => {
-                    (u16::from_le_bytes([*low, *high]).into(), rest)
-                }
-                _ => (usize::from(tag & 7), rest),
-            };
-            let Some((mut body, rest)) = rest.split_at_checked(length) else {
-                break;
-            };
-            if *tag == NAME {
-                vpd.name = Some(trimmed(body));
-            }
-            while let (READ_ONLY | WRITABLE, [a, b, length, tail @ ..]) = (*tag, body) {
-                let Some((value, tail)) = tail.split_at_checked((*length).into()) else {
-                    break;
-                };
-                // RV is the checksum and RW is free space.
-                if !matches!(&[*a, *b], b"RV" | b"RW") {
-                    vpd.fields.push((trimmed(&[*a, *b]), trimmed(value)));
-                }
-                body = tail;
-            }
-            bytes = rest;
+impl VpdCache {
+    /// What has been read within `patience`, and the functions that are still being read.
+    pub fn get(
+        &self,
+        files: &Arc<dyn Files>,
+        addresses: &[PciAddress],
+        patience: Duration,
+    ) -> (BTreeMap<PciAddress, Blob>, Vec<PciAddress>) {
+        let (states, changed) = &*self.0;
+        let mut states = states.lock().unwrap_or_else(PoisonError::into_inner);
+        for &address in addresses {
+            states.entry(address).or_insert_with(|| {
+                let (files, cache) = (files.clone(), self.clone());
+                std::thread::spawn(move || {
+                    let bytes = files
+                        .read(&format!("{}/vpd", address.sysfs_folder()), Blob::LIMIT)
+                        .ok();
+                    let state = State::Read(bytes.filter(|bytes| !bytes.is_empty()).map(Blob));
+                    cache
+                        .0
+                        .0
+                        .lock()
+                        .unwrap_or_else(PoisonError::into_inner)
+                        .insert(address, state);
+                    cache.0.1.notify_all();
+                });
+                State::Reading
+            });
         }
-        vpd
+        let any_reading = |states: &mut BTreeMap<_, _>| {
+            addresses
+                .iter()
+                .any(|address| states[address] == State::Reading)
+        };
+        let (states, _) = changed
+            .wait_timeout_while(states, patience, any_reading)
+            .unwrap_or_else(PoisonError::into_inner);
+        let (mut read, mut late) = (BTreeMap::new(), Vec::new());
+        for address in addresses {
+            match &states[address] {
+                State::Read(blob) => read.extend(blob.clone().map(|blob| (*address, blob))),
+                State::Reading => late.push(*address),
+            }
+        }
+        (read, late)
     }
 
-    pub fn encode(&self) -> Blob {
-        let mut fields = Vec::new();
-        for (key, value) in self.fields.iter().filter(|(key, _)| key.len() == 2) {
-            let value = &value.as_bytes()[..value.len().min(255)];
-            fields.extend([key.as_bytes(), &[value.len() as u8], value].concat());
-        }
-        let mut bytes = Vec::new();
-        for (tag, body) in [
-            (NAME, self.name.as_ref().map(|name| name.as_bytes())),
-            (READ_ONLY, Some(&fields[..])),
-        ] {
-            if let Some(body) = body.map(|body| &body[..body.len().min(Blob::LIMIT / 4)]) {
-                bytes.extend([&[tag][..], &(body.len() as u16).to_le_bytes(), body].concat());
-            }
-        }
-        bytes.push(END);
-        Blob(bytes)
-    }
-
-    pub fn field(&self, key: &str) -> Option<&Text> {
-        self.fields
+    /// Adds the VPD of NVIDIA's adapters. Other devices are left alone, since some misbehave when it is read.
+    pub fn attach(&self, files: &Arc<dyn Files>, pci: &mut Section<Pci>, patience: Duration) {
+        let adapters = pci
+            .functions
             .iter()
-            .find(|(name, _)| name.as_str() == key)
-            .map(|(_, value)| value)
+            .filter(|function| function.vendor_id == Some(MELLANOX) && is_rdma_adapter(function));
+        let wanted = adapters
+            .filter(|f| f.physical_function.is_none() && !f.asleep)
+            .map(|f| f.address)
+            .collect_vec();
+        let (mut read, late) = self.get(files, &wanted, patience);
+        for function in &mut Arc::make_mut(&mut pci.data).functions {
+            function.vpd = read.remove(&function.address).or(function.vpd.take());
+        }
+        if !late.is_empty() && !patience.is_zero() && pci.coverage == Coverage::Complete {
+            let reason = format!(
+                "the VPD of {} did not answer in {} s",
+                late.iter().join(", "),
+                patience.as_secs()
+            );
+            pci.coverage = Coverage::Partial(Gap::new(reason, "Look for VPD timeouts in dmesg"));
+        }
     }
 }

@@ -1,9 +1,9 @@
 //! Finds the place that a typed name, or a finding's subject, stands for.
 
 use crate::checks::Subject;
+use crate::data::fabric::PortRef;
 use crate::model::tree::Id;
 use crate::model::{Model, parameters};
-use crate::snapshot::fabric::PortRef;
 
 pub enum Place {
     Function(Id),

@@ -2,7 +2,7 @@
 
 use super::{App, Effect, Theme};
 use crate::backend::worker::{Setup, Update, Worker};
-use crate::snapshot::now;
+use crate::data::now;
 use anyhow::{Context, Result, anyhow};
 use crossterm::clipboard::CopyToClipboard;
 use crossterm::event::{self, DisableBracketedPaste, EnableBracketedPaste, KeyEventKind};

@@ -7,13 +7,13 @@ use rdmascope::change::congestion::{Wishes, plan};
 use rdmascope::change::journal::{self, Journal};
 use rdmascope::change::transaction::{Dispute, Transaction, Undo};
 use rdmascope::change::{Kind, Machine, Refusal};
-use rdmascope::collect;
+use rdmascope::data::vpd::Vpd;
 use rdmascope::model::parameters;
 use rdmascope::model::tunables::Tunables;
 use rdmascope::sim::server::{ACS_CONTROL, cc_params};
 use rdmascope::sim::{SimulatedNode, demo};
+use rdmascope::snapshot;
 use rdmascope::snapshot::Snapshot;
-use rdmascope::snapshot::vpd::Vpd;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 
@@ -24,9 +24,9 @@ fn node() -> SimulatedNode {
 }
 
 fn tunables(node: &SimulatedNode) -> Tunables {
-    let rdma = collect::rdma::read(node, &[], true);
+    let rdma = snapshot::rdma::read(node, &[], true);
     Tunables::new(&Snapshot {
-        congestion: collect::congestion::read(node, &rdma),
+        congestion: snapshot::congestion::read(node, &rdma),
         rdma,
         ..Snapshot::default()
     })

@@ -2,7 +2,7 @@
 
 use crate::support::{Folder, analyse, findings, fixture, problems};
 use rdmascope::checks::Status;
-use rdmascope::snapshot::Coverage;
+use rdmascope::data::Coverage;
 use rdmascope::{diff, formats};
 
 /// Whether the cut leaves only whole records, or what a paste leaves of them. No reader can see such a cut.

@@ -2,14 +2,15 @@
 
 use crate::support::{Folder, NONE, analyse, fixture, snapshot_of, source_of};
 use rdmascope::backend::Part;
+use rdmascope::data::fabric::{Fabric, PortRef, PortState};
+use rdmascope::data::rate::{Rate, Speed};
+use rdmascope::data::{Coverage, Gap, Guid, Section};
 use rdmascope::diff;
 use rdmascope::formats;
 use rdmascope::sim::demo::{self, Scene, adapter};
 use rdmascope::sim::server::{ACS_CONTROL, cc_params};
 use rdmascope::sim::topology::{cable, edit_link, unplug};
-use rdmascope::snapshot::fabric::{Fabric, PortRef, PortState};
-use rdmascope::snapshot::rate::{Rate, Speed};
-use rdmascope::snapshot::{Coverage, Gap, Guid, Section, Snapshot};
+use rdmascope::snapshot::Snapshot;
 use serde_json::json;
 use std::sync::Arc;
 

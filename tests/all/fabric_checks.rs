@@ -3,11 +3,11 @@
 use crate::support::{NONE, analyse, findings, problems, snapshot_of, source_of};
 use rdmascope::backend::Part;
 use rdmascope::checks::Status;
+use rdmascope::data::fabric::{Fabric, NodeKind, PortRef, PortState};
+use rdmascope::data::rate::{Rate, RateSet, Speed};
 use rdmascope::sim::demo::{self, Scene, adapter};
 use rdmascope::sim::topology::*;
 use rdmascope::snapshot::Snapshot;
-use rdmascope::snapshot::fabric::{Fabric, NodeKind, PortRef, PortState};
-use rdmascope::snapshot::rate::{Rate, RateSet, Speed};
 use std::sync::Arc;
 
 fn swept(edit: impl FnOnce(&mut Fabric)) -> Snapshot {

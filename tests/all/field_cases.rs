@@ -3,12 +3,13 @@
 use crate::support::{NONE, analyse, findings, problems, project, source_of};
 use rdmascope::backend::Part;
 use rdmascope::checks::Status;
+use rdmascope::data::PciAddress;
+use rdmascope::data::pci::Function;
 use rdmascope::model::Options;
 use rdmascope::report::Analysis;
 use rdmascope::sim::demo::{self, Scene};
 use rdmascope::sim::server::{ACS_CONTROL, LINK_CAPABILITIES, LINK_CONTROL2, Server};
-use rdmascope::snapshot::pci::Function;
-use rdmascope::snapshot::{PciAddress, Snapshot};
+use rdmascope::snapshot::Snapshot;
 use std::sync::Arc;
 
 const PEERMEM: [&str; 2] = ["/sys/module/nvidia_peermem", "/sys/kernel/mm/memory_peers"];
@@ -387,7 +388,7 @@ fn case_22_pcie_errors_fail_while_they_rise() {
             server.put(&at("15:01.0").sysfs_folder(), &files);
         });
         let port = function(&mut snapshot, "15:01.0");
-        port.aer_earlier = port.aer.map(|counts| rdmascope::snapshot::pci::AerCounts {
+        port.aer_earlier = port.aer.map(|counts| rdmascope::data::pci::AerCounts {
             fatal: earlier,
             ..counts
         });
@@ -403,10 +404,9 @@ fn without_root_acs_is_unknown_and_links_are_still_judged() {
         let analysis = analyse(read(|server| {
             server.train(server.nics[0], 5, 4);
             let files = server.files.clone();
-            for address in (&files as &dyn rdmascope::collect::Files).names("/sys/bus/pci/devices")
-            {
+            for address in (&files as &dyn rdmascope::files::Files).names("/sys/bus/pci/devices") {
                 let path = format!("/sys/bus/pci/devices/{address}/config");
-                let mut header = (&files as &dyn rdmascope::collect::Files)
+                let mut header = (&files as &dyn rdmascope::files::Files)
                     .read(&path, 64)
                     .unwrap();
                 header.resize(padded_to, 0);

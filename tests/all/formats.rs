@@ -7,10 +7,11 @@ use flate2::write::GzEncoder;
 use itertools::Itertools;
 use proptest::prelude::*;
 use rdmascope::checks::Status;
+use rdmascope::data::{Blob, Coverage};
 use rdmascope::formats::{self, ReadError, dump, profile};
 use rdmascope::report::{Table, fabric::PortTable, paths::PathTable, pci::PciTable};
 use rdmascope::sim::demo;
-use rdmascope::snapshot::{Blob, Coverage, Snapshot};
+use rdmascope::snapshot::Snapshot;
 use std::collections::BTreeSet;
 use std::io::{Read, Write};
 
@@ -327,10 +328,7 @@ fn a_dump_of_version_1_opens_whole() {
                 .for_each(|(index, item)| assert_kept(item, &now[index], key)),
             _ if matches!(key, "config" | "vpd") => {
                 assert!(
-                    stored
-                        .as_str()
-                        .unwrap()
-                        .parse::<rdmascope::snapshot::Blob>()
+                    stored.as_str().unwrap().parse::<rdmascope::data::Blob>()
                         == now.as_str().unwrap().parse()
                 )
             }

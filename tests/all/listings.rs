@@ -1,9 +1,10 @@
 //! What the InfiniBand tools print when things go wrong, and on newer hardware.
 
 use crate::support::{analyse, fixture, problems};
+use rdmascope::data::Coverage;
+use rdmascope::data::rdma::DeviceKind;
 use rdmascope::formats;
-use rdmascope::snapshot::rdma::DeviceKind;
-use rdmascope::snapshot::{Coverage, Snapshot};
+use rdmascope::snapshot::Snapshot;
 
 fn read(text: &str) -> Snapshot {
     formats::read(text.as_bytes()).unwrap()

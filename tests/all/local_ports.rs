@@ -1,13 +1,13 @@
 //! Which local ports are swept from, and what their counters say.
 
 use crate::support::{EVERYTHING, NONE, analyse, problems, snapshot_of, source_of};
+use rdmascope::data::fabric::{PortRef, PortState};
+use rdmascope::data::vpd::Vpd;
 use rdmascope::model::activity::growth;
 use rdmascope::sim::demo::{self, Scene};
 use rdmascope::sim::server::Server;
 use rdmascope::sim::topology::edit_link;
 use rdmascope::snapshot::Snapshot;
-use rdmascope::snapshot::fabric::{PortRef, PortState};
-use rdmascope::snapshot::vpd::Vpd;
 use std::sync::Arc;
 
 fn with(edit: impl FnOnce(&mut Server)) -> Snapshot {
@@ -82,7 +82,7 @@ fn one_subnet_is_swept_once_and_each_skipped_port_has_its_reason() {
 #[test]
 fn a_planarized_nic_is_swept_through_its_smi_device() {
     let snapshot = with(|server| {
-        let files = &server.files as &dyn rdmascope::collect::Files;
+        let files = &server.files as &dyn rdmascope::files::Files;
         let gid = files
             .text("/sys/class/infiniband/mlx5_0/ports/1", "gids/0")
             .unwrap();
@@ -193,7 +193,8 @@ fn a_counter_that_falls_has_wrapped_or_was_reset() {
 
 #[test]
 fn a_vpd_read_that_hangs_is_abandoned_and_reported() {
-    use rdmascope::collect::{self, Files, Handle, Memory, pci::Depth, vpd::VpdCache};
+    use rdmascope::files::{Files, Handle, Memory};
+    use rdmascope::snapshot::{self, pci::Depth, vpd::VpdCache};
     struct Hanging(Memory);
     impl Files for Hanging {
         fn open(&self, path: &str) -> std::io::Result<Box<dyn Handle>> {
@@ -210,7 +211,7 @@ fn a_vpd_read_that_hangs_is_abandoned_and_reported() {
         }
     }
     let files: Arc<dyn Files> = Arc::new(Hanging(demo::healthy().server.files));
-    let mut pci = collect::pci::read(&*files, Depth::Walk, &Default::default());
+    let mut pci = snapshot::pci::read(&*files, Depth::Walk, &Default::default());
     VpdCache::default().attach(&files, &mut pci, std::time::Duration::from_secs(2));
     assert_eq!(
         pci.functions

@@ -6,11 +6,12 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use rdmascope::backend::worker::{Command, Setup, State, Update, Worker};
 use rdmascope::backend::{Node, Source};
-use rdmascope::collect::Disk;
+use rdmascope::data::{Coverage, Gap, Section};
+use rdmascope::files::Disk;
 use rdmascope::model::Options;
 use rdmascope::report::Analysis;
 use rdmascope::sim::demo;
-use rdmascope::snapshot::{Coverage, Gap, Section, Snapshot};
+use rdmascope::snapshot::Snapshot;
 use rdmascope::tui::{App, Effect, Theme};
 use std::sync::{Arc, mpsc};
 

@@ -2,15 +2,16 @@
 
 use crate::support::{analyse, problems, seeded};
 use proptest::prelude::*;
+use rdmascope::data::counters::FabricSample;
+use rdmascope::data::fabric::{Fabric, NodeId, NodeKind, PortRef, Unreached};
+use rdmascope::data::rate::{Rate, RateSet, Speed};
+use rdmascope::data::{Coverage, Guid, Section};
 use rdmascope::mad::route::{self, TraceEnd};
 use rdmascope::mad::{Egress, Progress, Session, Settings, Transport, pma, sweep};
 use rdmascope::sim::subnet::Subnet;
 use rdmascope::sim::topology::*;
 use rdmascope::sim::wire::{Faults, Wire};
-use rdmascope::snapshot::counters::FabricSample;
-use rdmascope::snapshot::fabric::{Fabric, NodeId, NodeKind, PortRef, Unreached};
-use rdmascope::snapshot::rate::{Rate, RateSet, Speed};
-use rdmascope::snapshot::{Coverage, Guid, Section, Snapshot};
+use rdmascope::snapshot::Snapshot;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;

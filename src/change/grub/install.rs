@@ -6,7 +6,7 @@ use super::plan::BootPlan;
 use super::settings::{Settings, first_grub_command, is_run_by_update_grub};
 use crate::change::transaction::take_lock;
 use crate::change::{Lock, Machine, Refusal};
-use crate::collect::Files;
+use crate::files::Files;
 
 /// Apart from the lock for other changes, so that a question left open here holds up no undo.
 const LOCK: &str = "/run/rdmascope/grub.lock";

@@ -13,7 +13,7 @@ pub use install::{Installer, is_menu_stale};
 pub use plan::{BootPlan, Request};
 
 use super::Refusal;
-use crate::collect::Files;
+use crate::files::Files;
 
 pub const FOLDER: &str = "/etc/default/grub.d";
 pub const DEFAULT_FILE: &str = "/etc/default/grub.d/config-acs.cfg";

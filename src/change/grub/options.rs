@@ -1,9 +1,9 @@
 //! The kernel's two ACS options, as they stand on a command line or in GRUB's settings.
 
 use crate::change::Refusal;
+use crate::data::{PciAddress, parse_hex};
 use crate::model::acs::Pattern;
 use crate::model::tree::{Id, Tree};
-use crate::snapshot::{PciAddress, parse_hex};
 use itertools::Itertools;
 use std::ops::Range;
 

@@ -6,8 +6,8 @@ use super::options::{AcsOptions, without_options};
 use super::settings::Settings;
 use crate::change::journal::Journal;
 use crate::change::{Machine, Refusal};
+use crate::data::counted;
 use crate::model::Model;
-use crate::snapshot::counted;
 
 /// The kernel's limit on x86 and arm64, with the final NUL.
 const COMMAND_LINE_LIMIT: usize = 2048;

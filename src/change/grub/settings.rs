@@ -4,7 +4,7 @@ use super::options::AcsOptions;
 use super::script::{Assignment, assignments, expand};
 use super::{FOLDER, SIZE_LIMIT};
 use crate::change::Refusal;
-use crate::collect::Files;
+use crate::files::Files;
 use std::collections::BTreeMap;
 
 const MAIN_FILE: &str = "/etc/default/grub";

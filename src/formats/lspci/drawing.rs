@@ -1,6 +1,6 @@
 //! The tree that `lspci -t` draws. In an older bug report, nothing else shows the bridges' bus numbers.
 
-use crate::snapshot::{PciAddress, parse_hex};
+use crate::data::{PciAddress, parse_hex};
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 

@@ -4,9 +4,11 @@ mod drawing;
 mod record;
 mod scan;
 
-use super::{ASK_FOR_PCI, Flaws, ReadError};
-use crate::snapshot::pci::{Function, Holds, Pci, PortType, has_vf_ids};
-use crate::snapshot::{Coverage, PciAddress, Section, Snapshot, config};
+use super::{Flaws, ReadError};
+use crate::data::advice::ASK_FOR_PCI;
+use crate::data::pci::{Function, Holds, Pci, PortType, has_vf_ids};
+use crate::data::{Coverage, PciAddress, Section, config};
+use crate::snapshot::Snapshot;
 use record::Record;
 use scan::Ending;
 use std::collections::BTreeMap;

@@ -1,10 +1,10 @@
 //! What lspci prints about one function.
 
+use crate::data::pci::{Acs, Fact, Function, PortType, Registers, generation};
+use crate::data::vpd::Vpd;
+use crate::data::{Blob, PciAddress, config, parse_hex};
 use crate::formats::cursor::Cursor;
 use crate::model::acs::BITS;
-use crate::snapshot::pci::{Acs, Fact, Function, PortType, Registers, generation};
-use crate::snapshot::vpd::Vpd;
-use crate::snapshot::{Blob, PciAddress, config, parse_hex};
 use std::ops::RangeInclusive;
 
 /// The classes that matter here, by the names in `pci.ids`.

@@ -1,11 +1,11 @@
 //! Decides whether a probe reached a node that is already known, or another with the same GUID.
 
 use super::{Sweep, Task};
+use crate::data::Guid;
+use crate::data::fabric::{NodeId, NodeKind, PortRef, Unreached};
 use crate::mad::PER_NODE;
 use crate::mad::attributes::NodeInfo;
 use crate::mad::queue::Queue;
-use crate::snapshot::Guid;
-use crate::snapshot::fabric::{NodeId, NodeKind, PortRef, Unreached};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 #[derive(Default)]

@@ -1,12 +1,12 @@
 //! What the sweep does when a request gets no answer.
 
 use super::{Sweep, Task};
+use crate::data::fabric::{NodeId, NodeKind, PortRef, PortState, Unreached};
 use crate::mad::attributes::{PortInfo, SpeedFields};
 use crate::mad::queue::Queue;
 use crate::mad::route::cheapest_routes;
 use crate::mad::scheduler::Failure;
 use crate::mad::wire::Route;
-use crate::snapshot::fabric::{NodeId, NodeKind, PortRef, PortState, Unreached};
 use rustc_hash::FxHashMap;
 
 const MOST_ROUTES: usize = 4;

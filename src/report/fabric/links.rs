@@ -1,10 +1,10 @@
 //! Links, ranked by their counters, and the counters of each port.
 
 use crate::checks::{Status, Subject};
+use crate::data::fabric::PortRef;
 use crate::model::traffic::{Measure, Reading};
 use crate::report::table::{Fit, RowTest, key_of};
 use crate::report::{Analysis, Cell, Column, Details, Table, Tone, units};
-use crate::snapshot::fabric::PortRef;
 use itertools::Itertools;
 use std::sync::Arc;
 

@@ -11,10 +11,10 @@ pub use ports::PortTable;
 use super::table::{RowTest, contains};
 use super::{Analysis, Cell, Details, Tone, units};
 use crate::checks::{Finding, Status, Subject, rules};
+use crate::data::fabric::{NodeId, PhysicalState, Port, PortRef, PortState};
+use crate::data::rate::{Rate, Speed};
 use crate::model::graph::Graph;
 use crate::model::traffic::Measure;
-use crate::snapshot::fabric::{NodeId, PhysicalState, Port, PortRef, PortState};
-use crate::snapshot::rate::{Rate, Speed};
 use itertools::Itertools;
 
 impl Analysis {
@@ -151,7 +151,7 @@ impl Analysis {
             memchr::memmem::Finder::new(word),
             word.parse::<u16>().ok().filter(|lid| *lid > 0),
         );
-        let node_matches = |(id, node): (NodeId, &crate::snapshot::fabric::Node)| {
+        let node_matches = |(id, node): (NodeId, &crate::data::fabric::Node)| {
             finder
                 .find(graph[id].searched_text(word).as_bytes())
                 .is_some()

@@ -5,7 +5,7 @@ use crate::checks::{Status, Subject};
 use crate::report::table::{Fit, RowTest, contains, key_of};
 use crate::report::{Analysis, Cell, Column, Details, Table, Tone};
 
-use crate::snapshot::fabric::{Node, NodeId, PortRef};
+use crate::data::fabric::{Node, NodeId, PortRef};
 use itertools::Itertools;
 use std::sync::Arc;
 

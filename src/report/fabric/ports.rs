@@ -2,10 +2,10 @@
 
 use super::state_cell;
 use crate::checks::{Status, Subject};
+use crate::data::fabric::{NodeId, PortRef};
 use crate::model::traffic::Measure;
 use crate::report::table::{Fit, RowTest, contains, key_of};
 use crate::report::{Analysis, Cell, Column, Details, Table};
-use crate::snapshot::fabric::{NodeId, PortRef};
 use std::sync::Arc;
 
 pub struct PortTable {

@@ -2,8 +2,8 @@
 
 use super::App;
 use crate::backend::worker::Command;
+use crate::data::{counted, printable};
 use crate::report::Tone;
-use crate::snapshot::{counted, printable};
 use crate::tui::dialog::{Prompt, Purpose};
 use crate::tui::goto;
 use crate::tui::keys::{self, Action};

@@ -5,10 +5,10 @@ use crate::backend::worker::Command;
 use crate::change::Plan;
 use crate::change::congestion::{self, Wishes};
 use crate::change::transaction::{Dispute, Undo};
+use crate::data::{Millis, Text, counted};
 use crate::formats::profile::parse_value;
 use crate::report::congestion::plan_lines;
 use crate::report::{Details, Tone};
-use crate::snapshot::{Millis, Text, counted};
 use crate::tui::dialog::{Answer, Button, Page, Prompt, Purpose};
 use crate::tui::keys::Action;
 

@@ -4,13 +4,13 @@ use super::plots;
 use crate::backend::Part;
 use crate::change::Plan;
 use crate::change::congestion::{ALGORITHM_CAVEAT, Wishes, lasting_commands};
-use crate::formats::ASK_FOR_ALL;
+use crate::data::advice::ASK_FOR_ALL;
+use crate::data::{Millis, Text, counted};
 use crate::model::activity::{History, SIGNALS};
 use crate::model::parameters;
 use crate::model::tunables::{Tunable, Tunables};
 use crate::report::congestion::{ParameterTable, value_cell};
 use crate::report::{Analysis, Cell, Detail, Details, Table, Tone};
-use crate::snapshot::{Millis, Text, counted};
 use crate::tui::detail;
 use crate::tui::keys::Action;
 use crate::tui::list::{List, Rows};
@@ -390,7 +390,7 @@ impl Screen for Congestion {
             details.heading(device.label.as_str());
             details.field("Also called", Some(device.aliases[1..].iter().join(", ")));
             details.field("File", device.values.get(name).map(|value| &value.path));
-            if let Some(crate::snapshot::congestion::Reading::Error(error)) =
+            if let Some(crate::data::congestion::Reading::Error(error)) =
                 device.values.get(name).map(|value| &value.reading)
             {
                 details.toned("Not read", Cell::toned(error.as_str(), Tone::Unknown));

@@ -2,12 +2,12 @@
 
 use super::panel;
 use crate::backend::Part;
-use crate::formats::ASK_FOR_FABRIC;
+use crate::data::Guid;
+use crate::data::advice::ASK_FOR_FABRIC;
+use crate::data::fabric::{NodeId, PortRef};
 use crate::model::traffic::Measure;
 use crate::report::fabric::{HostTable, LinkTable, PortTable, SwitchTable};
 use crate::report::{Analysis, Details, Tone};
-use crate::snapshot::Guid;
-use crate::snapshot::fabric::{NodeId, PortRef};
 use crate::tui::keys::Action;
 use crate::tui::list::{List, Rows};
 use crate::tui::screen::{Context, Reaction, Screen, with_details};

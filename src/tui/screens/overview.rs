@@ -1,12 +1,12 @@
 //! The verdict, the host, each GPU's path, and what could not be read.
 
 use crate::backend::Part;
-use crate::formats::ASK_FOR_PCI;
+use crate::data::advice::ASK_FOR_PCI;
+use crate::data::counted;
 use crate::report::host::{self, DeviceTable};
 use crate::report::paths::{NARROWEST, PathTable};
 use crate::report::table::mark;
 use crate::report::{Analysis, Details, Table, Tone, findings};
-use crate::snapshot::counted;
 use crate::tui::detail;
 use crate::tui::keys::Action;
 use crate::tui::list::{List, Rows};

@@ -1,9 +1,9 @@
 //! A switch's front panel: a glyph for each port.
 
+use crate::data::fabric::{NodeId, PortRef};
 use crate::model::traffic::Measure;
 use crate::report::table::mark;
 use crate::report::{Analysis, Tone};
-use crate::snapshot::fabric::{NodeId, PortRef};
 use crate::tui::theme::{SELECTED, span};
 use itertools::Itertools;
 use ratatui::text::{Line, Span};

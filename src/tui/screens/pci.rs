@@ -1,13 +1,13 @@
 //! The PCI tree.
 
 use crate::backend::Part;
-use crate::formats::ASK_FOR_PCI;
+use crate::data::PciAddress;
+use crate::data::advice::ASK_FOR_PCI;
 use crate::model::Role;
 use crate::model::tree::Id;
 use crate::report::paths::Path;
 use crate::report::pci::{Fold, PciTable, of_interest, shown_parent};
 use crate::report::{Analysis, Details, Table};
-use crate::snapshot::PciAddress;
 use crate::tui::keys::Action;
 use crate::tui::list::{List, Rows};
 use crate::tui::screen::{Context, Reaction, Screen, with_details};

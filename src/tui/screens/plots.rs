@@ -1,8 +1,8 @@
 //! A port's rates over time, with a mark at each change and the rates on both sides of the last.
 
+use crate::data::Millis;
 use crate::model::activity::{History, SIGNALS, Signal};
 use crate::report::{Tone, units};
-use crate::snapshot::Millis;
 use crate::tui::theme::{self, span};
 use itertools::Itertools;
 use ratatui::buffer::Buffer;

@@ -1,7 +1,16 @@
 //! The files of a node, wherever they are kept. Paths are absolute, as the node itself sees them.
 
-use crate::snapshot::{Text, parse_hex};
+mod disk;
+mod memory;
+
+pub use disk::Disk;
+pub use memory::{Entry, Memory};
+
+use crate::data::{Text, parse_hex};
 use std::io;
+
+/// The most symbolic links that the kernel follows in one path.
+pub const MOST_LINKS: usize = 40;
 
 pub trait Handle {
     /// One read call.
@@ -62,7 +71,7 @@ impl dyn Files + '_ {
     /// A folder's names, with numbers in them in order. Empty if it cannot be listed.
     pub fn names(&self, path: &str) -> Vec<String> {
         let mut names = self.list(path).unwrap_or_default();
-        names.sort_by_cached_key(|name| crate::snapshot::natural_key(name));
+        names.sort_by_cached_key(|name| crate::data::natural_key(name));
         names
     }
 

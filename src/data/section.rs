@@ -115,13 +115,13 @@ impl<T> Section<T> {
         self.coverage == Coverage::Absent
     }
 
-    pub(super) fn fill(&mut self, other: Self) {
+    pub fn fill(&mut self, other: Self) {
         if !self.coverage.has_data() {
             self.replace(other);
         }
     }
 
-    pub(super) fn replace(&mut self, newer: Self) {
+    pub fn replace(&mut self, newer: Self) {
         if !newer.is_absent() {
             *self = newer;
         }
@@ -129,7 +129,7 @@ impl<T> Section<T> {
 }
 
 impl<T: Clone> Section<Vec<T>> {
-    pub(super) fn append(&mut self, mut newer: Self, keep: usize) {
+    pub fn append(&mut self, mut newer: Self, keep: usize) {
         if newer.coverage.has_data() && !self.data.is_empty() {
             let surplus = (self.data.len() + newer.data.len()).saturating_sub(keep);
             newer.data = Arc::new(

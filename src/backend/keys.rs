@@ -1,9 +1,9 @@
 //! The subnet's M_Keys, from the files that infiniband-diags and OpenSM keep, and a local port's P_Key.
 
-use super::Files;
-use super::rdma::CLASS;
+use crate::data::{Guid, parse_hex, parse_integer};
+use crate::files::Files;
 use crate::mad::keys::{Keys, NamedPort};
-use crate::snapshot::{Guid, parse_hex};
+use crate::snapshot::rdma::CLASS;
 use itertools::Itertools;
 
 const DIAGS_CONFIG: &str = "/etc/infiniband-diags/ibdiag.conf";
@@ -14,21 +14,12 @@ const CACHE_LIMIT: usize = 64 << 20;
 const FULL_MEMBER: u16 = 0x8000;
 const DEFAULT_PARTITION: u16 = 0x7fff;
 
-/// Reads a key as `strtoull` does: hex with `0x`, octal with `0`, else decimal.
-pub fn parse_key(text: &str) -> Option<u64> {
-    match text.strip_prefix('0') {
-        Some(rest) if rest.starts_with(['x', 'X']) => parse_hex(text),
-        Some(_) => u64::from_str_radix(text, 8).ok(),
-        None => text.parse().ok(),
-    }
-}
-
 fn configured_m_key(files: &dyn Files) -> Option<u64> {
     let text = files.read_text(DIAGS_CONFIG, 1 << 20).ok()?;
     let mut settings = text
         .lines()
         .filter_map(|line| line.split('#').next()?.split_once('='));
-    parse_key(settings.rfind(|(name, _)| name.trim() == "m_key")?.1.trim())
+    parse_integer(settings.rfind(|(name, _)| name.trim() == "m_key")?.1.trim())
 }
 
 /// Each line of OpenSM's files has two words.
@@ -114,7 +105,7 @@ pub fn membership(files: &dyn Files, device: &str, port: u8) -> Membership {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::collect::Memory;
+    use crate::files::Memory;
 
     #[test]
     fn the_default_p_key_is_found_at_any_index() {

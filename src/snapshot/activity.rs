@@ -1,10 +1,10 @@
 //! The local ports' counters.
 
-use super::Files;
 use super::rdma::CLASS;
-use crate::snapshot::counters::*;
-use crate::snapshot::rdma::{DeviceKind, RdmaDevice};
-use crate::snapshot::{Coverage, Gap, Section, now};
+use crate::data::counters::*;
+use crate::data::rdma::{DeviceKind, RdmaDevice};
+use crate::data::{Coverage, Gap, Section, now};
+use crate::files::Files;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 

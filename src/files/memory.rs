@@ -1,6 +1,6 @@
 //! A file tree held in memory: an archive's contents, or a simulated node.
 
-use super::files::join;
+use super::join;
 use super::{Files, Handle, MOST_LINKS};
 use std::collections::BTreeMap;
 use std::io;

@@ -1,9 +1,9 @@
 //! B200 and B300 boards manage their NVSwitches through functions that look like NICs, and carry no traffic.
 
-use crate::snapshot::pci::Pci;
-use crate::snapshot::rdma::RdmaDevice;
-use crate::snapshot::vpd::Vpd;
-use crate::snapshot::{Blob, PciAddress};
+use crate::data::pci::Pci;
+use crate::data::rdma::RdmaDevice;
+use crate::data::vpd::Vpd;
+use crate::data::{Blob, PciAddress};
 use std::collections::BTreeSet;
 
 const BOARD_IDS: [&str; 2] = ["MT_0000001121", "NVD0000000079"];

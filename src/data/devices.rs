@@ -1,7 +1,7 @@
 //! What a PCI function is, from its ids or, when lspci printed none, its name.
 
-use crate::snapshot::parse_hex;
-use crate::snapshot::pci::{Function, MELLANOX};
+use crate::data::parse_hex;
+use crate::data::pci::{Function, MELLANOX};
 use serde::de::{Deserialize, IntoDeserializer, value};
 use std::sync::LazyLock;
 

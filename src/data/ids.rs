@@ -16,6 +16,15 @@ pub fn parse_hex<T: TryFrom<u64>>(text: &str) -> Option<T> {
         .ok()
 }
 
+/// Reads a number as `strtoull` does: hex with `0x`, octal with `0`, else decimal.
+pub fn parse_integer(text: &str) -> Option<u64> {
+    match text.strip_prefix('0') {
+        Some(rest) if rest.starts_with(['x', 'X']) => parse_hex(text),
+        Some(_) => u64::from_str_radix(text, 8).ok(),
+        None => text.parse().ok(),
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Guid(pub u64);
 

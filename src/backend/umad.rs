@@ -1,7 +1,7 @@
 //! Finds umad devices.
 
-use super::Files;
-use crate::snapshot::Text;
+use crate::data::Text;
+use crate::files::Files;
 use std::collections::BTreeMap;
 
 const CLASS: &str = "/sys/class/infiniband_mad";

@@ -1,7 +1,7 @@
 //! Device names from the host's `pci.ids`.
 
-use super::Files;
-use crate::snapshot::pci::Function;
+use crate::data::pci::Function;
+use crate::files::Files;
 use memchr::memmem;
 use std::collections::BTreeMap;
 
