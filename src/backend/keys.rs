@@ -38,7 +38,7 @@ fn each_pair(files: &dyn Files, name: &str, mut take: impl FnMut(&str, &str) -> 
 fn named_port(text: &str) -> Option<NamedPort> {
     let (guid, number) = text.split_once(':')?;
     Some(NamedPort {
-        guid: Guid(parse_hex(guid)?),
+        guid: Guid::new(parse_hex(guid)?),
         number: number.parse().ok()?,
     })
 }
@@ -49,7 +49,9 @@ pub fn m_keys(files: &dyn Files) -> Keys {
     each_pair(files, "guid2mkey", |guid, key| {
         // OpenSM writes the file on a subnet with no keys too.
         let key = parse_hex(key).filter(|key| *key != 0)?;
-        keys.by_port.insert(Guid(parse_hex(guid)?), key).map(drop)
+        keys.by_port
+            .insert(Guid::new(parse_hex(guid)?), key)
+            .map(drop)
     });
     if !keys.by_port.is_empty() {
         each_pair(files, "neighbors", |near, far| {
@@ -139,13 +141,16 @@ mod tests {
             "/var/cache/opensm/neighbors",
             "0x10:1 0x20:7\n\n0x20:7 0x10:1\n",
         );
-        assert_eq!(m_keys(&files).of(Guid(0x30)), 0);
+        assert_eq!(m_keys(&files).of(Guid::new(0x30)), 0);
         files.put(DIAGS_CONFIG, "m_key=0x77\n");
         let keys = m_keys(&files);
-        assert_eq!([0x10, 0x30].map(|guid| keys.of(Guid(guid))), [0xa1, 0x77]);
+        assert_eq!(
+            [0x10, 0x30].map(|guid| keys.of(Guid::new(guid))),
+            [0xa1, 0x77]
+        );
         assert_eq!(
             [1, 2].map(|number| keys.behind(NamedPort {
-                guid: Guid(0x10),
+                guid: Guid::new(0x10),
                 number
             })),
             [0xa2, 0x77]

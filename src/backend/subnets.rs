@@ -70,7 +70,7 @@ impl Survey {
             .fabric
             .each_node()
             .find(|(_, node)| Some(node.guid) == port.node_guid)?;
-        let at = PortRef(id, port.data.number);
+        let at = PortRef::new(id, port.data.number);
         (self.fabric.peer(at).is_some() && !self.fabric.is_limited()).then_some(at)
     }
 }
@@ -117,7 +117,7 @@ impl Subnets {
                 let (id, _) = own_node.ok_or(ErrorKind::NotFound)?;
                 Ok(Box::new(Wire::new(
                     subnet.clone(),
-                    PortRef(id, local.number),
+                    PortRef::new(id, local.number),
                     Faults::default(),
                 )))
             }
@@ -392,7 +392,7 @@ impl Subnets {
             let neighbour = self
                 .fabric
                 .peer(attachment.at)
-                .map(|peer| PortRef(peer.0, 0));
+                .map(|peer| PortRef::new(peer.node, 0));
             routed.contains(&attachment.at)
                 || neighbour.is_some_and(|switch| routed.contains(&switch))
         };

@@ -3,7 +3,7 @@
 use super::ssh::Disconnected;
 use super::{Part, Source, files};
 use crate::change::transaction::{Dispute, Transaction, Undo};
-use crate::change::{Kind, Machine, Plan, Refusal};
+use crate::change::{ChangeKind, Machine, Plan, Refusal};
 use crate::data::{Millis, now};
 use crate::formats::dump;
 use crate::mad::Progress;
@@ -385,7 +385,8 @@ impl Coordinator {
                     .map(|()| Update::Changed(plan, now()))
             }),
             Command::PrepareUndo => self.change(|machine| {
-                Undo::newest(machine, Kind::Congestion).map(|undo| Update::UndoReady(undo.into()))
+                Undo::newest(machine, ChangeKind::Congestion)
+                    .map(|undo| Update::UndoReady(undo.into()))
             }),
             Command::Undo(undo, dispute) => self.change(move |machine| {
                 Transaction::begin(machine)?.undo(&undo, dispute)?;
@@ -412,9 +413,9 @@ impl Coordinator {
         self.kept.writers.push(std::thread::spawn(move || {
             let outcome = source
                 .machine()
-                .map_err(|reason| Refusal(reason.into()))
-                .and_then(work);
-            publish(outcome.unwrap_or_else(|Refusal(reason)| Update::Failed(reason)));
+                .map_err(String::from)
+                .and_then(|machine| work(machine).map_err(|refusal| refusal.to_string()));
+            publish(outcome.unwrap_or_else(Update::Failed));
             let _ = inbox.send(Message::Wrote);
         }));
     }

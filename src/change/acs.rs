@@ -1,6 +1,6 @@
 //! Plans writes to ACS control registers.
 
-use super::{Cell, Kind, Place, Plan, Step};
+use super::{Cell, ChangeKind, Place, Plan, Step};
 use crate::data::config;
 use crate::model::Model;
 use crate::model::acs::{self, Correction, REDIRECT};
@@ -31,7 +31,7 @@ pub fn plan(model: &Model, corrections: &[Correction]) -> (Plan, Vec<String>) {
             .function(correction.port)
             .config
             .as_ref()
-            .and_then(|bytes| config::dword(&bytes.0, 0))
+            .and_then(|bytes| config::dword(bytes, 0))
             .unwrap_or(0);
         let config = format!("{}/config", address.sysfs_folder()).into();
         let place = Place::Register {
@@ -75,7 +75,7 @@ pub fn plan(model: &Model, corrections: &[Correction]) -> (Plan, Vec<String>) {
         ));
     }
     notes.push("This lasts until a reboot or a device reset; write-grub-acs makes it last. IOMMU groups stay as they were at boot.".into());
-    if model.layout.kind != layout::Kind::General {
+    if model.layout.kind != layout::LayoutKind::General {
         notes.push(
             "With such stale groups, the GPU driver needs NVreg_GrdmaPciTopoCheckOverride=1."
                 .into(),
@@ -94,12 +94,12 @@ pub fn plan(model: &Model, corrections: &[Correction]) -> (Plan, Vec<String>) {
             )
         })
         .collect_vec();
-    if model.layout.kind == layout::Kind::DataDirect && !corrections.is_empty() {
+    if model.layout.kind == layout::LayoutKind::DataDirect && !corrections.is_empty() {
         objections.push("on a Data Direct platform, a live ACS change lets unprivileged programs cause platform errors; write-grub-acs is safer".into());
     }
     (
         Plan {
-            kind: Kind::Acs,
+            kind: ChangeKind::Acs,
             steps: corrections.iter().filter_map(step).collect(),
             notes,
         },

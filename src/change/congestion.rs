@@ -1,6 +1,6 @@
 //! Plans a change of congestion parameters, and refuses what the driver would get wrong in silence.
 
-use super::{Cell, Kind, Place, Plan, Refusal, Step};
+use super::{Cell, ChangeKind, Place, Plan, Refusal, Step};
 use crate::data::{PciAddress, shell_word};
 use crate::model::parameters;
 use crate::model::tunables::{Tunable, Tunables};
@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 pub const ALGORITHM_CAVEAT: &str = "A value that reads back may still have no effect: the firmware may run another algorithm, which cannot be seen from here.";
 
 /// The values wanted, by the kernel's name for the device and then by parameter.
-pub type Wishes = BTreeMap<crate::data::Text, BTreeMap<String, u32>>;
+pub type WantedValues = BTreeMap<crate::data::Text, BTreeMap<String, u32>>;
 
 /// The closest of `known` to `typed`, as the end of a sentence.
 fn suggestion<'a>(typed: &str, known: impl Iterator<Item = &'a str>) -> String {
@@ -57,9 +57,9 @@ pub fn check_width(name: &str, value: u32) -> Result<(), Refusal> {
 }
 
 /// Plans the change. The second list has the objections that `--force` overrides.
-pub fn plan(tunables: &Tunables, wishes: &Wishes) -> Result<(Plan, Vec<String>), Refusal> {
+pub fn plan(tunables: &Tunables, wanted: &WantedValues) -> Result<(Plan, Vec<String>), Refusal> {
     let mut plan = Plan {
-        kind: Kind::Congestion,
+        kind: ChangeKind::Congestion,
         steps: Vec::new(),
         notes: Vec::new(),
     };
@@ -68,7 +68,7 @@ pub fn plan(tunables: &Tunables, wishes: &Wishes) -> Result<(Plan, Vec<String>),
     for (device, wanted) in tunables
         .devices
         .iter()
-        .filter_map(|device| Some((device, wishes.get(&device.parent)?)))
+        .filter_map(|device| Some((device, wanted.get(&device.parent)?)))
     {
         for (name, value) in wanted
             .iter()

@@ -2,7 +2,7 @@
 
 use super::journal::{Entry, Journal};
 use super::transaction::LOCK;
-use super::{Kind, Machine};
+use super::{ChangeKind, Machine};
 use crate::data::host::InterruptedChange;
 use crate::snapshot::host::boot_id;
 
@@ -41,7 +41,7 @@ pub(super) fn find(machine: &dyn Machine) -> Vec<InterruptedChange> {
 fn inspect(machine: &dyn Machine, entry: &Entry, later_changes: usize) -> InterruptedChange {
     let mut change = InterruptedChange {
         time: entry.time,
-        is_acs: entry.kind == Kind::Acs,
+        is_acs: entry.kind == ChangeKind::Acs,
         later_changes,
         ..Default::default()
     };

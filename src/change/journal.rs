@@ -1,7 +1,7 @@
 //! The record of changes that can still be undone. It belongs to the machine, not to a user.
 
 use super::step::explain;
-use super::{Kind, Machine, Refusal, Step};
+use super::{ChangeKind, Machine, Refusal, Step};
 use crate::data::{Millis, Text};
 use crate::files::Files;
 use serde::{Deserialize, Serialize};
@@ -14,7 +14,7 @@ const VERSION: u32 = 1;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Entry {
-    pub kind: Kind,
+    pub kind: ChangeKind,
     pub time: Millis,
     pub boot_id: Option<Text>,
     /// False from before the first write until the last has read back.

@@ -13,7 +13,7 @@ pub mod transaction;
 
 pub use draft::Draft;
 pub use machine::{Lock, Machine};
-pub use step::{Cell, Kind, Place, Plan, Step};
+pub use step::{Cell, ChangeKind, Place, Plan, Step};
 
 /// A change that was refused or failed. The text says why, and what state the machine is in.
 #[derive(Debug, thiserror::Error)]

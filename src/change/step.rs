@@ -10,7 +10,7 @@ use std::io;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Kind {
+pub enum ChangeKind {
     Congestion,
     Acs,
 }
@@ -41,7 +41,7 @@ pub struct Step {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Plan {
-    pub kind: Kind,
+    pub kind: ChangeKind,
     pub steps: Vec<Step>,
     /// What to know before saying yes.
     pub notes: Vec<String>,

@@ -1,7 +1,7 @@
 //! Works out which devices a command line or a profile means, and what each should get.
 
 use super::Refusal;
-use super::congestion::{Wishes, check_width, find_parameter};
+use super::congestion::{WantedValues, check_width, find_parameter};
 use crate::data::Text;
 use crate::formats::profile::{Device, Setting};
 use crate::model::parameters;
@@ -127,7 +127,7 @@ pub fn of_profile(
     tunables: &Tunables,
     settings: &[Setting],
     only: &[String],
-) -> Result<Wishes, Refusal> {
+) -> Result<WantedValues, Refusal> {
     let chosen = chosen(tunables, only)?;
     let mut resolver = Resolver {
         tunables,
@@ -139,9 +139,9 @@ pub fn of_profile(
             .add(setting, &chosen)
             .map_err(|cause| Refusal(format!("line {}: {cause}", setting.line)))?;
     }
-    let mut wishes = Wishes::new();
+    let mut wanted = WantedValues::new();
     for ((device, name), setting) in resolver.winners {
-        wishes
+        wanted
             .entry(device)
             .or_default()
             .insert(name, setting.value);
@@ -149,10 +149,10 @@ pub fn of_profile(
     for name in only {
         if answering_to(tunables, name)?
             .iter()
-            .all(|device| !wishes.contains_key(&device.parent))
+            .all(|device| !wanted.contains_key(&device.parent))
         {
             return Err(Refusal(format!("it holds no values for {name}")));
         }
     }
-    Ok(wishes)
+    Ok(wanted)
 }

@@ -2,7 +2,7 @@
 
 use super::journal::{Entry, Journal};
 use super::step::explain;
-use super::{Cell, Kind, Lock, Machine, Plan, Refusal, Step, interrupted};
+use super::{Cell, ChangeKind, Lock, Machine, Plan, Refusal, Step, interrupted};
 use crate::data::host::InterruptedChange;
 use crate::data::now;
 use crate::snapshot::host::boot_id;
@@ -202,7 +202,7 @@ struct Failure {
 }
 
 impl Undo {
-    pub fn newest(machine: &dyn Machine, kind: Kind) -> Result<Self, Refusal> {
+    pub fn newest(machine: &dyn Machine, kind: ChangeKind) -> Result<Self, Refusal> {
         let entry = Journal::load(machine)?
             .entries
             .into_iter()

@@ -4,7 +4,7 @@ use super::finding::{Findings, Status};
 use super::rules::*;
 use crate::data::counted;
 use crate::model::acs::{self, Correction, REDIRECT, Reason, bit_names, setpci_line};
-use crate::model::layout::{Kind, Mode};
+use crate::model::layout::{LayoutKind, Mode};
 use crate::model::tree::Id;
 use crate::model::{Model, Role};
 use itertools::Itertools;
@@ -211,7 +211,7 @@ fn report(
             "",
             |virtualised| if virtualised { " --virt" } else { " --no-virt" },
         );
-    if model.layout.kind != Kind::DataDirect {
+    if model.layout.kind != LayoutKind::DataDirect {
         finding.because(format!("By hand: {}", setpci_line(tree, port, after)));
         finding.command(format!("rdmascope setpci-acs{flag}{role}"));
     }
@@ -232,7 +232,7 @@ fn check_ats(model: &Model, found: &mut Findings) {
         .filter_map(|complex| complex.nics.first().copied());
     let has_ats = |nic: &Id| tree[*nic].registers.ats.exists();
     let (nics, wanted) = match model.layout.kind {
-        Kind::Inline(Mode::Mixed) => {
+        LayoutKind::Inline(Mode::Mixed) => {
             let (with, without): (Vec<_>, Vec<_>) =
                 first_nics.partition(|nic| has_ats(nic) == Some(true));
             let message = format!(
@@ -253,10 +253,10 @@ fn check_ats(model: &Model, found: &mut Findings) {
                 .brief("ATS differs");
             return;
         }
-        Kind::Inline(Mode::Virtualised) => (first_nics.collect_vec(), true),
-        Kind::Inline(Mode::BareMetal) => (first_nics.collect_vec(), false),
-        Kind::Numa => (layout_nics.collect_vec(), false),
-        Kind::General => {
+        LayoutKind::Inline(Mode::Virtualised) => (first_nics.collect_vec(), true),
+        LayoutKind::Inline(Mode::BareMetal) => (first_nics.collect_vec(), false),
+        LayoutKind::Numa => (layout_nics.collect_vec(), false),
+        LayoutKind::General => {
             let mut pairs = acs::near_pairs(model);
             pairs.retain(|(gpu, nic)| acs::is_virtualised(model, *gpu, *nic));
             if pairs
@@ -279,7 +279,7 @@ fn check_ats(model: &Model, found: &mut Findings) {
                 true,
             )
         }
-        Kind::DataDirect | Kind::Inline(Mode::Unknown) => return,
+        LayoutKind::DataDirect | LayoutKind::Inline(Mode::Unknown) => return,
     };
     let known = nics
         .into_iter()

@@ -78,7 +78,7 @@ fn check_rdma_devices(model: &Model, own_nics: impl Iterator<Item = Id>, found: 
         })
     };
     let bare = own_nics
-        .filter(|nic| tree.pci.holds.device_names && !is_served(*nic))
+        .filter(|nic| tree.pci.recorded.device_names && !is_served(*nic))
         .collect_vec();
     if !bare.is_empty() {
         let message = format!(
@@ -93,7 +93,8 @@ fn check_rdma_devices(model: &Model, own_nics: impl Iterator<Item = Id>, found: 
                 "If it is meant for RDMA, load its RDMA driver, such as mlx5_ib, and read dmesg.",
             );
     }
-    let is_bound = |nic: &&Id| tree.pci.holds.device_names && tree.function(**nic).driver.is_some();
+    let is_bound =
+        |nic: &&Id| tree.pci.recorded.device_names && tree.function(**nic).driver.is_some();
     found.passed(&LOST_NIC, nics.iter().filter(is_bound).count(), "function");
 }
 
@@ -103,7 +104,7 @@ fn check_lost_nics(model: &Model, found: &mut Findings) -> Vec<Id> {
     let mut lost = tree.having(Role::is_nic);
     lost.retain(|nic| {
         let function = tree.function(*nic);
-        tree.pci.holds.device_names
+        tree.pci.recorded.device_names
             && function.driver.as_deref() == Some("mlx5_core")
             && !tree[*nic].registers.unresponsive
             && !function

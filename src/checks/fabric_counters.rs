@@ -1,6 +1,6 @@
 //! The subnet's error counters.
 
-use super::finding::{CROWD, Findings, Status, Subject};
+use super::finding::{CROWD, Findings, Status};
 use super::rules::*;
 use crate::data::counted;
 use crate::data::counters;
@@ -111,7 +111,7 @@ fn report(
         let finding = found.add(rule, status, message).brief(says).blame(
             group
                 .iter()
-                .flat_map(|(at, _)| Subject::link(graph, *at))
+                .flat_map(|(at, _)| graph.link_subjects(*at))
                 .unique(),
         );
         if group.len() > 1 {

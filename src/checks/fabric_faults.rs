@@ -61,10 +61,14 @@ fn check_rates(graph: &Graph, found: &mut Findings) {
 
 /// Where a node is, by its first cable.
 fn whereabouts(graph: &Graph, at: PortRef) -> String {
-    let cable = graph
-        .fabric
-        .peer(at)
-        .or_else(|| graph.fabric.node(at.0).peers().next().map(|(_, peer)| peer));
+    let cable = graph.fabric.peer(at).or_else(|| {
+        graph
+            .fabric
+            .node(at.node)
+            .peers()
+            .next()
+            .map(|(_, peer)| peer)
+    });
     format!(
         "{}{}",
         graph.describe(at),
@@ -79,10 +83,10 @@ fn check_guids(graph: &Graph, found: &mut Findings) {
     let fabric = &graph.fabric;
     let nodes = fabric
         .each_node()
-        .map(|(id, node)| (node.guid, PortRef(id, 0)))
+        .map(|(id, node)| (node.guid, PortRef::new(id, 0)))
         .sorted_unstable()
         .collect_vec();
-    let is_twin = |at: PortRef| graph.with_guid(fabric.node(at.0).guid).nth(1).is_some();
+    let is_twin = |at: PortRef| graph.with_guid(fabric.node(at.node).guid).nth(1).is_some();
     let ports = fabric
         .addressed_ports()
         .filter(|(at, _)| !is_twin(*at))
@@ -92,7 +96,7 @@ fn check_guids(graph: &Graph, found: &mut Findings) {
     for (noun, sorted) in [("node", &nodes), ("port", &ports)] {
         // Some adapters give all their ports one GUID.
         let is_shared = |group: &&[(crate::data::Guid, PortRef)]| {
-            group[0].0.0 != 0 && group[0].1.0 != group[group.len() - 1].1.0
+            group[0].0.bits() != 0 && group[0].1.node != group[group.len() - 1].1.node
         };
         for group in sorted.chunk_by(|a, b| a.0 == b.0).filter(is_shared) {
             let finding = found.add(
@@ -106,12 +110,12 @@ fn check_guids(graph: &Graph, found: &mut Findings) {
             );
             let neighbours = group
                 .iter()
-                .filter_map(|(_, at)| fabric.node(at.0).peers().next())
-                .map(|(_, peer)| Subject::port(graph, peer));
+                .filter_map(|(_, at)| fabric.node(at.node).peers().next())
+                .map(|(_, peer)| graph.fabric.port_subject(peer));
             finding.blame(
                 group
                     .iter()
-                    .map(|(_, at)| Subject::Node(fabric.node(at.0).guid))
+                    .map(|(_, at)| Subject::Node(fabric.node(at.node).guid))
                     .unique()
                     .chain(neighbours),
             );
@@ -136,7 +140,7 @@ fn check_lids(graph: &Graph, unmanaged: &BTreeSet<usize>, found: &mut Findings) 
     // A port that is not Active may hold a stale LID, or the permissive one.
     let is_assigned = |(at, port): &(PortRef, &Port)| {
         (1..0xc000).contains(&port.lid)
-            && (at.1 == 0
+            && (at.number == 0
                 || port.state.is_none_or(|state| state == PortState::Active)
                 || unmanaged.contains(&graph.subnet(*at)))
     };
@@ -156,11 +160,11 @@ fn check_lids(graph: &Graph, unmanaged: &BTreeSet<usize>, found: &mut Findings) 
         // The planes of one NIC share its port GUID, and so its LID.
         let identity = |at: PortRef| {
             (
-                fabric.node(at.0).guid,
+                fabric.node(at.node).guid,
                 fabric
                     .port(at)
-                    .and_then(|port| port.guid.nonzero())
-                    .ok_or(at.1),
+                    .and_then(|port| port.guid.if_set())
+                    .ok_or(at.number),
             )
         };
         if group.iter().map(|(.., at)| identity(*at)).all_equal() {
@@ -172,7 +176,7 @@ fn check_lids(graph: &Graph, unmanaged: &BTreeSet<usize>, found: &mut Findings) 
             format!("{} have LID {}", counted(group.len(), "port"), group[1].1),
         );
         finding
-            .blame(group.iter().map(|(.., at)| Subject::port(graph, *at)))
+            .blame(group.iter().map(|(.., at)| graph.fabric.port_subject(*at)))
             .brief("duplicate LID");
         finding.evidence(group.iter().map(|(.., at)| whereabouts(graph, *at)));
     }
@@ -196,16 +200,20 @@ fn check_unreached(graph: &Graph, found: &mut Findings) {
             "The subnet looks protected by an M_Key, so the sweep stopped early",
         );
         finding
-            .blame(fabric.unreached().map(|(at, _)| Subject::port(graph, at)))
+            .blame(
+                fabric
+                    .unreached()
+                    .map(|(at, _)| graph.fabric.port_subject(at)),
+            )
             .brief("needs the M_Key");
         return;
     }
     let by_cause = fabric
         .unreached()
-        .filter(|(at, cause)| *cause != Unreached::NotTried || !fabric.node(at.0).lost)
+        .filter(|(at, cause)| *cause != Unreached::NotTried || !fabric.node(at.node).lost)
         .map(|(at, cause)| (cause.explain(), at));
     for (cause, mut ports) in by_cause.into_group_map().into_iter().sorted() {
-        ports.sort_by_key(|at| (&graph[at.0].name, at.1));
+        ports.sort_by_key(|at| (&graph[at.node].name, at.number));
         found.add_links(
             graph,
             (&UNREACHED, Status::Unknown),
@@ -218,7 +226,7 @@ fn check_unreached(graph: &Graph, found: &mut Findings) {
     let lost = fabric
         .each_node()
         .filter(|(_, node)| node.lost)
-        .map(|(id, _)| PortRef(id, 0))
+        .map(|(id, _)| PortRef::new(id, 0))
         .collect_vec();
     for group in lost.chunks(if lost.len() > CROWD { lost.len() } else { 1 }) {
         let name = if let [only] = group {
@@ -232,7 +240,11 @@ fn check_unreached(graph: &Graph, found: &mut Findings) {
             format!("{name}: stopped answering during the sweep"),
         );
         finding
-            .blame(group.iter().map(|at| Subject::Node(fabric.node(at.0).guid)))
+            .blame(
+                group
+                    .iter()
+                    .map(|at| Subject::Node(fabric.node(at.node).guid)),
+            )
             .brief("stopped answering");
     }
     found.passed(
@@ -240,7 +252,7 @@ fn check_unreached(graph: &Graph, found: &mut Findings) {
         graph
             .links
             .iter()
-            .filter(|link| fabric.was_swept(link.0))
+            .filter(|link| fabric.was_swept(link.node))
             .count(),
         "link",
     );

@@ -1,6 +1,6 @@
 //! Whether each subnet has one working subnet manager, and every link has been made Active.
 
-use super::finding::{CROWD, Findings, Status, Subject};
+use super::finding::{CROWD, Findings, Status};
 use super::rules::{NO_SM, SEVERAL_SMS, STUCK};
 use crate::data::counted;
 use crate::data::fabric::{Manager, ManagerState, PortRef, PortState};
@@ -52,9 +52,9 @@ impl<'a> Subnet<'a> {
     }
 
     fn add_link(&mut self, graph: &Graph, link: PortRef) {
-        for end in [Some(link), graph.fabric.peer(link)].into_iter().flatten() {
-            let node = graph.fabric.node(end.0);
-            self.has_lids |= node.lid(end.1) != 0;
+        for end in graph.fabric.ends(link) {
+            let node = graph.fabric.node(end.node);
+            self.has_lids |= node.lid(end.number) != 0;
             self.was_managed |= node.port(0).is_some_and(|port| port.sm_lid != 0);
         }
         match graph.fabric.link_state(link) {
@@ -94,7 +94,8 @@ impl<'a> Subnet<'a> {
                 Some(_) => {}
             }
         }
-        if is_limited || !graph.fabric.was_swept(self.first_link.0) || graph.fabric.key_protected {
+        if is_limited || !graph.fabric.was_swept(self.first_link.node) || graph.fabric.key_protected
+        {
             return Management::NotSeen;
         }
         let has_silent_manager = self.managers.iter().any(|manager| manager.state.is_none());
@@ -137,7 +138,8 @@ fn survey(graph: &Graph) -> BTreeMap<usize, Subnet<'_>> {
             .add_link(graph, link);
     }
     let lost_nodes = fabric.each_node().filter(|(_, node)| node.lost);
-    let lost_ports = lost_nodes.filter_map(|(id, node)| Some(PortRef(id, node.peers().next()?.0)));
+    let lost_ports =
+        lost_nodes.filter_map(|(id, node)| Some(PortRef::new(id, node.peers().next()?.0)));
     for gap in fabric.unreached().map(|(at, _)| at).chain(lost_ports) {
         if let Some(subnet) = subnets.get_mut(&graph.subnet(gap)) {
             subnet.has_gaps = true;
@@ -149,7 +151,7 @@ fn survey(graph: &Graph) -> BTreeMap<usize, Subnet<'_>> {
             .iter()
             .filter(|manager| graph.subnet(manager.at) == *number)
             .collect();
-        if subnet.masters().is_empty() && fabric.was_swept(subnet.first_link.0) {
+        if subnet.masters().is_empty() && fabric.was_swept(subnet.first_link.node) {
             subnet.masters_seat = find_masters_seat(graph, *number);
         }
     }
@@ -242,7 +244,7 @@ fn report_several(graph: &Graph, masters: &[&Manager], found: &mut Findings) {
         .blame(
             masters
                 .iter()
-                .map(|manager| Subject::port(graph, manager.at)),
+                .map(|manager| graph.fabric.port_subject(manager.at)),
         )
         .brief("one of several masters")
         .evidence(masters.iter().map(describe));
@@ -284,18 +286,18 @@ fn report_lost_master(
         .collect_vec();
     let finding = found
         .add(&NO_SM, Status::Fail, message)
-        .blame([Subject::port(graph, seat)])
+        .blame([graph.fabric.port_subject(seat)])
         .brief("no subnet manager")
         .because(format!(
             "The ports name LID {} as their master.",
-            graph.fabric.node(seat.0).lid(seat.1)
+            graph.fabric.node(seat.node).lid(seat.number)
         ))
         .evidence(
             others
                 .iter()
                 .map(|manager| describe_manager(graph, manager)),
         );
-    if graph.fabric.node(seat.0).is_switch() {
+    if graph.fabric.node(seat.node).is_switch() {
         finding.advise("Restart the subnet manager in that switch, or start one on a host.");
     } else {
         finding
@@ -313,10 +315,11 @@ fn report_unmanaged(graph: &Graph, unmanaged: &BTreeMap<usize, &Subnet>, found: 
             .origins
             .iter()
             .find(|origin| graph.subnet(origin.at) == *number);
-        starts.push(Subject::port(
-            graph,
-            origin.map_or(subnet.first_link, |origin| origin.at),
-        ));
+        starts.push(
+            graph
+                .fabric
+                .port_subject(origin.map_or(subnet.first_link, |origin| origin.at)),
+        );
     }
     let effect = describe_effect(
         unmanaged

@@ -49,7 +49,7 @@ fn is_on_whole_subnet(graph: &Graph, id: NodeId) -> bool {
     node.ports
         .iter()
         .take(1)
-        .all(|port| !graph.is_limited_at(PortRef(id, port.number)))
+        .all(|port| !graph.is_limited_at(PortRef::new(id, port.number)))
 }
 
 fn check_rates(graph: &Graph, found: &mut Findings) {
@@ -66,7 +66,7 @@ fn check_rates(graph: &Graph, found: &mut Findings) {
             rate_and_best(fabric, link).is_some_and(|(rate, best)| rate.falls_short_of(best));
         any_degraded |= is_degraded;
         if let Some((rate, peer)) = port.rate.zip(port.peer).filter(|_| !is_degraded) {
-            let (a, b) = (kind(link.0), kind(peer.0));
+            let (a, b) = (kind(link.node), kind(peer.node));
             alike
                 .entry((a.min(b), a.max(b)))
                 .or_default()
@@ -131,8 +131,12 @@ fn check_uplinks(graph: &Graph, found: &mut Findings) {
         .switches()
         .filter(|id| graph[*id].tier == 1 && graph[*id].uplinks > 0)
         .filter(is_fully_seen);
-    let groups =
-        leaves.into_group_map_by(|id| (graph.subnet(PortRef(*id, 0)), fabric.node(*id).device_id));
+    let groups = leaves.into_group_map_by(|id| {
+        (
+            graph.subnet(PortRef::new(*id, 0)),
+            fabric.node(*id).device_id,
+        )
+    });
     let mut compared = 0;
     for (_, leaves) in groups
         .into_iter()
@@ -197,9 +201,9 @@ fn check_rails(graph: &Graph, found: &mut Findings) {
         let hosts = fabric
             .node(leaf)
             .peers()
-            .filter(|(_, peer)| graph.is_host(peer.0));
+            .filter(|(_, peer)| graph.is_host(peer.node));
         let hosts = hosts
-            .filter_map(|(number, peer)| Some((PortRef(leaf, number), adapter(peer.0)?)))
+            .filter_map(|(number, peer)| Some((PortRef::new(leaf, number), adapter(peer.node)?)))
             .collect_vec();
         let usual = most_common(hosts.iter().map(|(_, name)| *name))
             .filter(|(_, count)| *count >= 5 && count * 4 >= hosts.len() * 3);

@@ -1,12 +1,12 @@
 //! What a rule has to say.
 
 use super::rules::Rule;
-use crate::data::fabric::{NodeId, PortRef};
-use crate::data::{Guid, PciAddress, Text, counted};
+pub use crate::data::Subject;
+use crate::data::counted;
+use crate::data::fabric::PortRef;
 use crate::model::graph::Graph;
 use crate::model::tree::{Id, Tree};
 use itertools::Itertools;
-use std::fmt;
 
 /// More links than this with one and the same fault have one cause, and get one finding.
 pub const CROWD: usize = 32;
@@ -30,59 +30,6 @@ impl Status {
 
     pub fn name(self) -> &'static str {
         ["FAIL", "WARN", "UNKNOWN", "NOTE", "OK"][self as usize]
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Subject {
-    Pci(PciAddress),
-    Node(Guid),
-    Port(Guid, u8),
-    /// An RDMA device.
-    Device(Text),
-}
-
-impl Subject {
-    pub fn port(graph: &Graph, at: PortRef) -> Self {
-        Self::Port(graph.fabric.node(at.0).guid, at.1)
-    }
-
-    /// Both ends of the cable at `at`.
-    pub fn link(graph: &Graph, at: PortRef) -> impl Iterator<Item = Self> {
-        [Some(at), graph.fabric.peer(at)]
-            .into_iter()
-            .flatten()
-            .map(|end| Self::port(graph, end))
-    }
-
-    /// The nodes that it can mean, and the port if it names one.
-    pub fn places(&self, graph: &Graph) -> impl Iterator<Item = (NodeId, Option<u8>)> {
-        let named = match *self {
-            Self::Node(guid) => Some((guid, None)),
-            Self::Port(guid, port) => Some((guid, Some(port))),
-            _ => None,
-        };
-        // Capped, or a thousand nodes with one GUID would cost a million steps.
-        named
-            .into_iter()
-            .flat_map(|(guid, port)| graph.with_guid(guid).take(64).map(move |id| (id, port)))
-    }
-}
-
-impl fmt::Display for Subject {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Pci(address) => address.fmt(f),
-            Self::Node(guid) => guid.fmt(f),
-            Self::Port(guid, port) => write!(f, "{guid}/{port}"),
-            Self::Device(name) => name.fmt(f),
-        }
-    }
-}
-
-impl serde::Serialize for Subject {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
     }
 }
 
@@ -242,7 +189,7 @@ impl Findings {
             let finding = self.add(rule, status, format!("{name}: {says}"));
             finding
                 .brief(brief)
-                .blame(group.iter().flat_map(|link| Subject::link(graph, *link)));
+                .blame(group.iter().flat_map(|link| graph.link_subjects(*link)));
             if group.len() > 1 {
                 finding.evidence(group.iter().map(|link| graph.describe_link(*link)));
             }

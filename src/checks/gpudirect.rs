@@ -4,7 +4,7 @@ use super::finding::{Findings, Status};
 use super::pcie::name_or_count;
 use super::rules::*;
 use crate::data::counted;
-use crate::model::layout::Kind;
+use crate::model::layout::LayoutKind;
 use crate::model::tree::Id;
 use crate::model::{AMD, Model, NVIDIA, Role};
 
@@ -17,12 +17,12 @@ pub fn check(model: &Model, found: &mut Findings) {
     super::drivers::check(model, found);
     let gpus = model.tree.with_role(Role::Gpu);
     if model.pairing.pairs().next().is_some() {
-        if model.tree.pci.holds.every_function && model.tree.pci.holds.parents {
+        if model.tree.pci.recorded.every_function && model.tree.pci.recorded.parents {
             check_distances(model, found);
         }
         check_peer_memory(model, &gpus, found);
         check_bars(model, &gpus, found);
-    } else if model.tree.pci.holds.every_function {
+    } else if model.tree.pci.recorded.every_function {
         let missing = if gpus.is_empty() { "GPU" } else { "RDMA NIC" };
         found.add(
             &DISTANCE,
@@ -34,7 +34,7 @@ pub fn check(model: &Model, found: &mut Findings) {
 
 fn check_layout(model: &Model, found: &mut Findings) {
     let (tree, layout) = (&model.tree, &model.layout);
-    let status = if layout.kind == Kind::DataDirect {
+    let status = if layout.kind == LayoutKind::DataDirect {
         Status::Fail
     } else {
         Status::Warn
@@ -225,7 +225,9 @@ fn check_peer_memory(model: &Model, gpus: &[Id], found: &mut Findings) {
 fn check_bars(model: &Model, gpus: &[Id], found: &mut Findings) {
     let tree = &model.tree;
     // Grace maps GPU memory over its own link, not through a BAR.
-    let over_pcie = gpus.iter().filter(|_| model.layout.kind != Kind::Numa);
+    let over_pcie = gpus
+        .iter()
+        .filter(|_| model.layout.kind != LayoutKind::Numa);
     let sizes = over_pcie
         .filter_map(|gpu| Some((*gpu, tree.function(*gpu).largest_bar?)))
         .collect_vec();

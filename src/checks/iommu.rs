@@ -4,7 +4,7 @@ use super::finding::{Findings, Status};
 use super::pcie::name_or_count;
 use super::rules::*;
 use crate::data::command_line::without_secrets;
-use crate::model::layout::{Kind, Mode};
+use crate::model::layout::{LayoutKind, Mode};
 use crate::model::tree::Id;
 use crate::model::{Model, Role, acs};
 use itertools::Itertools;
@@ -17,13 +17,13 @@ pub fn check(model: &Model, found: &mut Findings) {
     let devices = model
         .tree
         .having(|role| role.is_nic() || matches!(role, Role::Gpu | Role::DataDirect));
-    if pci.holds.iommu_groups
+    if pci.recorded.iommu_groups
         && devices
             .iter()
             .all(|id| pci.shows_group_of(model.tree.function(*id)))
     {
         check_groups(model, found);
-    } else if model.layout.kind != Kind::General {
+    } else if model.layout.kind != LayoutKind::General {
         found
             .add(
                 &IOMMU_GROUP,
@@ -65,11 +65,11 @@ fn check_groups(model: &Model, found: &mut Findings) {
             group(gpu).and(group(partner)).is_some(),
         );
         let broken_rule = match model.layout.kind {
-            Kind::DataDirect if !(is_shared && both_have_one) => "must share an IOMMU group",
-            Kind::Inline(Mode::BareMetal) if !is_shared => {
+            LayoutKind::DataDirect if !(is_shared && both_have_one) => "must share an IOMMU group",
+            LayoutKind::Inline(Mode::BareMetal) if !is_shared => {
                 "must share an IOMMU group, or have none"
             }
-            Kind::Inline(Mode::Virtualised) if is_shared || !both_have_one => {
+            LayoutKind::Inline(Mode::Virtualised) if is_shared || !both_have_one => {
                 "must each have their own IOMMU group"
             }
             _ => continue,
@@ -83,10 +83,13 @@ fn check_groups(model: &Model, found: &mut Findings) {
             ),
         );
     }
-    if model.layout.kind == Kind::Numa {
+    if model.layout.kind == LayoutKind::Numa {
         check_own_groups(model, found);
     }
-    if !matches!(model.layout.kind, Kind::Inline(Mode::Mixed | Mode::Unknown)) {
+    if !matches!(
+        model.layout.kind,
+        LayoutKind::Inline(Mode::Mixed | Mode::Unknown)
+    ) {
         found.passed(
             &IOMMU_GROUP,
             model
@@ -150,7 +153,7 @@ fn check_mode(model: &Model, found: &mut Findings) {
     // Grace and Vera are meant to translate.
     let is_bare_x86 = matches!(
         model.layout.kind,
-        Kind::General | Kind::Inline(Mode::BareMetal)
+        LayoutKind::General | LayoutKind::Inline(Mode::BareMetal)
     ) && model.snapshot.host.cpu.implementer.is_none();
     let pairs = model
         .pairing

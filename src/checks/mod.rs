@@ -16,7 +16,8 @@ mod local_ports;
 mod pcie;
 pub mod rules;
 
-pub use finding::{Finding, Status, Subject};
+use crate::data::Subject;
+pub use finding::{Finding, Status};
 
 use crate::data::fabric::{NodeId, PortRef};
 use crate::model::Model;
@@ -69,11 +70,11 @@ impl FabricVerdict {
             for (id, port) in finding
                 .subjects
                 .iter()
-                .flat_map(|subject| subject.places(graph))
+                .flat_map(|subject| graph.places(subject))
             {
                 let node = &mut by_node[id as usize];
                 node.worst.get_or_insert(finding.status);
-                match port.and_then(|port| graph.slot(PortRef(id, port))) {
+                match port.and_then(|port| graph.slot(PortRef::new(id, port))) {
                     Some(slot) if by_port[slot] == NO_FINDING => {
                         by_port[slot] = index;
                         node.problems += u16::from(finding.status.is_problem());
@@ -105,7 +106,7 @@ impl FabricVerdict {
             .node(id)
             .ports
             .iter()
-            .filter_map(|port| graph.slot(PortRef(id, port.number)));
+            .filter_map(|port| graph.slot(PortRef::new(id, port.number)));
         self.findings.get(
             ports
                 .map(|slot| self.by_port[slot])

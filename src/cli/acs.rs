@@ -6,7 +6,7 @@ use super::confirm;
 use super::context::{Context, check_virt_flags};
 use super::output::{Output, say};
 use crate::backend::Part;
-use crate::change::{Kind, acs};
+use crate::change::{ChangeKind, acs};
 use crate::data::advice::ASK_FOR_PCI;
 use crate::model::Model;
 use crate::model::acs::{is_blind, requirements, setpci_line};
@@ -20,11 +20,12 @@ pub fn judged_model(context: &Context) -> Result<Model> {
     check_virt_flags(&model)?;
     if !model.snapshot.pci.coverage.has_data() {
         bail!("this source holds no PCI tree. Ask for the output of: {ASK_FOR_PCI}");
-    } else if model.layout.kind == layout::Kind::Inline(Mode::Mixed) {
+    } else if model.layout.kind == layout::LayoutKind::Inline(Mode::Mixed) {
         bail!(
             "some NICs have ATS and some do not, so the host's role is not clear. Give --virt or --no-virt"
         );
-    } else if is_blind(&model, &requirements(&model)) || !model.snapshot.pci.holds.every_function {
+    } else if is_blind(&model, &requirements(&model)) || !model.snapshot.pci.recorded.every_function
+    {
         let cause = model.snapshot.pci.coverage.shortfall().map_or(
             "some ports are asleep, or hide them".into(),
             ToString::to_string,
@@ -39,7 +40,7 @@ pub fn judged_model(context: &Context) -> Result<Model> {
 pub fn setpci(context: &Context, args: &SetpciArgs, out: &mut Output) -> Result<Exit> {
     let consent = &args.consent;
     if args.undo {
-        return confirm::undo(context, Kind::Acs, consent, &args.choice, out);
+        return confirm::undo(context, ChangeKind::Acs, consent, &args.choice, out);
     }
     let early = consent.early_transaction(context)?;
     confirm::warn_of_interrupted_changes(context, early.as_ref());

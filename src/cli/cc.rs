@@ -6,9 +6,9 @@ use super::confirm;
 use super::context::{Context, report_gap};
 use super::output::{Output, say};
 use crate::backend::{self, Destination, Part, files};
-use crate::change::congestion::{self, ALGORITHM_CAVEAT, Wishes, find_parameter};
+use crate::change::congestion::{self, ALGORITHM_CAVEAT, WantedValues, find_parameter};
 use crate::change::journal::Journal;
-use crate::change::{Kind, Plan, targets};
+use crate::change::{ChangeKind, Plan, targets};
 use crate::data::advice::ASK_FOR_ALL;
 use crate::data::counted;
 use crate::formats::profile::{self, Profile};
@@ -43,7 +43,7 @@ pub fn run(context: &Context, action: Option<CcAction>, out: &mut Output) -> Res
         }),
         Some(CcAction::Save { path }) => save(context, &path, out),
         Some(CcAction::Undo { consent, choice }) => {
-            confirm::undo(context, Kind::Congestion, &consent, &choice, out)
+            confirm::undo(context, ChangeKind::Congestion, &consent, &choice, out)
         }
         Some(CcAction::History) => history(context, out),
         Some(CcAction::Explain { names }) => explain(&names, out),
@@ -112,7 +112,7 @@ fn typed_wishes(
     tunables: &Tunables,
     mut assignments: Vec<String>,
     devices: Devices,
-) -> Result<Wishes> {
+) -> Result<WantedValues> {
     // `--dev` takes every word after it, assignments too.
     let (late, names): (Vec<String>, Vec<String>) =
         devices.dev.into_iter().partition(|word| word.contains('='));
@@ -122,7 +122,7 @@ fn typed_wishes(
             "say what to set and where, as in: rdmascope cc set rp_time_reset=600 --dev mlx5_0, or --all"
         );
     }
-    let mut wishes = Wishes::new();
+    let mut wanted = WantedValues::new();
     for assignment in &assignments {
         let (typed_name, value) = assignment
             .split_once('=')
@@ -130,7 +130,7 @@ fn typed_wishes(
         let name = find_parameter(tunables, typed_name.trim())?;
         let value = profile::parse_value(&name, value).map_err(|cause| anyhow!(cause))?;
         for device in targets::on_port_of(typed_name.trim(), targets::chosen(tunables, &names)?)? {
-            let earlier = wishes
+            let earlier = wanted
                 .entry(device.parent.clone())
                 .or_default()
                 .insert(name.clone(), value);
@@ -139,7 +139,7 @@ fn typed_wishes(
             }
         }
     }
-    Ok(wishes)
+    Ok(wanted)
 }
 
 /// A dump is read as the profile that its node would have saved.
@@ -155,7 +155,7 @@ fn read_profile(text: &str) -> Result<Profile> {
     }
 }
 
-fn stored_wishes(tunables: &Tunables, path: &Path, devices: &Devices) -> Result<Wishes> {
+fn stored_wishes(tunables: &Tunables, path: &Path, devices: &Devices) -> Result<WantedValues> {
     let text = files::with_input(path, |input| formats::read_text(input))?;
     let file = path.display().to_string();
     let profile = read_profile(&text).context(file.clone())?;
@@ -172,7 +172,7 @@ fn change(
     context: &Context,
     consent: &Consent,
     out: &mut Output,
-    wish: impl FnOnce(&Tunables) -> Result<Wishes>,
+    wish: impl FnOnce(&Tunables) -> Result<WantedValues>,
 ) -> Result<Exit> {
     let early = consent.early_transaction(context)?;
     confirm::warn_of_interrupted_changes(context, early.as_ref());
@@ -246,7 +246,7 @@ fn history(context: &Context, out: &mut Output) -> Result<Exit> {
         .entries
         .into_iter()
         .rev()
-        .filter(|entry| entry.kind == Kind::Congestion);
+        .filter(|entry| entry.kind == ChangeKind::Congestion);
     let entries = entries
         .map(|entry| {
             (

@@ -6,7 +6,7 @@ use super::context::Context;
 use super::output::{Output, say};
 use super::signals;
 use crate::change::transaction::{Dispute, Transaction, Undo};
-use crate::change::{Kind, Plan, interrupted};
+use crate::change::{ChangeKind, Plan, interrupted};
 use crate::report::congestion::plan_lines;
 use crate::report::json;
 use crate::snapshot::Snapshot;
@@ -108,7 +108,7 @@ pub fn print_json(plan: &Plan, applied: bool, out: &mut Output) -> Result<()> {
 
 pub fn undo(
     context: &Context,
-    kind: Kind,
+    kind: ChangeKind,
     consent: &Consent,
     choice: &UndoChoice,
     out: &mut Output,

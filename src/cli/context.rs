@@ -9,7 +9,7 @@ use crate::data::Coverage;
 use crate::files::{Disk, Files};
 use crate::formats::{self, name_map};
 use crate::mad::Progress;
-use crate::model::layout::Kind;
+use crate::model::layout::LayoutKind;
 use crate::model::{Model, NameMap, Options};
 use crate::snapshot::Snapshot;
 use anyhow::{Context as _, Result, anyhow, bail};
@@ -207,7 +207,7 @@ pub fn report_shortfalls(snapshot: &Snapshot) -> Exit {
 }
 
 pub fn check_virt_flags(model: &Model) -> Result<()> {
-    if model.layout.kind == Kind::DataDirect && model.options.virtualised.is_some() {
+    if model.layout.kind == LayoutKind::DataDirect && model.options.virtualised.is_some() {
         bail!(
             "--virt and --no-virt do not apply to a Data Direct platform, which needs the same settings either way"
         );

@@ -125,8 +125,8 @@ pub fn report_sweep(snapshot: &Snapshot, names: &NameMap) -> Exit {
         fabric.unreached().for_each(|(at, cause)| {
             warn(format!(
                 "{} port {} is up, but its neighbour was not reached: {}",
-                name(at.0),
-                at.1,
+                name(at.node),
+                at.number,
                 cause.explain()
             ))
         });
@@ -138,7 +138,7 @@ pub fn report_sweep(snapshot: &Snapshot, names: &NameMap) -> Exit {
     for guid in fabric
         .nodes
         .iter()
-        .filter_map(|node| node.guid.nonzero())
+        .filter_map(|node| node.guid.if_set())
         .duplicates()
     {
         say!(

@@ -5,7 +5,6 @@ use super::args::Shared;
 use super::context::Context;
 use super::discover::report_sweep;
 use super::output::{Output, say};
-use crate::checks::Subject;
 use crate::data::fabric::PortRef;
 use crate::mad::route::{Trace, TraceEnd, cheapest_routes};
 use crate::model::graph::Graph;
@@ -20,13 +19,19 @@ use std::sync::Arc;
 fn find_one(graph: &Graph, typed: &str) -> Result<PortRef> {
     match graph.find(typed)[..] {
         [] => bail!("no node has the name, GUID or LID '{typed}'"),
-        [at] if graph.fabric.node(at.0).is_switch() => Ok(PortRef(at.0, 0)),
+        [at] if graph.fabric.node(at.node).is_switch() => Ok(PortRef::new(at.node, 0)),
         [at] => Ok(at),
         ref several => {
             let first = several
                 .iter()
                 .take(4)
-                .map(|at| format!("{} ({})", graph.describe(*at), graph.fabric.node(at.0).guid))
+                .map(|at| {
+                    format!(
+                        "{} ({})",
+                        graph.describe(*at),
+                        graph.fabric.node(at.node).guid
+                    )
+                })
                 .join(", ");
             bail!(
                 "'{typed}' could be {} nodes, such as {first}",
@@ -40,16 +45,16 @@ fn shortest_path(graph: &Graph, from: PortRef, to: PortRef) -> Option<Trace> {
     let fabric = &graph.fabric;
     // An adapter must be entered by the port that was asked for.
     let cost = |_, far: PortRef| {
-        if far.0 == to.0 && to.1 != 0 && far != to {
+        if far.node == to.node && to.number != 0 && far != to {
             1000
         } else {
             1
         }
     };
-    let route = cheapest_routes(fabric, from, cost).swap_remove(to.0 as usize)?;
-    let exits = route.exits().iter().scan(from.0, |node, exit| {
-        Some(PortRef(
-            std::mem::replace(node, fabric.peer(PortRef(*node, *exit))?.0),
+    let route = cheapest_routes(fabric, from, cost).swap_remove(to.node as usize)?;
+    let exits = route.exits().iter().scan(from.node, |node, exit| {
+        Some(PortRef::new(
+            std::mem::replace(node, fabric.peer(PortRef::new(*node, *exit))?.node),
             *exit,
         ))
     });
@@ -153,7 +158,7 @@ fn print(
     };
     if out.wants_json {
         let hops = hops.iter().map(|(exit, entry)| {
-            json!({"from": Subject::port(graph, *exit), "to": Subject::port(graph, *entry), "from_name": graph[exit.0].name, "to_name": graph[entry.0].name, "rate": rate(*exit)})
+            json!({"from": graph.fabric.port_subject(*exit), "to": graph.fabric.port_subject(*entry), "from_name": graph[exit.node].name, "to_name": graph[entry.node].name, "rate": rate(*exit)})
         });
         let method = if by_tables {
             "forwarding_tables"
@@ -195,12 +200,17 @@ fn print(
             |row, column| {
                 let (exit, entry) = hops[row];
                 match column {
-                    0 => graph[exit.0].name.as_str().into(),
-                    1 => exit.1.to_string().into(),
-                    2 => graph[entry.0].name.as_str().into(),
-                    3 => entry.1.to_string().into(),
-                    4 => graph.fabric.node(entry.0).guid.to_string().into(),
-                    5 => graph.fabric.node(entry.0).lid(entry.1).to_string().into(),
+                    0 => graph[exit.node].name.as_str().into(),
+                    1 => exit.number.to_string().into(),
+                    2 => graph[entry.node].name.as_str().into(),
+                    3 => entry.number.to_string().into(),
+                    4 => graph.fabric.node(entry.node).guid.to_string().into(),
+                    5 => graph
+                        .fabric
+                        .node(entry.node)
+                        .lid(entry.number)
+                        .to_string()
+                        .into(),
                     6 => Cell::maybe(rate(exit)),
                     _ => Cell::brief(analysis.port_finding(exit)),
                 }

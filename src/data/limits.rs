@@ -20,10 +20,10 @@ pub struct BlobTally {
 
 impl BlobTally {
     pub fn add(&mut self, config: Option<&Blob>, vpd: Option<&Blob>) -> Result<(), String> {
-        if config.is_some_and(|config| config.0.len() > config::EXTENDED) {
+        if config.is_some_and(|config| config.len() > config::EXTENDED) {
             return Err("a function has more than 4 KiB of config space".into());
         }
-        self.vpd_bytes += vpd.map_or(0, |vpd| vpd.0.len());
+        self.vpd_bytes += vpd.map_or(0, |vpd| vpd.len());
         if self.vpd_bytes > MOST_VPD {
             return Err(format!(
                 "its VPD is over the limit of {} MiB",

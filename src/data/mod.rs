@@ -1,4 +1,5 @@
-//! What was observed, as plain data. Verdicts never live here, so a new check works on an old dump.
+//! What can be observed, as plain data. Verdicts never live here, so a new check works on an old
+//! dump.
 
 pub mod advice;
 mod blob;
@@ -15,44 +16,20 @@ pub mod nvswitch;
 pub mod pci;
 pub mod rate;
 pub mod rdma;
+mod rise;
 mod section;
+mod subject;
 mod text;
 pub mod vpd;
 
 pub use blob::Blob;
-pub use ids::{Guid, PciAddress, parse_hex, parse_integer};
+pub use ids::{Expected, Guid, PciAddress, parse_hex, parse_integer};
+pub use rise::Rise;
 pub use section::{Coverage, Gap, Millis, Section, now};
+pub use subject::{PortKey, Subject};
 pub use text::{Text, counted, natural_key, printable, shell_word};
 
+/// For fields that a dump leaves out while they have their default.
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
-
-/// Serde for a type whose JSON form is its `Display` and `FromStr`.
-macro_rules! serde_as_text {
-    ($type:ty, $expecting:literal) => {
-        impl serde::Serialize for $type {
-            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                serializer.collect_str(self)
-            }
-        }
-
-        impl<'de> serde::Deserialize<'de> for $type {
-            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                struct Visitor;
-                impl serde::de::Visitor<'_> for Visitor {
-                    type Value = $type;
-                    fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-                        f.write_str($expecting)
-                    }
-                    fn visit_str<E: serde::de::Error>(self, text: &str) -> Result<$type, E> {
-                        text.parse()
-                            .map_err(|_| E::custom(concat!("expected ", $expecting)))
-                    }
-                }
-                deserializer.deserialize_str(Visitor)
-            }
-        }
-    };
-}
-use serde_as_text;

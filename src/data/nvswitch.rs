@@ -36,7 +36,7 @@ impl NvswitchManagers {
     ) -> Self {
         let mut cards = BTreeSet::new();
         for (address, bytes) in vpds {
-            if Vpd::decode(&bytes.0)
+            if Vpd::decode(bytes)
                 .fields
                 .iter()
                 .any(|(_, value)| value.contains(VPD_MARK))

@@ -14,18 +14,19 @@ pub const SUBSYSTEMS: [&str; 4] = ["infiniband", "net", "drm", "nvme"];
 pub struct Pci {
     #[serde(deserialize_with = "read_functions")]
     pub functions: Vec<Function>,
-    pub holds: Holds,
+    #[serde(rename = "holds")]
+    pub recorded: Recorded,
 }
 
 impl Pci {
     /// Whether the source would have named this function's driver.
     pub fn shows_driver_of(&self, function: &Function) -> bool {
-        function.driver.is_some() || (self.holds.drivers && !function.partial)
+        function.driver.is_some() || (self.recorded.drivers && !function.partial)
     }
 
     /// Whether the source would have named this function's IOMMU group.
     pub fn shows_group_of(&self, function: &Function) -> bool {
-        function.iommu_group.is_some() || (self.holds.iommu_groups && !function.partial)
+        function.iommu_group.is_some() || (self.recorded.iommu_groups && !function.partial)
     }
 }
 
@@ -40,7 +41,7 @@ fn read_functions<'de, D: serde::Deserializer<'de>>(
 /// What the source records, so that a missing value means "none" and not "not known".
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Holds {
+pub struct Recorded {
     /// False for a file that is cut off.
     pub every_function: bool,
     /// False for `lspci` with no `-v`, which gives no bus numbers.

@@ -1,9 +1,26 @@
 //! InfiniBand link widths and speeds.
 
+use super::Expected;
 use serde::{Deserialize, Serialize};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 use std::fmt;
+use strum::{EnumString, IntoStaticStr, VariantArray};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+/// The speed of one lane, slowest first.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    EnumString,
+    IntoStaticStr,
+    VariantArray,
+)]
+#[strum(serialize_all = "UPPERCASE", ascii_case_insensitive)]
 pub enum Speed {
     Sdr,
     Ddr,
@@ -17,50 +34,57 @@ pub enum Speed {
 }
 
 impl Speed {
-    pub const ALL: [Self; 9] = [
-        Self::Sdr,
-        Self::Ddr,
-        Self::Qdr,
-        Self::Fdr10,
-        Self::Fdr,
-        Self::Edr,
-        Self::Hdr,
-        Self::Ndr,
-        Self::Xdr,
-    ];
+    pub fn all() -> impl DoubleEndedIterator<Item = Self> + Clone {
+        Self::VARIANTS.iter().copied()
+    }
 
     pub fn name(self) -> &'static str {
-        [
-            "SDR", "DDR", "QDR", "FDR10", "FDR", "EDR", "HDR", "NDR", "XDR",
-        ][self as usize]
+        self.into()
     }
 
     pub fn named(name: &str) -> Option<Self> {
-        Self::ALL
-            .into_iter()
-            .find(|speed| speed.name().eq_ignore_ascii_case(name))
+        name.parse().ok()
     }
 
     /// The nominal Gb/s of one lane, as sysfs gives it.
     pub fn lane_gbps(self) -> f32 {
-        [2.5, 5.0, 10.0, 10.0, 14.0, 25.0, 50.0, 100.0, 200.0][self as usize]
+        match self {
+            Self::Sdr => 2.5,
+            Self::Ddr => 5.0,
+            Self::Qdr | Self::Fdr10 => 10.0,
+            Self::Fdr => 14.0,
+            Self::Edr => 25.0,
+            Self::Hdr => 50.0,
+            Self::Ndr => 100.0,
+            Self::Xdr => 200.0,
+        }
     }
 
+    /// Its bit in [`RateSet::speeds`].
     pub fn bit(self) -> u16 {
         1 << self as u16
     }
 }
 
 /// Lane counts, in the order of their bits in PortInfo.
-const LANES: [u8; 5] = [1, 4, 8, 12, 2];
+pub const LANES: [u8; 5] = [1, 4, 8, 12, 2];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+fn width_bit(lanes: u8) -> u8 {
+    let place = LANES.iter().position(|known| *known == lanes);
+    place.map_or(0, |place| 1 << place)
+}
+
+/// As in `4xHDR`.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, SerializeDisplay, DeserializeFromStr,
+)]
 pub struct Rate {
     pub speed: Speed,
     pub lanes: u8,
 }
 
 impl Rate {
+    /// None if no link has that many lanes.
     pub fn new(lanes: u8, speed: Speed) -> Option<Self> {
         LANES.contains(&lanes).then_some(Self { lanes, speed })
     }
@@ -69,15 +93,19 @@ impl Rate {
         f32::from(self.lanes) * self.speed.lane_gbps()
     }
 
+    /// Its bit in [`RateSet::widths`].
     pub fn width_bit(self) -> u8 {
-        LANES
-            .iter()
-            .position(|lanes| *lanes == self.lanes)
-            .map_or(0, |bit| 1 << bit)
+        width_bit(self.lanes)
     }
 
     pub fn falls_short_of(self, other: Self) -> bool {
         self.lanes < other.lanes || self.speed < other.speed
+    }
+
+    /// Takes `4xHDR`, and `4X HDR` as sysfs writes it.
+    fn parse(text: &str) -> Option<Self> {
+        let (lanes, speed) = text.split_once(['x', 'X'])?;
+        Self::new(lanes.parse().ok()?, Speed::named(speed.trim())?)
     }
 }
 
@@ -88,50 +116,71 @@ impl fmt::Display for Rate {
 }
 
 impl std::str::FromStr for Rate {
-    type Err = ();
-    /// Takes `4xHDR`, and `4X HDR` as sysfs writes it.
-    fn from_str(text: &str) -> Result<Self, ()> {
-        let (lanes, speed) = text.split_once(['x', 'X']).ok_or(())?;
-        Self::new(
-            lanes.parse().map_err(drop)?,
-            Speed::named(speed.trim()).ok_or(())?,
-        )
-        .ok_or(())
+    type Err = Expected;
+
+    fn from_str(text: &str) -> Result<Self, Expected> {
+        Self::parse(text).ok_or(Expected("a rate such as 4xHDR"))
     }
 }
 
-super::serde_as_text!(Rate, "a rate such as 4xHDR");
-
-/// The widths (PortInfo's mask) and speeds (bit 0 is SDR) that a port allows.
+/// The widths and speeds that a port allows. A dump holds it as a pair.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct RateSet(pub u8, pub u16);
+#[serde(from = "(u8, u16)", into = "(u8, u16)")]
+pub struct RateSet {
+    /// PortInfo's mask.
+    pub widths: u8,
+    /// Bit 0 is SDR.
+    pub speeds: u16,
+}
 
 impl RateSet {
+    pub fn new(widths: u8, speeds: u16) -> Self {
+        Self { widths, speeds }
+    }
+
     pub fn up_to(best: Rate) -> Self {
-        let widths = LANES
-            .iter()
-            .enumerate()
-            .filter(|(_, lanes)| **lanes <= best.lanes)
-            .map(|(bit, _)| 1 << bit);
-        Self(widths.sum(), best.speed.bit() * 2 - 1)
+        let narrow_enough = LANES.into_iter().filter(|lanes| *lanes <= best.lanes);
+        Self {
+            widths: narrow_enough.map(width_bit).sum(),
+            speeds: best.speed.bit() * 2 - 1,
+        }
     }
 
     pub fn shared_with(self, other: Self) -> Self {
-        Self(self.0 & other.0, self.1 & other.1)
+        Self::new(self.widths & other.widths, self.speeds & other.speeds)
     }
 
     pub fn best(self) -> Option<Rate> {
-        let lanes = LANES
-            .iter()
-            .enumerate()
-            .filter(|(bit, _)| self.0 >> bit & 1 == 1)
-            .map(|(_, lanes)| *lanes)
-            .max()?;
-        Rate::new(
-            lanes,
-            Speed::ALL
-                .into_iter()
-                .rfind(|speed| self.1 & speed.bit() != 0)?,
-        )
+        let allowed = LANES
+            .into_iter()
+            .filter(|lanes| self.widths & width_bit(*lanes) != 0);
+        Some(Rate {
+            lanes: allowed.max()?,
+            speed: Speed::all().rfind(|speed| self.speeds & speed.bit() != 0)?,
+        })
+    }
+}
+
+impl From<(u8, u16)> for RateSet {
+    fn from((widths, speeds): (u8, u16)) -> Self {
+        Self { widths, speeds }
+    }
+}
+
+impl From<RateSet> for (u8, u16) {
+    fn from(set: RateSet) -> Self {
+        (set.widths, set.speeds)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn two_ends_share_the_lower_width_and_the_lower_speed() {
+        let up_to = |rate: &str| RateSet::up_to(rate.parse().unwrap());
+        let shared = up_to("2xNDR").shared_with(up_to("4X fdr10"));
+        assert_eq!(shared.best().unwrap().to_string(), "2xFDR10");
     }
 }

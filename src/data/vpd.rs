@@ -66,7 +66,7 @@ impl Vpd {
             }
         }
         bytes.push(END);
-        Blob(bytes)
+        Blob::new(bytes)
     }
 
     pub fn field(&self, key: &str) -> Option<&Text> {

@@ -2,7 +2,7 @@
 
 use super::Change;
 use super::twins::Twins;
-use crate::checks::Subject;
+use crate::data::Subject;
 use crate::data::fabric::{NodeId, PortRef, PortState};
 use crate::model::Model;
 use crate::model::graph::Graph;
@@ -36,8 +36,8 @@ impl<'a> Side<'a> {
         let Some(there) = self.twins.port(at) else {
             return View::Unseen;
         };
-        let node = self.other.fabric.node(there.0);
-        match node.port(there.1) {
+        let node = self.other.fabric.node(there.node);
+        match node.port(there.number) {
             Some(port) if port.unreached.is_some() => View::Silent,
             Some(port) if port.peer.is_some() => port.peer.map_or(View::Unseen, View::Cabled),
             Some(port) if port.state.is_some() => {
@@ -58,7 +58,8 @@ impl<'a> Side<'a> {
     fn missing_nodes(&self) -> (Vec<NodeId>, Vec<NodeId>) {
         let fabric = &self.graph.fabric;
         let (mut gone, mut silent, mut seen) = (Vec::new(), Vec::new(), FxHashSet::default());
-        let is_missing = |id: NodeId| self.twins.node(id).is_none() && fabric.node(id).guid.0 != 0;
+        let is_missing =
+            |id: NodeId| self.twins.node(id).is_none() && fabric.node(id).guid.bits() != 0;
         let saw_everything = self.other_is_whole
             && !self.other.fabric.is_limited()
             && self.other.fabric.unreached().next().is_none();
@@ -79,8 +80,8 @@ impl<'a> Side<'a> {
             while let Some(&id) = island.get(next) {
                 next += 1;
                 for (_, peer) in fabric.node(id).peers() {
-                    match is_missing(peer.0) {
-                        true => island.extend(seen.insert(peer.0).then_some(peer.0)),
+                    match is_missing(peer.node) {
+                        true => island.extend(seen.insert(peer.node).then_some(peer.node)),
                         false => views.push(self.view(peer)),
                     }
                 }
@@ -125,10 +126,10 @@ fn node_change(
     [before, after]: [Option<&str>; 2],
 ) -> Change {
     let peers = graph.fabric.node(id).peers().map(|(_, peer)| peer);
-    let cable = peers.min_by_key(|peer| !graph.fabric.node(peer.0).is_switch());
+    let cable = peers.min_by_key(|peer| !graph.fabric.node(peer.node).is_switch());
     let subjects = [Subject::Node(graph.fabric.node(id).guid)]
         .into_iter()
-        .chain(cable.map(|peer| Subject::port(graph, peer)))
+        .chain(cable.map(|peer| graph.fabric.port_subject(peer)))
         .collect();
     let place = cable.map_or(String::new(), |peer| {
         format!(" on {}", graph.describe(peer))
@@ -156,7 +157,7 @@ fn link_change(
 ) -> Change {
     Change {
         id,
-        subjects: Subject::link(graph, link).collect(),
+        subjects: graph.link_subjects(link).collect(),
         what: graph.describe_link(link),
         before,
         after,
@@ -286,7 +287,7 @@ fn restated(old: &Side, new: &Side) -> Vec<Change> {
         let change = link_change(new.graph, links[0], "fabric.state", name(then), name(now));
         let subjects = links
             .iter()
-            .flat_map(|link| Subject::link(new.graph, *link))
+            .flat_map(|link| new.graph.link_subjects(*link))
             .collect();
         if links.len() == 1 {
             change
@@ -395,7 +396,7 @@ fn recabled(old: &Side, new: &Side) -> Vec<Change> {
             .iter()
             .flat_map(|index| cables[*index])
             .unique()
-            .map(|end| Subject::port(new.graph, end))
+            .map(|end| new.graph.fabric.port_subject(end))
             .collect();
         changes.push(Change {
             id,

@@ -1,7 +1,7 @@
 //! A node as a table of comparable facts. Devices are keyed by PCI position, since names and bus numbers shift.
 
 use super::Change;
-use crate::checks::Subject;
+use crate::data::Subject;
 use crate::data::command_line::without_secrets;
 use crate::data::counters;
 use crate::data::pci::{Fact, PortType};
@@ -143,7 +143,7 @@ impl Facts {
         model
             .tree
             .ids()
-            .filter(|id| model.tree.pci.holds.parents && model.tree[*id].role() != Role::Virtual)
+            .filter(|id| model.tree.pci.recorded.parents && model.tree[*id].role() != Role::Virtual)
             .for_each(|id| facts.add_function(model, id));
         model
             .snapshot
@@ -169,12 +169,13 @@ impl Facts {
                 .for_each(|name| about.setting("cc.value", name, device.value(name)));
         }
         let snapshot = &model.snapshot;
-        let has_every_function = snapshot.pci.holds.every_function && snapshot.pci.holds.parents;
+        let has_every_function =
+            snapshot.pci.recorded.every_function && snapshot.pci.recorded.parents;
         let lists = [
             (FUNCTION, has_every_function),
             (
                 CHIPSET,
-                has_every_function && snapshot.pci.holds.every_class,
+                has_every_function && snapshot.pci.recorded.every_class,
             ),
             (
                 DEVICE,

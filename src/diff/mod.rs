@@ -5,7 +5,7 @@ mod facts;
 pub mod fleet;
 mod twins;
 
-use crate::checks::Subject;
+use crate::data::Subject;
 use crate::model::Model;
 use facts::Facts;
 use serde::Serialize;

@@ -39,14 +39,14 @@ impl<'a> Twins<'a> {
             let in_place = by_place
                 .get(&place)
                 .copied()
-                .filter(|_| place.guid.nonzero().is_some());
+                .filter(|_| place.guid.if_set().is_some());
             let by_port = || {
                 node.ports
                     .iter()
                     .find_map(|port| *by_port_guid.get(&port.guid)?)
-                    .map(|at| at.0)
+                    .map(|at| at.node)
             };
-            let by_guid = || other.with_guid(node.guid.nonzero()?).next();
+            let by_guid = || other.with_guid(node.guid.if_set()?).next();
             nodes.push(in_place.or_else(by_port).or_else(by_guid));
         }
         Self {
@@ -64,9 +64,9 @@ impl<'a> Twins<'a> {
         let by_guid = self
             .ours
             .port(at)
-            .filter(|_| at.1 > 0)
+            .filter(|_| at.number > 0)
             .and_then(|port| *self.by_port_guid.get(&port.guid)?);
-        by_guid.or_else(|| Some(PortRef(self.node(at.0)?, at.1)))
+        by_guid.or_else(|| Some(PortRef::new(self.node(at.node)?, at.number)))
     }
 }
 
@@ -74,7 +74,7 @@ fn index_ports(fabric: &Fabric) -> FxHashMap<Guid, Option<PortRef>> {
     let mut index = FxHashMap::default();
     for (at, port) in fabric
         .external_ports()
-        .filter(|(_, port)| port.guid.nonzero().is_some())
+        .filter(|(_, port)| port.guid.if_set().is_some())
     {
         index
             .entry(port.guid)
@@ -91,7 +91,7 @@ fn places(fabric: &Fabric, by_ports: bool) -> Vec<Place> {
         let port_guid = node
             .external_ports()
             .filter(|_| by_ports)
-            .find_map(|port| port.guid.nonzero());
+            .find_map(|port| port.guid.if_set());
         port_guid.unwrap_or(node.guid)
     };
     let mut repeats: FxHashMap<Place, u32> = FxHashMap::default();
@@ -100,7 +100,7 @@ fn places(fabric: &Fabric, by_ports: bool) -> Vec<Place> {
         let neighbour = node
             .peers()
             .next()
-            .map(|(_, peer)| (guid_of(peer.0), peer.1));
+            .map(|(_, peer)| (guid_of(peer.node), peer.number));
         let first = Place {
             guid: guid_of(id),
             neighbour,

@@ -30,7 +30,7 @@ pub fn write(graph: &Graph, out: &mut dyn Write) -> io::Result<()> {
         let rate = port.rate.map_or(String::new(), |rate| rate.to_string());
         if let Some(far) = port.peer {
             // Graphviz draws an edge's first node higher.
-            let (top, bottom) = if graph[far.0].tier > graph[near.0].tier {
+            let (top, bottom) = if graph[far.node].tier > graph[near.node].tier {
                 (far, *near)
             } else {
                 (*near, far)
@@ -38,7 +38,7 @@ pub fn write(graph: &Graph, out: &mut dyn Write) -> io::Result<()> {
             writeln!(
                 out,
                 "  n{} -- n{} [taillabel=\"{}\", headlabel=\"{}\", label=\"{rate}\"];",
-                top.0, bottom.0, top.1, bottom.1
+                top.node, bottom.node, top.number, bottom.number
             )?;
         }
     }

@@ -67,9 +67,9 @@ fn read_heading<'a>(
     listing: &mut Listing,
 ) -> Option<&'a str> {
     let guid = if kind == NodeKind::Switch {
-        Guid(cursor.hex()?)
+        Guid::new(cursor.hex()?)
     } else {
-        Guid(0)
+        Guid::UNSET
     };
     let name = cursor.rest().strip_suffix(':')?.trim();
     listing.start_record(Node {
@@ -84,7 +84,7 @@ fn read_heading<'a>(
 /// Some(None) if there is no GUID here.
 fn optional_guid(cursor: &mut Cursor) -> Option<Option<Guid>> {
     if Cursor(cursor.0).has("0x") {
-        cursor.hex().map(|guid| Some(Guid(guid)))
+        cursor.hex().map(|guid| Some(Guid::new(guid)))
     } else {
         Some(None)
     }
@@ -236,7 +236,7 @@ fn read_port<'a>(
             let node = listing
                 .current()
                 .filter(|node| node.is_switch() == own_guid.is_none())?;
-            node.guid = node.guid.nonzero().unwrap_or(guid);
+            node.guid = node.guid.if_set().unwrap_or(guid);
             listing.add_row(row)?;
         }
     }

@@ -75,7 +75,7 @@ fn read_origin(mut cursor: Cursor) -> Option<(Guid, Guid)> {
     cursor.eat("Initiated from node")?;
     let node = parse_hex(cursor.word())?;
     cursor.eat("port")?;
-    Some((Guid(node), Guid(cursor.hex()?)))
+    Some((Guid::new(node), Guid::new(cursor.hex()?)))
 }
 
 /// Reads our own comments, which say what a sweep left out. Without them a diff would take that for gone.
@@ -120,9 +120,9 @@ fn read_setting(mut cursor: Cursor, node: &mut Node) -> Option<Option<()>> {
         match key {
             "vendid" => node.vendor_id = value as u32,
             "devid" => node.device_id = value as u16,
-            "sysimgguid" => node.system_guid = Guid(value).nonzero(),
+            "sysimgguid" => node.system_guid = Guid::new(value).if_set(),
             "switchguid" => {
-                node.port_mut(0).guid = Guid(
+                node.port_mut(0).guid = Guid::new(
                     cursor
                         .between("(", ")")
                         .and_then(parse_hex)
@@ -141,7 +141,7 @@ fn read_id(cursor: &mut Cursor) -> Option<(NodeKind, Guid)> {
         .find(|kind| cursor.has(spelling(*kind).1))
         .or_else(|| cursor.eat("?").map(|()| NodeKind::Ca))?;
     cursor.eat("-")?;
-    let guid = Guid(cursor.hex()?);
+    let guid = Guid::new(cursor.hex()?);
     cursor.quote_mark().map(|()| (kind, guid))
 }
 
@@ -158,7 +158,7 @@ fn read_heading(mut cursor: Cursor, mut node: Node) -> Option<Node> {
     let guid = node.guid;
     node.enhanced_port0 = cursor.has("enhanced");
     let port = node.port_mut(0);
-    port.guid = port.guid.nonzero().unwrap_or(guid);
+    port.guid = port.guid.if_set().unwrap_or(guid);
     cursor.has("base");
     if !cursor.rest().is_empty() {
         ["port", "0"]
@@ -189,7 +189,7 @@ fn read_port_number(cursor: &mut Cursor) -> Option<(u8, Guid)> {
     {
         guid = parse_hex(inside).unwrap_or(guid);
     }
-    Some((number, Guid(guid)))
+    Some((number, Guid::new(guid)))
 }
 
 fn read_port<'a>(mut cursor: Cursor<'a>, line: usize, listing: &mut Listing<'a>) -> Option<()> {
@@ -257,14 +257,14 @@ pub fn write(
     });
     writeln!(out, "#\n# Topology file: generated on {date}\n#")?;
     for origin in &fabric.origins {
-        let node = fabric.node(origin.at.0);
+        let node = fabric.node(origin.at.node);
         let port_guid = node
-            .addressed_port(origin.at.1)
-            .map_or(0, |port| port.guid.0);
+            .addressed_port(origin.at.number)
+            .map_or(0, |port| port.guid.bits());
         writeln!(
             out,
             "# Initiated from node {:016x} port {port_guid:016x}",
-            node.guid.0
+            node.guid.bits()
         )?;
     }
     for kind in KINDS {
@@ -295,12 +295,13 @@ fn write_node(
         node.vendor_id, node.device_id
     )?;
     if let Some(guid) = node.system_guid {
-        writeln!(out, "sysimgguid={:#x}", guid.0)?;
+        writeln!(out, "sysimgguid={:#x}", guid.bits())?;
     }
-    write!(out, "{guid_key}={:#x}", node.guid.0)?;
+    write!(out, "{guid_key}={:#x}", node.guid.bits())?;
     let heading = format_args!(
         "{word}\t{} \"{letter}-{:016x}\"\t\t# ",
-        node.port_count, node.guid.0
+        node.port_count,
+        node.guid.bits()
     );
     match node.port(0).filter(|_| node.is_switch()) {
         Some(Port { guid, lid, lmc, .. }) => {
@@ -312,7 +313,7 @@ fn write_node(
             writeln!(
                 out,
                 "({:x})\n{heading}\"{}\" {base} port 0 lid {lid} lmc {lmc}",
-                guid.0,
+                guid.bits(),
                 listed_name(node, names)
             )?;
         }
@@ -327,24 +328,24 @@ fn write_node(
         .iter()
         .filter_map(|port| Some((port, port.peer?)))
     {
-        let far = fabric.node(peer.0);
+        let far = fabric.node(peer.node);
         write!(out, "[{}]", port.number)?;
         if !node.is_switch() {
-            write!(out, "({:x}) ", port.guid.0)?;
+            write!(out, "({:x}) ", port.guid.bits())?;
         }
         write!(
             out,
             "\t\"{}-{:016x}\"[{}]",
             spelling(far.kind).1,
-            far.guid.0,
-            peer.1
+            far.guid.bits(),
+            peer.number
         )?;
-        if let Some(far_port) = far.port(peer.1).filter(|_| !far.is_switch()) {
+        if let Some(far_port) = far.port(peer.number).filter(|_| !far.is_switch()) {
             write!(
                 out,
                 "{}({:x}) ",
                 if node.is_switch() { "" } else { " " },
-                far_port.guid.0
+                far_port.guid.bits()
             )?;
         }
         out.write_all(b"\t\t# ")?;
@@ -355,9 +356,9 @@ fn write_node(
             out,
             "\"{}\" lid {} ",
             listed_name(far, names),
-            far.lid(peer.1)
+            far.lid(peer.number)
         )?;
-        match port.rate.or_else(|| far.port(peer.1)?.rate) {
+        match port.rate.or_else(|| far.port(peer.number)?.rate) {
             Some(rate) => writeln!(out, "{rate}")?,
             None => writeln!(out, "?????")?,
         }

@@ -182,7 +182,7 @@ impl Record {
 }
 
 fn read_guid(text: &str) -> Option<Guid> {
-    text.parse().ok().and_then(Guid::nonzero)
+    text.parse().ok().and_then(Guid::if_set)
 }
 
 fn code_of(word: &str, names: &[&str]) -> Option<u8> {

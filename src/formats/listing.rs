@@ -155,11 +155,11 @@ impl<'a> Listing<'a> {
                     };
                 }
                 if node.is_switch() {
-                    (port.guid, port.lid) = (Guid(0), 0);
+                    (port.guid, port.lid) = (Guid::UNSET, 0);
                 }
                 port.unreached = (port.is_up() && far.is_none()).then_some(Unreached::NoAnswer);
                 by_key.insert(key, id);
-                claims.extend(far.map(|far| (PortRef(id, port.number), key, far, line)));
+                claims.extend(far.map(|far| (PortRef::new(id, port.number), key, far, line)));
                 let number = port.number;
                 *node.port_mut(number) = port;
             }
@@ -170,13 +170,13 @@ impl<'a> Listing<'a> {
         let mut ambiguous = 0;
         for (index, (near, key, far, _)) in claims.iter().enumerate() {
             let reverse = waiting
-                .get_mut(&(far.key, far.port, *key, near.1))
+                .get_mut(&(far.key, far.port, *key, near.number))
                 .filter(|others| !others.is_empty());
             ambiguous += usize::from(reverse.as_ref().is_some_and(|others| others.len() > 1));
             match reverse.and_then(Vec::pop) {
                 Some(other) => fabric.connect(*near, claims[other].0),
                 None => waiting
-                    .entry((*key, near.1, far.key, far.port))
+                    .entry((*key, near.number, far.key, far.port))
                     .or_default()
                     .push(index),
             }
@@ -189,7 +189,7 @@ impl<'a> Listing<'a> {
             let id = *by_key
                 .entry(far.key)
                 .or_insert_with(|| fabric.add(stub(far)));
-            let to = PortRef(id, far.port);
+            let to = PortRef::new(id, far.port);
             if fabric.peer(to).is_some() || to == near {
                 self.flaws.unreadable.push(line);
                 continue;
@@ -202,7 +202,7 @@ impl<'a> Listing<'a> {
             (node.frontier, node.port_count) = (true, node.port_count.max(far.port));
             let addressed = node.port_mut(if node.is_switch() { 0 } else { far.port });
             (addressed.lid, addressed.guid) =
-                (far.lid, addressed.guid.nonzero().unwrap_or(far.port_guid));
+                (far.lid, addressed.guid.if_set().unwrap_or(far.port_guid));
         }
 
         if let Some(line) = one_sided.first() {
@@ -228,7 +228,7 @@ impl<'a> Listing<'a> {
         for (node_guid, port_guid) in self.origins {
             let id = by_key.get(&Key::Guid(node_guid)).copied();
             let at = id.and_then(|id| {
-                Some(PortRef(
+                Some(PortRef::new(
                     id,
                     fabric
                         .node(id)
@@ -262,7 +262,7 @@ fn stub(far: FarEnd) -> Node {
     let guid = if let Key::Guid(guid) = far.key {
         guid
     } else {
-        Guid(0)
+        Guid::UNSET
     };
     Node {
         guid,

@@ -9,7 +9,7 @@ use crate::model::NameMap;
 pub fn read(text: &str) -> Result<NameMap, LineError> {
     let entry = |(number, line): (usize, &str)| {
         let mut cursor = Cursor(line);
-        let guid = cursor.eat("0x").and_then(|()| cursor.hex()).map(Guid);
+        let guid = cursor.eat("0x").and_then(|()| cursor.hex()).map(Guid::new);
         let name = cursor.quoted().or_else(|| {
             cursor
                 .rest()

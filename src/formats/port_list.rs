@@ -63,7 +63,7 @@ fn read_end<'a>(cursor: &mut Cursor) -> Option<FarEnd<'a>> {
         cursor.number()?,
         cursor.number().filter(|port| *port > 0)?,
     );
-    let guid = Guid(cursor.hex()?);
+    let guid = Guid::new(cursor.hex()?);
     Some(FarEnd {
         key: Key::Guid(guid),
         port,
@@ -127,14 +127,16 @@ fn read_line<'a>(mut cursor: Cursor<'a>, line: usize, listing: &mut Listing<'a>)
 
 pub fn write(fabric: &Fabric, names: &NameMap, out: &mut dyn Write) -> io::Result<()> {
     let write_end = |out: &mut dyn Write, at: PortRef| {
-        let node = fabric.node(at.0);
-        let guid = node.addressed_port(at.1).map_or(Guid(0), |port| port.guid);
+        let node = fabric.node(at.node);
+        let guid = node
+            .addressed_port(at.number)
+            .map_or(Guid::UNSET, |port| port.guid);
         write!(
             out,
             "{} {:5} {:2} {guid}",
             KINDS[node.kind as usize].1,
-            node.lid(at.1),
-            at.1
+            node.lid(at.number),
+            at.number
         )
     };
     for (at, port) in fabric.external_ports() {
@@ -143,7 +145,7 @@ pub fn write(fabric: &Fabric, names: &NameMap, out: &mut dyn Write) -> io::Resul
             Some(rate) => write!(out, " {}x {}", rate.lanes, rate.speed.name())?,
             None => write!(out, " ?? ???")?,
         }
-        let name = listed_name(fabric.node(at.0), names);
+        let name = listed_name(fabric.node(at.node), names);
         match port.peer {
             Some(peer) => {
                 write!(out, " - ")?;
@@ -151,7 +153,7 @@ pub fn write(fabric: &Fabric, names: &NameMap, out: &mut dyn Write) -> io::Resul
                 writeln!(
                     out,
                     " ( '{name}' - '{}' )",
-                    listed_name(fabric.node(peer.0), names)
+                    listed_name(fabric.node(peer.node), names)
                 )?;
             }
             None => writeln!(out, "{:36}'{name}'", "")?,

@@ -3,7 +3,7 @@
 use super::{ReadError, from_json};
 use crate::data::advice::ASK_FOR_ALL;
 use crate::data::limits::{self, BlobTally};
-use crate::data::pci::{Function, Holds, Pci};
+use crate::data::pci::{Function, Pci, Recorded};
 use crate::data::{Blob, Coverage, Gap, PciAddress, Section, Text, config, parse_hex};
 use crate::snapshot::Snapshot;
 use serde::{Deserialize, Serialize};
@@ -71,7 +71,7 @@ pub(super) fn read(json: &str) -> Result<Snapshot, ReadError> {
         function
             .config
             .as_ref()
-            .is_some_and(|bytes| bytes.0.len() < config::STANDARD)
+            .is_some_and(|bytes| bytes.len() < config::STANDARD)
     });
     let gap = is_short.then(|| {
         Gap::new(
@@ -79,14 +79,20 @@ pub(super) fn read(json: &str) -> Result<Snapshot, ReadError> {
             format!("Ask for: {ASK_FOR_ALL}"),
         )
     });
-    let holds = Holds {
+    let recorded = Recorded {
         every_function: true,
         parents: true,
         iommu_groups: true,
         device_names: true,
-        ..Holds::default()
+        ..Recorded::default()
     };
-    let pci = Section::undated(Coverage::partial_if(gap), Pci { functions, holds });
+    let pci = Section::undated(
+        Coverage::partial_if(gap),
+        Pci {
+            functions,
+            recorded,
+        },
+    );
     Ok(Snapshot {
         imported: vec!["rdma_topo".into()],
         pci,

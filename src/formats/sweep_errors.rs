@@ -95,14 +95,14 @@ fn follow(route: &[u8], fabric: &Fabric) -> Option<End> {
     let [origin] = &fabric.origins[..] else {
         return None;
     };
-    let mut node = origin.at.0;
+    let mut node = origin.at.node;
     for &port in route {
         if !(1..=fabric.node(node).port_count).contains(&port) {
             return None;
         }
-        match fabric.peer(PortRef(node, port)) {
-            Some(peer) => node = peer.0,
-            None => return Some(End::OpenPort(PortRef(node, port))),
+        match fabric.peer(PortRef::new(node, port)) {
+            Some(peer) => node = peer.node,
+            None => return Some(End::OpenPort(PortRef::new(node, port))),
         }
     }
     Some(End::Node(node))

@@ -199,11 +199,11 @@ impl PortInfo {
             self.extended_active_and_supported,
             self.extended2_speeds,
         );
-        let active = RateSet(
+        let active = RateSet::new(
             self.width_active,
             speeds(base >> 4, extended >> 4, extended2 >> 5),
         );
-        let supported = RateSet(
+        let supported = RateSet::new(
             self.width_supported,
             speeds(
                 self.speed_supported_and_state >> 4,
@@ -216,7 +216,7 @@ impl PortInfo {
         port.rate = active.best().filter(|_| port.is_up());
         port.supported = Some(supported);
         port.enabled = Some(
-            RateSet(
+            RateSet::new(
                 self.width_enabled,
                 speeds(base, extended_enabled, extended2),
             )
@@ -237,7 +237,7 @@ impl MellanoxPortInfo {
             (&mut port.enabled, self.enabled),
         ] {
             if let Some(set) = set.as_mut().filter(|_| field.get() & 1 == 1) {
-                set.1 |= Speed::Fdr10.bit();
+                set.speeds |= Speed::Fdr10.bit();
             }
         }
         if let Some(rate) = port.rate.as_mut().filter(|_| self.active.get() & 1 == 1) {

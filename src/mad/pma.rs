@@ -45,26 +45,26 @@ pub fn reachable_agents(fabric: &Fabric, origin: PortRef) -> Vec<PortRef> {
     };
     let mut seen = vec![false; fabric.nodes.len()];
     let mut agents = vec![origin];
-    seen[origin.0 as usize] = origin.1 == 0;
+    seen[origin.node as usize] = origin.number == 0;
     let mut next = 0;
     while let Some(&at) = agents.get(next) {
         next += 1;
         let exits = fabric
-            .node(at.0)
+            .node(at.node)
             .peers()
-            .filter(|(exit, _)| at.1 == 0 || PortRef(at.0, *exit) == origin);
+            .filter(|(exit, _)| at.number == 0 || PortRef::new(at.node, *exit) == origin);
         for (_, far) in
-            exits.filter(|(exit, far)| is_active(PortRef(at.0, *exit)) && *far != origin)
+            exits.filter(|(exit, far)| is_active(PortRef::new(at.node, *exit)) && *far != origin)
         {
-            if !fabric.node(far.0).is_switch() {
+            if !fabric.node(far.node).is_switch() {
                 agents.push(far);
-            } else if !std::mem::replace(&mut seen[far.0 as usize], true) {
-                agents.push(PortRef(far.0, 0));
+            } else if !std::mem::replace(&mut seen[far.node as usize], true) {
+                agents.push(PortRef::new(far.node, 0));
             }
         }
     }
     let has_routes = agents.len() > 1;
-    agents.retain(|at| has_routes && fabric.node(at.0).lid(at.1) != 0);
+    agents.retain(|at| has_routes && fabric.node(at.node).lid(at.number) != 0);
     agents
 }
 
@@ -123,12 +123,12 @@ impl Reader<'_> {
         agent.abilities = info.capabilities.get();
         agent.wide_errors = agent.has_extended()
             && info.capabilities2_and_time.get() & ClassPortInfo::WIDE_ERRORS != 0;
-        let node = self.fabric.node(agent.at.0);
+        let node = self.fabric.node(agent.at.node);
         for number in node.ports.iter().map(|port| port.number) {
             if if node.is_switch() {
                 number > 0 || node.enhanced_port0
             } else {
-                number == agent.at.1
+                number == agent.at.number
             } {
                 queue.push(lane, Task::Basic(number));
             }
@@ -145,7 +145,7 @@ impl Reader<'_> {
             .can(ClassPortInfo::XMIT_WAIT)
             .then(|| read.wait.get().into());
         if agent.has_extended() {
-            self.halves.insert((agent.at.0, port), counters);
+            self.halves.insert((agent.at.node, port), counters);
             queue.push_first(lane, Task::Extended(port));
         } else {
             self.sample.ports.push(counters);
@@ -153,7 +153,7 @@ impl Reader<'_> {
     }
 
     fn on_extended(&mut self, agent: Agent, port: u8, read: &ExtendedCounters) {
-        let Some(mut counters) = self.halves.remove(&(agent.at.0, port)) else {
+        let Some(mut counters) = self.halves.remove(&(agent.at.node, port)) else {
             return;
         };
         counters.traffic = read.traffic.map(|count| count.get());
@@ -169,7 +169,7 @@ impl Reader<'_> {
 
     fn blank(&self, agent: Agent, port: u8) -> PortCounters {
         PortCounters {
-            node: self.fabric.node(agent.at.0).guid,
+            node: self.fabric.node(agent.at.node).guid,
             port,
             ..PortCounters::default()
         }
@@ -181,8 +181,10 @@ impl Job for Reader<'_> {
 
     fn request(&mut self, lane: Lane, task: Task) -> Option<Request> {
         let agent = self.agents[lane as usize];
-        if matches!(task, Task::Abilities) && agent.at.1 != 0 && self.adapters.is_hopeless() {
-            self.sample.silent.push(self.fabric.node(agent.at.0).guid);
+        if matches!(task, Task::Abilities) && agent.at.number != 0 && self.adapters.is_hopeless() {
+            self.sample
+                .silent
+                .push(self.fabric.node(agent.at.node).guid);
             return None;
         }
         let (attribute, port) = match task {
@@ -194,11 +196,11 @@ impl Job for Reader<'_> {
             // What was read of this port before the node fell silent still counts.
             self.sample
                 .ports
-                .extend(self.halves.remove(&(agent.at.0, port)));
+                .extend(self.halves.remove(&(agent.at.node, port)));
             return None;
         }
         Some(Request::performance(
-            self.fabric.node(agent.at.0).lid(agent.at.1),
+            self.fabric.node(agent.at.node).lid(agent.at.number),
             attribute,
             port,
         ))
@@ -212,7 +214,7 @@ impl Job for Reader<'_> {
         queue: &mut Queue<Task>,
     ) {
         let agent = self.agents[lane as usize];
-        if matches!(task, Task::Abilities) && agent.at.1 != 0 {
+        if matches!(task, Task::Abilities) && agent.at.number != 0 {
             match result {
                 Ok(_) => self.adapters.answered += 1,
                 Err(_) => self.adapters.silent += 1,
@@ -226,16 +228,18 @@ impl Job for Reader<'_> {
             (Task::Basic(0) | Task::Extended(0), Err(Failure::Refused)) => {
                 self.sample
                     .ports
-                    .extend(self.halves.remove(&(agent.at.0, 0)));
+                    .extend(self.halves.remove(&(agent.at.node, 0)));
             }
             (_, Err(failure)) => {
                 if let Task::Extended(port) = task {
                     self.sample
                         .ports
-                        .extend(self.halves.remove(&(agent.at.0, port)));
+                        .extend(self.halves.remove(&(agent.at.node, port)));
                 }
                 self.agents[lane as usize].silent |= failure == Failure::NoAnswer;
-                self.sample.silent.push(self.fabric.node(agent.at.0).guid);
+                self.sample
+                    .silent
+                    .push(self.fabric.node(agent.at.node).guid);
             }
         }
     }

@@ -39,8 +39,8 @@ pub fn cheapest_routes(
 ) -> Vec<Option<Route>> {
     let mut routes = vec![None; fabric.nodes.len()];
     let mut best = vec![u64::MAX; fabric.nodes.len()];
-    (routes[origin.0 as usize], best[origin.0 as usize]) = (Some(Route::default()), 0);
-    let mut open = BinaryHeap::from([Reverse((0, origin.0))]);
+    (routes[origin.node as usize], best[origin.node as usize]) = (Some(Route::default()), 0);
+    let mut open = BinaryHeap::from([Reverse((0, origin.node))]);
     while let Some(Reverse((so_far, id))) = open.pop() {
         let node = fabric.node(id);
         let Some(route) = routes[id as usize]
@@ -51,14 +51,14 @@ pub fn cheapest_routes(
         };
         for (exit, far) in node
             .peers()
-            .filter(|(exit, _)| node.is_switch() || PortRef(id, *exit) == origin)
+            .filter(|(exit, _)| node.is_switch() || PortRef::new(id, *exit) == origin)
         {
-            let total = so_far + cost(PortRef(id, exit), far);
-            if total < best[far.0 as usize]
+            let total = so_far + cost(PortRef::new(id, exit), far);
+            if total < best[far.node as usize]
                 && let Some(onward) = route.through(exit)
             {
-                (routes[far.0 as usize], best[far.0 as usize]) = (Some(onward), total);
-                open.push(Reverse((total, far.0)));
+                (routes[far.node as usize], best[far.node as usize]) = (Some(onward), total);
+                open.push(Reverse((total, far.node)));
             }
         }
     }
@@ -104,7 +104,7 @@ pub fn trace(
             end: TraceEnd::Arrived,
         },
     };
-    match fabric.node(from.0).is_switch() || from == to {
+    match fabric.node(from.node).is_switch() || from == to {
         true => tracer.reach(from),
         false => tracer.leave(from),
     }
@@ -123,14 +123,14 @@ struct Tracer<'a> {
 
 impl Tracer<'_> {
     fn lid(&self) -> u16 {
-        self.fabric.node(self.to.0).lid(self.to.1)
+        self.fabric.node(self.to.node).lid(self.to.number)
     }
 
     fn leave(&mut self, exit: PortRef) {
         match self
             .fabric
             .peer(exit)
-            .filter(|far| *far == self.to || self.fabric.node(far.0).is_switch())
+            .filter(|far| *far == self.to || self.fabric.node(far.node).is_switch())
         {
             Some(far) => {
                 self.trace.exits.push(exit);
@@ -140,10 +140,16 @@ impl Tracer<'_> {
         }
     }
 
-    fn reach(&mut self, PortRef(id, _): PortRef) {
-        self.trace.end = if id == self.to.0 {
+    fn reach(
+        &mut self,
+        PortRef {
+            node: id,
+            number: _,
+        }: PortRef,
+    ) {
+        self.trace.end = if id == self.to.node {
             TraceEnd::Arrived
-        } else if self.trace.exits.iter().any(|exit| exit.0 == id) {
+        } else if self.trace.exits.iter().any(|exit| exit.node == id) {
             TraceEnd::Loop(id)
         } else {
             self.next = Some(id);
@@ -167,7 +173,7 @@ impl Job for Tracer<'_> {
     fn finish(&mut self, id: Lane, (): (), result: Result<&Mad, Failure>, _: &mut Queue<()>) {
         match result.map(|reply| exit_for(self.lid(), reply)) {
             Ok(None) | Err(Failure::Refused) => self.trace.end = TraceEnd::NoRoute(id),
-            Ok(Some(exit)) => self.leave(PortRef(id, exit)),
+            Ok(Some(exit)) => self.leave(PortRef::new(id, exit)),
             Err(Failure::NoAnswer) => {}
         }
     }

@@ -1,6 +1,6 @@
 //! What each port's ACS control register should hold, and why.
 
-use super::layout::{Kind, Mode};
+use super::layout::{LayoutKind, Mode};
 use super::tree::{Id, Tree};
 use super::{Model, Role};
 use itertools::Itertools;
@@ -132,8 +132,8 @@ pub fn is_virtualised(model: &Model, gpu: Id, nic: Id) -> bool {
 pub fn is_blind(model: &Model, required: &BTreeMap<Id, Requirement>) -> bool {
     let tree = &model.tree;
     let is_hidden = |id: Id| tree[id].registers.acs.exists().is_none();
-    model.layout.kind == Kind::Inline(Mode::Unknown)
-        || (!tree.ids().is_empty() && !tree.pci.holds.parents)
+    model.layout.kind == LayoutKind::Inline(Mode::Unknown)
+        || (!tree.ids().is_empty() && !tree.pci.recorded.parents)
         || required.keys().copied().any(is_hidden)
         || (tree.ids().all(|id| tree[id].registers.port_type.is_none())
             && tree.ids().any(is_hidden))
@@ -172,7 +172,7 @@ pub fn requirements(model: &Model) -> BTreeMap<Id, Requirement> {
         .for_each(|(id, pattern)| require(*id, *pattern, Reason::Layout));
     if !matches!(
         model.layout.kind,
-        Kind::General | Kind::Inline(Mode::BareMetal)
+        LayoutKind::General | LayoutKind::Inline(Mode::BareMetal)
     ) {
         return required;
     }

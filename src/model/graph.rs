@@ -2,7 +2,7 @@
 
 use super::NameMap;
 use crate::data::fabric::{Fabric, Node, NodeId, NodeKind, PortRef};
-use crate::data::{Guid, Text, natural_key};
+use crate::data::{Guid, Subject, Text, natural_key};
 use itertools::Itertools;
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
@@ -163,7 +163,7 @@ impl Graph {
                 .fabric
                 .node(*id)
                 .peers()
-                .map(|(number, _)| PortRef(*id, number))
+                .map(|(number, _)| PortRef::new(*id, number))
         });
         graph.links = ends
             .filter(|at| graph.link_end(*at) == *at && !graph.is_internal(*at))
@@ -175,7 +175,7 @@ impl Graph {
         fabric
             .node(id)
             .peers()
-            .map(|(_, peer)| peer.0)
+            .map(|(_, peer)| peer.node)
             .filter(|peer| fabric.node(*peer).is_switch())
     }
 
@@ -186,7 +186,7 @@ impl Graph {
             self.facts[id as usize].hosts = fabric
                 .node(id)
                 .peers()
-                .filter(|(_, peer)| self.is_host(peer.0))
+                .filter(|(_, peer)| self.is_host(peer.node))
                 .count() as u8;
         }
         let mut frontier = VecDeque::new();
@@ -242,7 +242,7 @@ impl Graph {
         let at_limit = self
             .fabric
             .addressed_ports()
-            .filter(|(at, _)| self.fabric.node(at.0).frontier);
+            .filter(|(at, _)| self.fabric.node(at.node).frontier);
         self.limited_subnets = at_limit.map(|(at, _)| self.subnet(at)).collect();
     }
 
@@ -253,9 +253,12 @@ impl Graph {
 
     /// A number shared by the ports of one subnet. Adapters do not forward, so each of their ports may be on another.
     pub fn subnet(&self, at: PortRef) -> usize {
-        let ends = [Some(at), self.fabric.peer(at)].into_iter().flatten();
-        match ends.clone().find(|end| self.fabric.node(end.0).is_switch()) {
-            Some(end) => self[end.0].subnet as usize,
+        let ends = self.fabric.ends(at);
+        match ends
+            .clone()
+            .find(|end| self.fabric.node(end.node).is_switch())
+        {
+            Some(end) => self[end.node].subnet as usize,
             None => self.facts.len() + ends.filter_map(|end| self.slot(end)).min().unwrap_or(0),
         }
     }
@@ -274,21 +277,21 @@ impl Graph {
 
     /// Whether this is an end of the link between a switch and its SHARP node.
     pub fn is_internal(&self, at: PortRef) -> bool {
-        self[at.0].is_sharp
+        self[at.node].is_sharp
             || self
                 .fabric
                 .peer(at)
-                .is_some_and(|peer| self[peer.0].is_sharp)
+                .is_some_and(|peer| self[peer.node].is_sharp)
     }
 
     /// The end by which the cable at `at` is listed.
     pub fn link_end(&self, at: PortRef) -> PortRef {
         let order = |end: PortRef| {
             (
-                !self.fabric.node(end.0).is_switch(),
-                self[end.0].tier,
-                self[end.0].rank,
-                end.1,
+                !self.fabric.node(end.node).is_switch(),
+                self[end.node].tier,
+                self[end.node].rank,
+                end.number,
             )
         };
         self.fabric
@@ -305,11 +308,31 @@ impl Graph {
             .map(|(_, id)| *id)
     }
 
+    /// The port's name, and that of the far end of its cable.
+    pub fn link_subjects(&self, at: PortRef) -> impl Iterator<Item = Subject> {
+        self.fabric
+            .ends(at)
+            .map(|end| self.fabric.port_subject(end))
+    }
+
+    /// The nodes that a subject can mean, and the port if it names one.
+    pub fn places(&self, subject: &Subject) -> impl Iterator<Item = (NodeId, Option<u8>)> {
+        let named = match *subject {
+            Subject::Node(guid) => Some((guid, None)),
+            Subject::Port(port) => Some((port.node, Some(port.number))),
+            _ => None,
+        };
+        // Capped, or a thousand nodes with one GUID would cost a million steps.
+        named
+            .into_iter()
+            .flat_map(|(guid, port)| self.with_guid(guid).take(64).map(move |id| (id, port)))
+    }
+
     /// A dense index for a port, for tables that hold something about every port.
     pub fn slot(&self, at: PortRef) -> Option<usize> {
         self.fabric
             .port(at)
-            .map(|_| self[at.0].first_slot as usize + usize::from(at.1))
+            .map(|_| self[at.node].first_slot as usize + usize::from(at.number))
     }
 
     pub fn slot_count(&self) -> usize {
@@ -326,9 +349,9 @@ impl Graph {
 
     /// As in "leaf-04 port 3".
     pub fn describe(&self, at: PortRef) -> String {
-        match self.fabric.node(at.0).port_count > 1 && at.1 > 0 {
-            true => format!("{} port {}", self[at.0].name, at.1),
-            false => self[at.0].name.to_string(),
+        match self.fabric.node(at.node).port_count > 1 && at.number > 0 {
+            true => format!("{} port {}", self[at.node].name, at.number),
+            false => self[at.node].name.to_string(),
         }
     }
 
@@ -351,7 +374,7 @@ impl Graph {
                 let ports = self
                     .find_nodes(node)
                     .into_iter()
-                    .map(|at| PortRef(at.0, number));
+                    .map(|at| PortRef::new(at.node, number));
                 ports.filter(|at| self.fabric.port(*at).is_some()).collect()
             }
             _ => whole,
@@ -361,7 +384,7 @@ impl Graph {
     fn find_nodes(&self, typed: &str) -> Vec<PortRef> {
         let first_port = |id: NodeId| {
             let node = self.fabric.node(id);
-            PortRef(
+            PortRef::new(
                 id,
                 if node.is_switch() {
                     0
@@ -374,7 +397,7 @@ impl Graph {
             self.fabric.each_node().flat_map(|(id, node)| {
                 node.ports
                     .iter()
-                    .map(move |port| (PortRef(id, port.number), port))
+                    .map(move |port| (PortRef::new(id, port.number), port))
             })
         };
         let by_number = match (typed.parse::<u16>(), typed.parse::<Guid>()) {

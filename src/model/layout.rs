@@ -8,7 +8,7 @@ use itertools::Itertools;
 use std::collections::BTreeMap;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Kind {
+pub enum LayoutKind {
     /// Any other server. The general rules judge it.
     #[default]
     General,
@@ -38,7 +38,7 @@ pub struct Complex {
 
 #[derive(Debug, Default)]
 pub struct Layout {
-    pub kind: Kind,
+    pub kind: LayoutKind,
     pub complexes: Vec<Complex>,
     /// Functions that should be part of a complex, and why they are not.
     pub misfits: Vec<(Id, &'static str)>,
@@ -103,35 +103,35 @@ impl Layout {
                 .is_some_and(|port| tree[port].role().is_nvidia_root())
         };
         let may_have_connectx =
-            !tree.with_role(Role::Connectx).is_empty() || !tree.pci.holds.every_function;
+            !tree.with_role(Role::Connectx).is_empty() || !tree.pci.recorded.every_function;
         if !tree.with_role(Role::DataDirect).is_empty() {
             layout.find_data_direct(tree);
         } else if nvidia_gpus(tree).iter().any(on_nvidia_root) && may_have_connectx {
-            (layout.kind, layout.complexes) = (Kind::Numa, numa_complexes(tree));
+            (layout.kind, layout.complexes) = (LayoutKind::Numa, numa_complexes(tree));
         } else {
             layout.find_inline(tree, virtualised);
         }
         layout
             .complexes
             .sort_by_key(|complex| complex.nics.first().copied());
-        if !tree.pci.holds.every_function {
+        if !tree.pci.recorded.every_function {
             // What seems to be outside a group may be part of one that the source lacks the rest of.
             layout.misfits.clear();
             return layout;
         }
         if !matches!(
             layout.kind,
-            Kind::General | Kind::Inline(Mode::Mixed | Mode::Unknown)
+            LayoutKind::General | LayoutKind::Inline(Mode::Mixed | Mode::Unknown)
         ) {
             // The ports of a broken Data Direct group need bits of their own, which cannot be worked out.
             let broken = layout
                 .misfits
                 .iter()
-                .filter(|_| layout.kind == Kind::DataDirect)
+                .filter(|_| layout.kind == LayoutKind::DataDirect)
                 .map(|(id, _)| tree.top(*id))
                 .collect_vec();
             let is_beside_misfit = |id| broken.contains(&tree.top(id));
-            let is_bare = layout.kind == Kind::Inline(Mode::BareMetal);
+            let is_bare = layout.kind == LayoutKind::Inline(Mode::BareMetal);
             for id in tree.having(|role| {
                 role.is_nvidia_root()
                     || matches!(role, Role::ConnectxSwitch | Role::BluefieldSwitch)
@@ -160,7 +160,7 @@ impl Layout {
     }
 
     fn find_data_direct(&mut self, tree: &Tree) {
-        self.kind = Kind::DataDirect;
+        self.kind = LayoutKind::DataDirect;
         let uuid = |id: Id| tree[id].vpd.as_ref()?.field("V3");
         for function in tree.with_role(Role::DataDirect) {
             let shared = match shared_switch(tree, function) {
@@ -233,7 +233,7 @@ impl Layout {
             Some(Err(_)) => Mode::Mixed,
             None => Mode::Unknown,
         };
-        self.kind = Kind::Inline(mode);
+        self.kind = LayoutKind::Inline(mode);
         for (shared, nics) in matched {
             match mode {
                 Mode::BareMetal => self.require(&shared, [Pattern::DIRECT; 3]),
@@ -276,12 +276,12 @@ impl Layout {
 
     pub fn name(&self) -> &'static str {
         match self.kind {
-            Kind::General => "general",
-            Kind::DataDirect => "Data Direct",
-            Kind::Numa => "NUMA",
-            Kind::Inline(Mode::BareMetal) => "bare-metal inline",
-            Kind::Inline(Mode::Virtualised) => "virtualised inline",
-            Kind::Inline(_) => "inline",
+            LayoutKind::General => "general",
+            LayoutKind::DataDirect => "Data Direct",
+            LayoutKind::Numa => "NUMA",
+            LayoutKind::Inline(Mode::BareMetal) => "bare-metal inline",
+            LayoutKind::Inline(Mode::Virtualised) => "virtualised inline",
+            LayoutKind::Inline(_) => "inline",
         }
     }
 }

@@ -102,12 +102,12 @@ impl Model {
     pub fn place_in_fabric(&self, device: &RdmaDevice, port: &RdmaPort) -> Option<PortRef> {
         let origins = &self.snapshot.fabric.origins;
         let swept_from = origins.iter().find(|origin| {
-            origin.device.as_ref() == Some(&device.name) && origin.at.1 == port.number
+            origin.device.as_ref() == Some(&device.name) && origin.at.number == port.number
         });
         let by_guid = || {
             self.graph
                 .with_guid(device.node_guid?)
-                .map(|id| PortRef(id, port.number))
+                .map(|id| PortRef::new(id, port.number))
                 .next()
         };
         let place = swept_from.map(|origin| origin.at).or_else(by_guid);

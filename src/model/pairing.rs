@@ -24,7 +24,7 @@ pub enum Distance {
 
 impl Distance {
     pub fn between(tree: &Tree, a: Id, b: Id) -> Self {
-        if !tree.pci.holds.parents {
+        if !tree.pci.recorded.parents {
             return Self::Unknown;
         }
         if tree

@@ -44,7 +44,7 @@ impl Traffic {
             for (index, counters) in (0..).zip(&sample.ports) {
                 for at in graph
                     .with_guid(counters.node)
-                    .map(|id| PortRef(id, counters.port))
+                    .map(|id| PortRef::new(id, counters.port))
                 {
                     if let Some(slot) = graph.slot(at) {
                         places[slot] = index;
@@ -54,10 +54,11 @@ impl Traffic {
             traffic.samples.push((sample.clone(), places));
         }
         if !samples.is_empty() {
-            let all = graph
-                .fabric
-                .each_node()
-                .flat_map(|(id, node)| node.ports.iter().map(move |port| PortRef(id, port.number)));
+            let all = graph.fabric.each_node().flat_map(|(id, node)| {
+                node.ports
+                    .iter()
+                    .map(move |port| PortRef::new(id, port.number))
+            });
             traffic.ports = all
                 .filter(|at| traffic.reading(graph, *at).is_some())
                 .collect();
@@ -94,7 +95,7 @@ impl Traffic {
 
     /// For a port, or for the worse end of its cable.
     pub fn link_measure(&self, graph: &Graph, at: PortRef, measure: Measure) -> Option<f64> {
-        let ends = [Some(at), graph.fabric.peer(at)].into_iter().flatten();
+        let ends = graph.fabric.ends(at);
         ends.filter_map(|end| self.reading(graph, end))
             .map(|reading| reading.measure(measure))
             .reduce(f64::max)

@@ -75,10 +75,7 @@ impl fmt::Display for LinkRate {
 
 impl Entry {
     fn new(source: usize, function: &Function) -> Self {
-        let from_bytes = function
-            .config
-            .as_ref()
-            .map(|bytes| config::decode(&bytes.0));
+        let from_bytes = function.config.as_ref().map(|bytes| config::decode(bytes));
         let registers = from_bytes
             .unwrap_or_default()
             .or(function.decoded.clone().unwrap_or_default());
@@ -102,7 +99,7 @@ impl Entry {
                 max_width: lower(|link| link.max_width),
             },
             registers,
-            vpd: function.vpd.as_ref().map(|bytes| Vpd::decode(&bytes.0)),
+            vpd: function.vpd.as_ref().map(|bytes| Vpd::decode(bytes)),
         }
     }
 

@@ -3,7 +3,8 @@
 use super::table::{Fit, key_of};
 use super::{Analysis, Cell, Column, Details, Table, Tone};
 use crate::change::Plan;
-use crate::checks::{Status, Subject};
+use crate::checks::Status;
+use crate::data::Subject;
 use crate::data::congestion::Reading;
 use crate::model::parameters;
 use crate::model::tunables::Tunable;

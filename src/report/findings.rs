@@ -2,7 +2,8 @@
 
 use super::table::{Fit, RowTest, contains, key_of, mark};
 use super::{Analysis, Cell, Column, Detail, Details, Table, Tone};
-use crate::checks::{Finding, Status, Subject, Verdict};
+use crate::checks::{Finding, Status, Verdict};
+use crate::data::Subject;
 use crate::data::counted;
 use crate::diff::Change;
 use itertools::Itertools;

@@ -2,7 +2,8 @@
 
 use super::table::{Fit, key_of};
 use super::{Analysis, Cell, Column, Details, Table, Tone};
-use crate::checks::{Status, Subject};
+use crate::checks::Status;
+use crate::data::Subject;
 use crate::data::counted;
 use crate::data::host::Cpu;
 use crate::data::rdma::{RdmaDevice, RdmaPort};

@@ -3,7 +3,8 @@
 use super::Analysis;
 use super::paths::{PathTable, nccl_ib_hca, port_of};
 use crate::change::Plan;
-use crate::checks::{Finding, Subject};
+use crate::checks::Finding;
+use crate::data::Subject;
 use crate::data::fabric::*;
 use crate::data::rate::Rate;
 use crate::data::rdma::RdmaDevice;
@@ -160,7 +161,7 @@ pub fn paths(analysis: &Analysis, table: &PathTable) -> Value {
                 "link": link_rate(hop.current), "expected": link_rate(hop.expected)})
         });
         json!({"pci": tree[each.gpu].address, "name": tree[each.gpu].identity.name, "nics": nics.collect_vec(), "hops": hops.collect_vec(),
-            "switch_port": table.switch_port(row).map(|at| Subject::port(&model.graph, at)),
+            "switch_port": table.switch_port(row).map(|at| model.graph.fabric.port_subject(at)),
             "narrowest": path.narrowest.map(|(stage, gbps)| json!({"hop": stage.name(), "gbps": gbps.round()}))})
     });
     json!({"gpus": gpus.collect_vec(), "nccl_ib_hca": nccl_ib_hca(model)})
@@ -200,9 +201,7 @@ struct PortFields {
 }
 
 fn port_fields(fabric: &Fabric, node: &Node, port: &Port) -> PortFields {
-    let peer = port
-        .peer
-        .map(|peer| Subject::Port(fabric.node(peer.0).guid, peer.1));
+    let peer = port.peer.map(|peer| fabric.port_subject(peer));
     PortFields {
         state: port.state,
         physical_state: port.physical,
@@ -235,7 +234,7 @@ pub fn node<'a>(fabric: &'a Fabric, node: &'a Node, names: &NameMap) -> impl Ser
     let port = move |port: &Port| {
         let guid = node
             .addressed_port(port.number)
-            .and_then(|port| port.guid.nonzero());
+            .and_then(|port| port.guid.if_set());
         PortJson {
             number: port.number,
             guid,
@@ -278,17 +277,17 @@ pub fn port(analysis: &Analysis, at: PortRef) -> impl Serialize {
         peer_name: Option<&'a str>,
         finding: Option<&'a str>,
     }
-    let (graph, node) = (analysis.graph(), analysis.graph().fabric.node(at.0));
+    let (graph, node) = (analysis.graph(), analysis.graph().fabric.node(at.node));
     Json {
-        subject: Subject::port(graph, at),
-        name: &graph[at.0].name,
+        subject: graph.fabric.port_subject(at),
+        name: &graph[at.node].name,
         fields: node
-            .port(at.1)
+            .port(at.number)
             .map(|port| port_fields(&graph.fabric, node, port)),
         peer_name: graph
             .fabric
             .peer(at)
-            .map(|peer| graph[peer.0].name.as_str()),
+            .map(|peer| graph[peer.node].name.as_str()),
         finding: analysis.port_finding(at).map(|finding| finding.rule.id),
     }
 }
@@ -304,8 +303,8 @@ pub fn counters<'a>(graph: &'a Graph, at: PortRef, reading: Reading<'a>) -> impl
         rises: Option<R>,
     }
     Json {
-        subject: Subject::port(graph, at),
-        name: &graph[at.0].name,
+        subject: graph.fabric.port_subject(at),
+        name: &graph[at.node].name,
         counters: Pairs(move || {
             reading
                 .latest

@@ -13,7 +13,8 @@ pub mod units;
 
 pub use table::{Cell, Column, Table, Tone};
 
-use crate::checks::{Subject, Verdict};
+use crate::checks::Verdict;
+use crate::data::Subject;
 use crate::data::fabric::PortRef;
 use crate::data::rdma::DeviceKind;
 use crate::diff::{self, Change};
@@ -141,13 +142,13 @@ type Vacated = BTreeMap<Subject, String>;
 /// For each port with no neighbour, the one that it had in the first of `earlier` that knows of one.
 fn find_vacated(now: &Graph, earlier: Vec<&Graph>, known: Option<&Vacated>) -> Vacated {
     let occupant = |at: PortRef| {
-        let (guid, subject) = (now.fabric.node(at.0).guid, Subject::port(now, at));
+        let (guid, subject) = (now.fabric.node(at.node).guid, now.fabric.port_subject(at));
         let in_graph = |graph: &&Graph| {
             Some(
                 graph.describe(
                     graph
                         .fabric
-                        .peer(PortRef(graph.with_guid(guid).next()?, at.1))?,
+                        .peer(PortRef::new(graph.with_guid(guid).next()?, at.number))?,
                 ),
             )
         };

@@ -2,10 +2,11 @@
 
 use super::table::{Fit, key_of};
 use super::{Analysis, Cell, Column, Detail, Details, Table, Tone};
-use crate::checks::{Finding, Status, Subject};
+use crate::checks::{Finding, Status};
+use crate::data::Subject;
 use crate::data::fabric::PortRef;
 use crate::data::rdma::{RdmaDevice, RdmaPort};
-use crate::model::layout::Kind;
+use crate::model::layout::LayoutKind;
 use crate::model::pairing::Distance;
 use crate::model::tree::{Hop, Id, LinkRate};
 use crate::model::{Model, Role, acs};
@@ -102,7 +103,7 @@ impl Path {
             });
             Some((
                 *stage,
-                rate.filter(|_| *stage != Stage::GpuLink || model.layout.kind != Kind::Numa)?
+                rate.filter(|_| *stage != Stage::GpuLink || model.layout.kind != LayoutKind::Numa)?
                     .gbps(),
             ))
         };

@@ -2,7 +2,8 @@
 
 use super::table::{Fit, key_of};
 use super::{Analysis, Cell, Column, Details, Table, Tone};
-use crate::checks::{Finding, Status, Subject};
+use crate::checks::{Finding, Status};
+use crate::data::Subject;
 use crate::data::pci::{Fact, Function};
 use crate::data::rdma::DeviceKind;
 use crate::data::{PciAddress, counted};

@@ -1,7 +1,8 @@
 //! A table whose cells are formatted on demand, so that the explorer pays only for the rows in view.
 
 use super::Details;
-use crate::checks::{Finding, Status, Subject};
+use crate::checks::{Finding, Status};
+use crate::data::Subject;
 use crate::data::natural_key;
 use std::hash::{BuildHasher, Hash};
 

@@ -1,7 +1,7 @@
 //! The groups of GPU and NIC, in `rdma_topo`'s text and JSON.
 
 use crate::model::Model;
-use crate::model::layout::{Complex, Kind, numa_complexes};
+use crate::model::layout::{Complex, LayoutKind, numa_complexes};
 use crate::model::tree::{Id, Tree};
 use itertools::Itertools;
 use serde_json::{Value, json};
@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 
 pub struct Topo<'a> {
     tree: &'a Tree,
-    kind: Kind,
+    kind: LayoutKind,
     pub complexes: Vec<Complex>,
 }
 
@@ -36,15 +36,15 @@ impl<'a> Topo<'a> {
     pub fn new(model: &'a Model) -> Self {
         let (tree, layout) = (&model.tree, &model.layout);
         let (kind, mut complexes) = match (layout.kind, numa_complexes(tree)) {
-            (Kind::General, by_node) if !by_node.is_empty() => (Kind::Numa, by_node),
-            (Kind::General, _) => {
+            (LayoutKind::General, by_node) if !by_node.is_empty() => (LayoutKind::Numa, by_node),
+            (LayoutKind::General, _) => {
                 let pair = |(gpu, nic, _)| Complex {
                     gpus: vec![gpu],
                     nics: vec![nic],
                     ..Complex::default()
                 };
                 (
-                    Kind::General,
+                    LayoutKind::General,
                     model
                         .pairing
                         .pairs()
@@ -139,7 +139,7 @@ impl<'a> Topo<'a> {
         let (nic, gpu) = (complex.nics[0], complex.gpus[0]);
         let numa_node = self.tree.function(nic).numa_node;
         let mut lines = vec![match (self.kind, complex.data_direct) {
-            (Kind::Numa, _) => format!("NUMA Node={}", numa_node.unwrap_or(-1)),
+            (LayoutKind::Numa, _) => format!("NUMA Node={}", numa_node.unwrap_or(-1)),
             (_, Some(function)) => format!(
                 "RDMA NIC={}, GPU={}, RDMA DMA Function={}",
                 self.address(nic),
@@ -149,7 +149,7 @@ impl<'a> Topo<'a> {
             _ => format!("RDMA NIC={}, GPU={}", self.address(nic), self.address(gpu)),
         }];
         lines.extend(self.product(complex).map(|name| format!("\t{name}")));
-        if self.kind != Kind::Numa {
+        if self.kind != LayoutKind::Numa {
             lines.extend(numa_node.map(|node| format!("\tNUMA Node: {node}")));
             match complex.data_direct {
                 Some(_) => lines.extend(list_line(
@@ -193,7 +193,7 @@ impl<'a> Topo<'a> {
     }
 
     pub fn json(&self, complex: &Complex) -> Value {
-        let (nic, is_numa) = (complex.nics[0], self.kind == Kind::Numa);
+        let (nic, is_numa) = (complex.nics[0], self.kind == LayoutKind::Numa);
         let has_boards = is_numa && complex.nics.len() > 1;
         let named = Self::members(complex)
             .into_iter()

@@ -17,18 +17,18 @@ pub struct Scene {
 
 /// The port of adapter `rail` in the server `gpu-NNN`.
 pub fn adapter(server: NodeId, rail: NodeId) -> PortRef {
-    PortRef((server - 1) * 8 + rail, 1)
+    PortRef::new((server - 1) * 8 + rail, 1)
 }
 
 pub fn healthy() -> Scene {
     let fabric = rail_tree(SERVERS, 8);
-    let infiniband = (0..8).map(|rail| fabric.node(adapter(THIS_SERVER, rail).0));
+    let infiniband = (0..8).map(|rail| fabric.node(adapter(THIS_SERVER, rail).node));
     let infiniband = infiniband.map(|node| Attachment {
         guid: node.guid,
         lid: node.lid(1),
     });
     let ethernet = (1..=2).map(|number| Attachment {
-        guid: Guid(0x946d_ae03_0000_0000 + number * 16),
+        guid: Guid::new(0x946d_ae03_0000_0000 + number * 16),
         lid: 0,
     });
     let server = Server::new(
@@ -56,17 +56,21 @@ pub fn with_faults() -> Scene {
         port.rate = Rate::new(2, Speed::Ndr)
     });
     let leaf = |number: NodeId| SERVERS as NodeId * 8 + number - 1;
-    unplug(fabric, PortRef(leaf(11), 40));
+    unplug(fabric, PortRef::new(leaf(11), 40));
     let crossed = [adapter(41, 5), adapter(41, 6)];
     if let [Some(first), Some(second)] = crossed.map(|end| fabric.peer(end)) {
         cable(fabric, crossed[0], second);
         cable(fabric, crossed[1], first);
     }
-    subnet.silent.insert(adapter(19, 3).0);
-    subnet.symbol_errors.insert(PortRef(leaf(2), 35), (1200, 7));
-    subnet.symbol_errors.insert(PortRef(leaf(14), 9), (38, 0));
+    subnet.silent.insert(adapter(19, 3).node);
+    subnet
+        .symbol_errors
+        .insert(PortRef::new(leaf(2), 35), (1200, 7));
+    subnet
+        .symbol_errors
+        .insert(PortRef::new(leaf(14), 9), (38, 0));
     subnet
         .congested
-        .extend([PortRef(leaf(6), 50), PortRef(leaf(6), 51)]);
+        .extend([PortRef::new(leaf(6), 50), PortRef::new(leaf(6), 51)]);
     Scene { server, subnet }
 }

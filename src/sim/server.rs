@@ -307,7 +307,7 @@ impl Server {
         let path = self.add(above, address, (0x15b3, 0x1021), class, ENDPOINT);
         let fields = vec![
             ("PN".into(), "SIM-CX7-400".into()),
-            ("SN".into(), format!("SIM{:08X}", guid.0 as u32).into()),
+            ("SN".into(), format!("SIM{:08X}", guid.bits() as u32).into()),
         ];
         self.files.put(
             &format!("{path}/vpd"),
@@ -315,8 +315,7 @@ impl Server {
                 name: Some("Simulated ConnectX-7 400G adapter".into()),
                 fields,
             }
-            .encode()
-            .0,
+            .encode(),
         );
 
         let (name, netdev) = (format!("mlx5_{index}"), format!("{netdev}{index}"));
@@ -332,8 +331,8 @@ impl Server {
         self.put(
             &home,
             &[
-                ("node_guid", &grouped(guid.0)),
-                ("sys_image_guid", &grouped(guid.0)),
+                ("node_guid", &grouped(guid.bits())),
+                ("sys_image_guid", &grouped(guid.bits())),
             ],
         );
         self.put(
@@ -363,7 +362,7 @@ impl Server {
                 ("cap_mask", "0xa751e848"),
                 (
                     "gids/0",
-                    &format!("fe80:0000:0000:0000:{}", grouped(guid.0 + 1)),
+                    &format!("fe80:0000:0000:0000:{}", grouped(guid.bits() + 1)),
                 ),
             ],
         );

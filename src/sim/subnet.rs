@@ -51,7 +51,7 @@ impl Subnet {
                     .ports
                     .iter()
                     .find(|port| port.lid == request.lid)?;
-                Some(PortRef(id, port.number))
+                Some(PortRef::new(id, port.number))
             };
             return holder(NodeId::from(request.lid) - 1)
                 .or_else(|| (0..self.fabric.nodes.len() as NodeId).find_map(holder));
@@ -63,16 +63,16 @@ impl Subnet {
             .enumerate()
             .try_fold(origin, |at, (hop, exit)| {
                 let forwards =
-                    self.fabric.node(at.0).is_switch() || (hop == 0 && *exit == origin.1);
+                    self.fabric.node(at.node).is_switch() || (hop == 0 && *exit == origin.number);
                 self.fabric
-                    .peer(PortRef(at.0, *exit))
-                    .filter(|_| forwards && !self.silent.contains(&at.0))
+                    .peer(PortRef::new(at.node, *exit))
+                    .filter(|_| forwards && !self.silent.contains(&at.node))
             })
     }
 
     pub fn key_of(&self, at: PortRef) -> Option<u64> {
         let own_part = if self.has_key_per_port {
-            self.fabric.node(at.0).port_guid(at.1).0
+            self.fabric.node(at.node).port_guid(at.number).bits()
         } else {
             0
         };
@@ -83,13 +83,13 @@ impl Subnet {
         assert_eq!(request.mad.method, GET, "looking must change nothing");
         let at = self
             .destination(origin, request)
-            .filter(|at| !self.silent.contains(&at.0))?;
+            .filter(|at| !self.silent.contains(&at.node))?;
         let mut reply = request.mad.clone();
         let is_smp = reply.class == DIRECTED_SMP;
         if is_smp && at != origin && self.key_of(at).is_some_and(|key| key != reply.m_key.get()) {
             return None;
         }
-        let is_hung = |manager: &Manager| manager.at.0 == at.0 && manager.state.is_none();
+        let is_hung = |manager: &Manager| manager.at.node == at.node && manager.state.is_none();
         if is_smp && reply.attribute == SM_INFO && self.fabric.managers.iter().any(is_hung) {
             return None;
         }
@@ -105,7 +105,7 @@ impl Subnet {
     }
 
     fn serve_smp(&self, at: PortRef, reply: &mut Mad) -> Option<()> {
-        let node = self.fabric.node(at.0);
+        let node = self.fabric.node(at.node);
         let modifier = reply.modifier.get() & !WANTS_EXTENDED_SPEEDS;
         match reply.attribute.get() {
             NODE_DESCRIPTION => {
@@ -115,13 +115,13 @@ impl Subnet {
             NODE_INFO => {
                 let info = reply.view_mut::<NodeInfo>();
                 info.kind = [2, 1, 3][node.kind as usize];
-                (info.port_count, info.arrival_port) = (node.port_count, at.1);
+                (info.port_count, info.arrival_port) = (node.port_count, at.number);
                 (info.node_guid, info.system_guid) = (
-                    node.guid.0.into(),
-                    node.system_guid.unwrap_or_default().0.into(),
+                    node.guid.bits().into(),
+                    node.system_guid.unwrap_or_default().bits().into(),
                 );
                 (info.port_guid, info.device_id) = (
-                    node.addressed_port(at.1)?.guid.0.into(),
+                    node.addressed_port(at.number)?.guid.bits().into(),
                     node.device_id.into(),
                 );
                 info.vendor_id
@@ -132,7 +132,7 @@ impl Subnet {
                     u8::from(node.enhanced_port0) * SwitchInfo::ENHANCED_PORT0
             }
             PORT_INFO => {
-                let asked = PortRef(at.0, modifier as u8);
+                let asked = PortRef::new(at.node, modifier as u8);
                 // The key is there, as on a real node, so that tests can show it never reaches a dump.
                 reply.data[..8].copy_from_slice(&self.key_of(at).unwrap_or(0).to_be_bytes());
                 self.describe_port(asked, self.fabric.port(asked)?, reply.view_mut());
@@ -143,7 +143,7 @@ impl Subnet {
                     reply.view_mut::<MellanoxPortInfo>(),
                 );
                 let has_fdr10 = |set: Option<RateSet>| {
-                    u32::from(set.is_some_and(|set| set.1 & Speed::Fdr10.bit() != 0)).into()
+                    u32::from(set.is_some_and(|set| set.speeds & Speed::Fdr10.bit() != 0)).into()
                 };
                 (info.supported, info.enabled) =
                     (has_fdr10(port.supported), has_fdr10(port.enabled));
@@ -154,12 +154,12 @@ impl Subnet {
                     .fabric
                     .managers
                     .iter()
-                    .find(|manager| manager.at.0 == at.0)?;
+                    .find(|manager| manager.at.node == at.node)?;
                 reply.view_mut::<SmInfo>().priority_and_state =
                     manager.priority << 4 | manager.state? as u8;
             }
             FORWARDING_TABLE => {
-                let routes = cheapest_routes(&self.fabric, PortRef(at.0, 0), |_, _| 1);
+                let routes = cheapest_routes(&self.fabric, PortRef::new(at.node, 0), |_, _| 1);
                 for (lid, entry) in (modifier as usize * 64..).zip(&mut reply.data[..64]) {
                     let route = lid.checked_sub(1).and_then(|id| routes.get(id)?.as_ref());
                     *entry = route.map_or(255, |route| route.exits().first().copied().unwrap_or(0));
@@ -179,19 +179,23 @@ impl Subnet {
             )
         };
         let [enabled, supported] =
-            [port.enabled, port.supported].map(|set| set.unwrap_or(RateSet(0, 0)));
+            [port.enabled, port.supported].map(|set| set.unwrap_or(RateSet::new(0, 0)));
         let active = port.rate.map_or(0, |rate| {
             rate.speed.bit() | rate.speed.min(Speed::Qdr).bit()
         });
-        let (on, can, now) = (fields(enabled.1), fields(supported.1), fields(active));
+        let (on, can, now) = (
+            fields(enabled.speeds),
+            fields(supported.speeds),
+            fields(active),
+        );
         (info.lid, info.sm_lid) = (port.lid.into(), port.sm_lid.into());
-        if at.1 == 0 || !self.fabric.node(at.0).is_switch() {
+        if at.number == 0 || !self.fabric.node(at.node).is_switch() {
             let is_sm = self.fabric.managers.iter().any(|manager| manager.at == at);
             info.capabilities =
                 (EXTENDED_SPEEDS | HAS_MASK2 | if is_sm { IS_SM } else { 0 }).into();
             info.capabilities2 = MASK2_EXTENDED_SPEEDS2.into();
         }
-        (info.width_enabled, info.width_supported) = (enabled.0, supported.0);
+        (info.width_enabled, info.width_supported) = (enabled.widths, supported.widths);
         info.width_active = port.rate.map_or(0, |rate| rate.width_bit());
         info.speed_supported_and_state = can.0 << 4 | port.state.unwrap_or(PortState::Down) as u8;
         info.physical_state = (port.physical.unwrap_or(PhysicalState::LinkUp) as u8) << 4;
@@ -202,13 +206,14 @@ impl Subnet {
     }
 
     fn serve_counters(&self, at: PortRef, reply: &mut Mad) -> Option<()> {
-        let asked = PortRef(at.0, reply.data[1]);
+        let asked = PortRef::new(at.node, reply.data[1]);
         let elapsed = now().saturating_sub(self.started) as f64 / 1000.0;
         // Each direction of each cable carries its own steady share of the line rate.
         let words = |from: PortRef| {
-            let share = fastrand::Rng::with_seed(u64::from(from.0) << 8 | u64::from(from.1))
-                .f64()
-                .powi(2);
+            let share =
+                fastrand::Rng::with_seed(u64::from(from.node) << 8 | u64::from(from.number))
+                    .f64()
+                    .powi(2);
             let gbps = self
                 .fabric
                 .port(from)
@@ -249,7 +254,7 @@ impl Subnet {
                 let (sent, received) = (words(asked), self.fabric.peer(asked).map_or(0, words));
                 counters.traffic = [sent, received, sent / 1024, received / 1024].map(Into::into);
                 counters.wait = wait.into();
-                if self.fabric.node(at.0).device_id != CONNECTX_7 {
+                if self.fabric.node(at.node).device_id != CONNECTX_7 {
                     counters.errors[0] = symbol_errors.into();
                     counters.errors[2] = link_downs.into();
                 }

@@ -13,7 +13,7 @@ pub const NDR: Rate = Rate {
 pub fn add_node(fabric: &mut Fabric, kind: NodeKind, description: &str, port_count: u8) -> NodeId {
     let lid = fabric.nodes.len() as u16 + 1;
     let is_switch = kind == NodeKind::Switch;
-    let guid = Guid(
+    let guid = Guid::new(
         if is_switch {
             0xb8ce_f603_0000_0000
         } else {
@@ -25,9 +25,9 @@ pub fn add_node(fabric: &mut Fabric, kind: NodeKind, description: &str, port_cou
         Port {
             number,
             guid: if has_address {
-                Guid(guid.0 + u64::from(number))
+                Guid::new(guid.bits() + u64::from(number))
             } else {
-                Guid(0)
+                Guid::UNSET
             },
             // Further ports take LIDs from the top, clear of the other nodes'.
             lid: if !has_address {
@@ -83,7 +83,7 @@ pub fn unplug(fabric: &mut Fabric, at: PortRef) {
 
 /// Edits both ends of the cable at `at`.
 pub fn edit_link(fabric: &mut Fabric, at: PortRef, edit: impl Fn(&mut Port)) {
-    for end in [Some(at), fabric.peer(at)].into_iter().flatten() {
+    for end in fabric.ends(at) {
         edit(fabric.port_mut(end));
     }
 }
@@ -94,7 +94,7 @@ pub fn add_master(fabric: &mut Fabric, at: PortRef) {
         state: Some(ManagerState::Master),
         priority: 15,
     });
-    let lid = fabric.node(at.0).lid(at.1);
+    let lid = fabric.node(at.node).lid(at.number);
     for port in fabric
         .nodes
         .iter_mut()
@@ -131,26 +131,26 @@ pub fn rail_tree(servers: usize, spines: u8) -> Fabric {
     );
     for (index, adapter) in adapters.into_iter().enumerate() {
         let (server, rail) = (index / 8, index % 8);
-        let leaf_port = PortRef(
+        let leaf_port = PortRef::new(
             leaves[server / DOWNLINKS * 8 + rail],
             (server % DOWNLINKS) as u8 + 1,
         );
-        cable(&mut fabric, PortRef(adapter, 1), leaf_port);
+        cable(&mut fabric, PortRef::new(adapter, 1), leaf_port);
     }
     let parallel = (64 / leaves.len()).min(DOWNLINKS / spines.len());
     for (index, leaf) in leaves.iter().enumerate() {
         for uplink in 0..spines.len() * parallel {
-            let spine_port = PortRef(
+            let spine_port = PortRef::new(
                 spines[uplink / parallel],
                 (index * parallel + uplink % parallel) as u8 + 1,
             );
             cable(
                 &mut fabric,
-                PortRef(*leaf, (DOWNLINKS + uplink) as u8 + 1),
+                PortRef::new(*leaf, (DOWNLINKS + uplink) as u8 + 1),
                 spine_port,
             );
         }
     }
-    add_master(&mut fabric, PortRef(spines[0], 0));
+    add_master(&mut fabric, PortRef::new(spines[0], 0));
     fabric
 }

@@ -94,7 +94,7 @@ impl Wire {
         }
         self.subnet
             .destination(self.origin, &request)
-            .map(|at| at.0)
+            .map(|at| at.node)
     }
 
     fn is_over_capacity(&mut self) -> bool {
@@ -114,7 +114,10 @@ impl Wire {
     /// None if the node has no room for the request.
     fn time_of_reply(&mut self, request: &Request, timeout: Duration) -> Option<Duration> {
         let round_trip = Duration::from_micros(100 + 10 * u64::from(request.mad.hop_count));
-        let node = self.subnet.destination(self.origin, request).map(|at| at.0);
+        let node = self
+            .subnet
+            .destination(self.origin, request)
+            .map(|at| at.node);
         if let Some((node, service)) =
             node.and_then(|node| Some((node, *self.faults.slow.get(&node)?)))
         {

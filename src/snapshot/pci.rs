@@ -2,7 +2,9 @@
 
 use super::pci_ids;
 use crate::data::config::{self, EXTENDED, HEADER, STANDARD};
-use crate::data::pci::{AerCounts, Function, Holds, Link, MELLANOX, Pci, SUBSYSTEMS, generation};
+use crate::data::pci::{
+    AerCounts, Function, Link, MELLANOX, Pci, Recorded, SUBSYSTEMS, generation,
+};
 use crate::data::{Blob, Coverage, Gap, PciAddress, Section, Text, counted, parse_hex};
 use crate::files::{Files, Handle};
 use rayon::prelude::*;
@@ -55,7 +57,7 @@ pub fn read(files: &dyn Files, depth: Depth, earlier: &Pci) -> Section<Pci> {
                 &format!("{}/config", function.address.sysfs_folder()),
                 EXTENDED,
             ) {
-                function.config = Some(Blob(bytes));
+                function.config = Some(Blob::new(bytes));
             }
         }
     }
@@ -63,7 +65,7 @@ pub fn read(files: &dyn Files, depth: Depth, earlier: &Pci) -> Section<Pci> {
         !f.asleep
             && f.config
                 .as_ref()
-                .is_none_or(|config| config.0.len() < STANDARD)
+                .is_none_or(|config| config.len() < STANDARD)
     };
     let gap = Some(functions.iter().filter(is_short).count())
         .filter(|short| *short > 0)
@@ -77,7 +79,7 @@ pub fn read(files: &dyn Files, depth: Depth, earlier: &Pci) -> Section<Pci> {
                 "Run it as root, with sudo; in a container, with CAP_SYS_ADMIN",
             )
         });
-    let holds = Holds {
+    let recorded = Recorded {
         every_function: true,
         parents: true,
         iommu_groups: true,
@@ -85,7 +87,13 @@ pub fn read(files: &dyn Files, depth: Depth, earlier: &Pci) -> Section<Pci> {
         device_names: true,
         every_class: true,
     };
-    Section::read_now(Coverage::partial_if(gap), Pci { functions, holds })
+    Section::read_now(
+        Coverage::partial_if(gap),
+        Pci {
+            functions,
+            recorded,
+        },
+    )
 }
 
 /// Displays, accelerators and RDMA adapters, with the bridges above them.
@@ -222,7 +230,7 @@ fn read_function(
 
 /// Reads the header and the capabilities, and nothing between: some chips hang on undefined registers.
 pub fn walk_config(file: &dyn Handle, earlier: Option<Blob>) -> Option<Blob> {
-    let mut bytes = earlier.map_or(Vec::new(), |blob| blob.0);
+    let mut bytes = earlier.map_or(Vec::new(), |blob| blob.to_vec());
     bytes.resize(EXTENDED, 0);
     let mut fetch = |offset: usize, length: usize| {
         let part = &mut bytes[offset..EXTENDED.min(offset + length)];
@@ -254,7 +262,7 @@ pub fn walk_config(file: &dyn Handle, earlier: Option<Blob>) -> Option<Blob> {
     }
     bytes.truncate(readable);
     bytes.shrink_to_fit();
-    Some(Blob(bytes))
+    Some(Blob::new(bytes))
 }
 
 fn largest_bar(files: &dyn Files, folder: &str) -> Option<u64> {

@@ -118,7 +118,7 @@ fn read_device(files: &dyn Files, name: &str, in_full: bool) -> RdmaDevice {
         device.sf_number = parent.and_then(|parent| files.number(&parent, "sfnum"));
     }
     if in_full || !device.is_virtual() {
-        let guid = |name| files.number(folder, name).and_then(Guid::nonzero);
+        let guid = |name| files.number(folder, name).and_then(Guid::if_set);
         let id = |name| files.hex(&pci?.sysfs_folder(), name);
         (device.vendor_id, device.device_id) = (id("vendor"), id("device"));
         (device.node_guid, device.system_guid) = (guid("node_guid"), guid("sys_image_guid"));
@@ -154,14 +154,14 @@ fn read_port(files: &dyn Files, folder: &str, number: u8) -> RdmaPort {
             .filter(|gbps: &f32| gbps.is_finite()),
         rate: lanes_and_speed
             .parse()
-            .or_else(|()| format!("{lanes_and_speed} SDR").parse())
+            .or_else(|_| format!("{lanes_and_speed} SDR").parse())
             .ok(),
         lid: files.hex(folder, "lid"),
         sm_lid: files.hex(folder, "sm_lid"),
         guid: files
             .text(folder, "gids/0")
             .and_then(|gid| gid.get(20..)?.parse().ok())
-            .and_then(Guid::nonzero),
+            .and_then(Guid::if_set),
         capabilities: files.hex(folder, "cap_mask"),
     }
 }

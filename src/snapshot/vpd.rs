@@ -35,7 +35,7 @@ impl VpdCache {
                     let bytes = files
                         .read(&format!("{}/vpd", address.sysfs_folder()), Blob::LIMIT)
                         .ok();
-                    let state = State::Read(bytes.filter(|bytes| !bytes.is_empty()).map(Blob));
+                    let state = State::Read(bytes.filter(|bytes| !bytes.is_empty()).map(Blob::new));
                     cache
                         .0
                         .0

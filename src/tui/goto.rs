@@ -1,6 +1,6 @@
 //! Finds the place that a typed name, or a finding's subject, stands for.
 
-use crate::checks::Subject;
+use crate::data::Subject;
 use crate::data::fabric::PortRef;
 use crate::model::tree::Id;
 use crate::model::{Model, parameters};
@@ -32,10 +32,11 @@ pub fn of_subject(model: &Model, subject: &Subject) -> Option<Place> {
             };
             device.pci.and_then(function).or_else(in_fabric)
         }
-        _ => subject
-            .places(&model.graph)
+        _ => model
+            .graph
+            .places(subject)
             .next()
-            .map(|(id, port)| Place::Port(PortRef(id, port.unwrap_or(0)))),
+            .map(|(id, port)| Place::Port(PortRef::new(id, port.unwrap_or(0)))),
     }
 }
 

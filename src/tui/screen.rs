@@ -5,7 +5,7 @@ use super::keys::Action;
 use super::list::Rows;
 use crate::backend::Part;
 use crate::backend::worker::State;
-use crate::checks::Subject;
+use crate::data::Subject;
 use crate::data::{Coverage, Millis, counted};
 use crate::report::{Analysis, Details, Tone};
 use ratatui::buffer::Buffer;

@@ -3,10 +3,10 @@
 use crate::support::pty::Pty;
 use crate::support::{Folder, fixture, seeded};
 use proptest::prelude::*;
-use rdmascope::change::congestion::{Wishes, plan};
+use rdmascope::change::congestion::{WantedValues, plan};
 use rdmascope::change::journal::{self, Journal};
 use rdmascope::change::transaction::{Dispute, Transaction, Undo};
-use rdmascope::change::{Kind, Machine, Refusal};
+use rdmascope::change::{ChangeKind, Machine, Refusal};
 use rdmascope::data::vpd::Vpd;
 use rdmascope::model::parameters;
 use rdmascope::model::tunables::Tunables;
@@ -47,7 +47,7 @@ fn set(node: &SimulatedNode, devices: &[usize], values: &[(&str, u32)]) -> Resul
             .iter()
             .map(|(name, value)| (name.to_string(), *value)),
     );
-    let wishes: Wishes = devices
+    let wanted: WantedValues = devices
         .iter()
         .map(|index| {
             (
@@ -56,7 +56,7 @@ fn set(node: &SimulatedNode, devices: &[usize], values: &[(&str, u32)]) -> Resul
             )
         })
         .collect();
-    let (plan, _) = plan(&tunables, &wishes)?;
+    let (plan, _) = plan(&tunables, &wanted)?;
     if plan.is_empty() {
         Ok(())
     } else {
@@ -65,7 +65,7 @@ fn set(node: &SimulatedNode, devices: &[usize], values: &[(&str, u32)]) -> Resul
 }
 
 fn undo(node: &SimulatedNode, dispute: Dispute) -> Result<(), Refusal> {
-    Transaction::begin(node)?.undo(&Undo::newest(node, Kind::Congestion)?, dispute)
+    Transaction::begin(node)?.undo(&Undo::newest(node, ChangeKind::Congestion)?, dispute)
 }
 
 fn value(node: &SimulatedNode, name: &str) -> u32 {
@@ -274,7 +274,7 @@ fn a_plan_is_void_once_a_value_has_changed_under_it() {
     let tunables = tunables(&node);
     let (plan, _) = plan(
         &tunables,
-        &Wishes::from([(
+        &WantedValues::from([(
             tunables.devices[0].parent.clone(),
             [("rp_gd".into(), 10)].into(),
         )]),
@@ -560,7 +560,7 @@ fn all_leaves_out_the_functions_that_manage_nvswitches() {
     };
     server.files.put(
         &format!("{}/vpd", server.nics[7].sysfs_folder()),
-        vpd.encode().0,
+        vpd.encode(),
     );
     let folder = Folder::with_node(&server.files);
     folder.write("profile", "rp_gd = 9");

@@ -90,7 +90,7 @@ fn two_swapped_cables_are_one_change() {
 #[test]
 fn silence_is_not_absence() {
     assert_eq!(
-        after(|scene| scene.subnet.silent.extend([adapter(3, 0).0])),
+        after(|scene| scene.subnet.silent.extend([adapter(3, 0).node])),
         ["fabric.no-answer gpu-003 mlx5_0 on leaf-01 port 3"]
     );
     assert_eq!(
@@ -112,8 +112,11 @@ fn rates_cables_and_counters_are_compared() {
         edit_link(&mut scene.subnet.fabric, adapter(5, 1), |port| {
             port.rate = Rate::new(4, Speed::Hdr)
         });
-        unplug(&mut scene.subnet.fabric, PortRef(520, 40));
-        scene.subnet.symbol_errors.insert(PortRef(512, 7), (3, 0));
+        unplug(&mut scene.subnet.fabric, PortRef::new(520, 40));
+        scene
+            .subnet
+            .symbol_errors
+            .insert(PortRef::new(512, 7), (3, 0));
     });
     let expected = [
         "fabric.link-gone leaf-09 port 40 to spine-02 port 36",
@@ -190,7 +193,7 @@ fn host(number: u64, edit: fn(&mut Scene)) -> Snapshot {
         .iter_mut()
         .flat_map(|device| &mut device.node_guid)
     {
-        guid.0 += number << 32;
+        *guid = Guid::new(guid.bits() + (number << 32));
     }
     snapshot
 }
@@ -265,8 +268,8 @@ fn a_device_off_the_bus_is_a_change_and_a_rebuilt_driver_is_not() {
 fn nodes_that_share_a_guid_are_told_apart_by_their_cables() {
     let mut clones = demo::healthy().subnet.fabric;
     for node in clones.nodes.iter_mut().filter(|node| !node.is_switch()) {
-        node.guid = Guid(0x10);
-        node.ports[0].guid = Guid(0x11);
+        node.guid = Guid::new(0x10);
+        node.ports[0].guid = Guid::new(0x11);
     }
     for port_guids_only in [false, true] {
         let snapshot = |fabric: Fabric| Snapshot {

@@ -3,6 +3,7 @@
 use crate::support::{NONE, analyse, findings, problems, snapshot_of, source_of};
 use rdmascope::backend::Part;
 use rdmascope::checks::Status;
+use rdmascope::data::Guid;
 use rdmascope::data::fabric::{Fabric, NodeKind, PortRef, PortState};
 use rdmascope::data::rate::{Rate, RateSet, Speed};
 use rdmascope::sim::demo::{self, Scene, adapter};
@@ -60,7 +61,7 @@ fn a_slow_link_fails_only_if_both_ends_allow_more() {
     );
     let configured_down = |count: u32| {
         swept(|fabric| {
-            for host in (0..count).map(|index| PortRef(300 + index, 1)) {
+            for host in (0..count).map(|index| PortRef::new(300 + index, 1)) {
                 edit_link(fabric, host, |port| port.rate = edr);
                 fabric.port_mut(host).enabled = edr.map(RateSet::up_to);
             }
@@ -103,7 +104,7 @@ fn an_unseen_subnet_manager_behind_a_gap_is_unknown() {
     let Scene { server, mut subnet } = demo::healthy();
     subnet.fabric.managers.clear();
     add_master(&mut subnet.fabric, adapter(2, 2));
-    subnet.silent.insert(adapter(2, 2).0);
+    subnet.silent.insert(adapter(2, 2).node);
     assert_eq!(
         ids(snapshot_of(Scene { server, subnet })),
         ["UNKNOWN fabric.no-sm", "UNKNOWN fabric.unreached"]
@@ -113,21 +114,21 @@ fn an_unseen_subnet_manager_behind_a_gap_is_unknown() {
 #[test]
 fn lids_collide_within_a_subnet_and_lmc_counts() {
     assert_eq!(
-        ids(swept(|fabric| fabric.port_mut(PortRef(7, 1)).lid = 3)),
+        ids(swept(|fabric| fabric.port_mut(PortRef::new(7, 1)).lid = 3)),
         ["FAIL fabric.duplicate-lid"]
     );
     assert_eq!(
-        ids(swept(|fabric| fabric.port_mut(PortRef(7, 1)).lmc = 1)),
+        ids(swept(|fabric| fabric.port_mut(PortRef::new(7, 1)).lmc = 1)),
         ["FAIL fabric.duplicate-lid"]
     );
     let mut two_subnets = rail_tree(2, 2);
     let mut other = rail_tree(2, 2);
     for node in &mut other.nodes {
-        node.guid.0 += 1 << 20;
+        node.guid = Guid::new(node.guid.bits() + (1 << 20));
         node.ports
             .iter_mut()
-            .filter(|port| port.guid.0 != 0)
-            .for_each(|port| port.guid.0 += 1 << 20);
+            .filter(|port| port.guid.bits() != 0)
+            .for_each(|port| port.guid = Guid::new(port.guid.bits() + (1 << 20)));
     }
     two_subnets.merge(other);
     assert_eq!(crate::sweep::judged(two_subnets), NONE);
@@ -143,7 +144,7 @@ fn a_sharp_node_is_neither_a_host_nor_a_cable() {
             1,
         );
         unplug(fabric, adapter(1, 0));
-        cable(fabric, PortRef(sharp, 1), PortRef(512, 1));
+        cable(fabric, PortRef::new(sharp, 1), PortRef::new(512, 1));
     }));
     assert_eq!(
         (analysis.graph().hosts.len(), analysis.graph().links.len()),
@@ -194,10 +195,11 @@ fn the_planes_of_one_nic_may_share_a_lid_and_two_ports_may_not() {
     let with_second_port = |guid_offset: u64| {
         let found = ids(swept(|fabric| {
             let (first, spare) = (adapter(3, 0), adapter(4, 0));
-            let (second, socket) = (PortRef(first.0, 2), fabric.peer(spare).unwrap());
+            let (second, socket) = (PortRef::new(first.node, 2), fabric.peer(spare).unwrap());
             let mut port = fabric.port(first).unwrap().clone();
-            (port.number, port.guid.0) = (2, port.guid.0 + guid_offset);
-            fabric.node_mut(first.0).port_count = 2;
+            port.number = 2;
+            port.guid = Guid::new(port.guid.bits() + guid_offset);
+            fabric.node_mut(first.node).port_count = 2;
             *fabric.port_mut(second) = port;
             fabric.port_mut(spare).peer = None;
             fabric.connect(second, socket);
@@ -249,7 +251,10 @@ fn errors_that_connectx_7_keeps_out_of_its_wide_counters_are_seen() {
 #[test]
 fn a_master_that_has_died_or_hung_fails_wherever_the_sweep_sees_its_port() {
     let own_port = adapter(17, 0);
-    let own_leaf = PortRef(demo::healthy().subnet.fabric.peer(own_port).unwrap().0, 0);
+    let own_leaf = PortRef::new(
+        demo::healthy().subnet.fabric.peer(own_port).unwrap().node,
+        0,
+    );
     let at_one_hop = |seat: PortRef, edit: fn(&mut Fabric)| {
         let mut scene = demo::healthy();
         scene.subnet.fabric.managers.clear();

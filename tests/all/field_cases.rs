@@ -116,7 +116,10 @@ fn case_4_data_direct_needs_its_own_bits_and_all_off_is_wrong() {
         problems(&analyse(snapshot))
     };
     fn control(snapshot: &mut Snapshot, port: &str, value: u8) {
-        function(snapshot, port).config.as_mut().unwrap().0[0x156] = value;
+        let config = function(snapshot, port).config.as_mut().unwrap();
+        let mut bytes = config.to_vec();
+        bytes[0x156] = value;
+        *config = rdmascope::data::Blob::new(bytes);
     }
     assert_eq!(judge(|_| ()), NONE);
     assert_eq!(

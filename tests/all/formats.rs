@@ -45,7 +45,7 @@ fn cables(snapshot: &Snapshot) -> BTreeSet<String> {
                 "{} {} LID {}",
                 graph.describe_link(*link),
                 rate(*link),
-                graph.fabric.node(link.0).lid(link.1)
+                graph.fabric.node(link.node).lid(link.number)
             )
         })
         .collect()
@@ -606,7 +606,8 @@ fn a_small_file_cannot_stand_for_a_huge_snapshot() {
             r#"{{"format":"rdmascope","version":1,"snapshot":{{"{section}":{{"coverage":"complete","data":{data}}}}}}}"#
         )
     };
-    let with_blob = |key: &str, size: usize| format!(r#"{{"{key}":"{}"}}"#, Blob(vec![0; size]));
+    let with_blob =
+        |key: &str, size: usize| format!(r#"{{"{key}":"{}"}}"#, Blob::new(vec![0; size]));
     assert!(formats::parse(&dump("pci", "functions", &with_blob("config", 4096), 2)).is_ok());
     assert!(formats::parse(&dump("pci", "functions", &with_blob("vpd", 32 << 10), 64)).is_ok());
     assert!(refusal(dump("pci", "functions", &with_blob("config", 4097), 2)).contains("4 KiB"));
@@ -619,7 +620,7 @@ fn a_small_file_cannot_stand_for_a_huge_snapshot() {
     assert!(
         refusal(format!(
             r#"[{{"realpath":"","modalias":"","config":"{}"}}]"#,
-            Blob(vec![0; 4097])
+            Blob::new(vec![0; 4097])
         ))
         .contains("4 KiB")
     );

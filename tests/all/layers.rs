@@ -1,4 +1,4 @@
-//! Holds each folder to the table in docs/architecture.md.
+//! Recorded each folder to the table in docs/architecture.md.
 
 use crate::support::project;
 use std::collections::{BTreeMap, BTreeSet};

@@ -42,7 +42,7 @@ fn one_subnet_is_swept_once_and_each_skipped_port_has_its_reason() {
         };
         server.files.put(
             &format!("{}/vpd", server.nics[2].sysfs_folder()),
-            vpd.encode().0,
+            vpd.encode(),
         );
         server.link(
             &format!("{}/physfn", server.real_path(server.nics[3])),
@@ -239,10 +239,16 @@ fn each_ports_own_m_key_comes_from_the_subnet_managers_files() {
     subnet.has_key_per_port = true;
     let (mut keys, mut neighbours) = (String::new(), String::new());
     for (at, port) in subnet.fabric.external_ports() {
-        let named = |at: PortRef| format!("{}:{}", subnet.fabric.node(at.0).port_guid(at.1), at.1);
+        let named = |at: PortRef| {
+            format!(
+                "{}:{}",
+                subnet.fabric.node(at.node).port_guid(at.number),
+                at.number
+            )
+        };
         keys += &format!(
             "{} {:#x}\n\n",
-            subnet.fabric.node(at.0).port_guid(at.1),
+            subnet.fabric.node(at.node).port_guid(at.number),
             subnet.key_of(at).unwrap()
         );
         neighbours += &port.peer.map_or(String::new(), |peer| {
@@ -262,7 +268,7 @@ fn each_ports_own_m_key_comes_from_the_subnet_managers_files() {
     );
     assert!(
         source
-            .trace(PortRef(0, 1), PortRef(1, 0))
+            .trace(PortRef::new(0, 1), PortRef::new(1, 0))
             .unwrap()
             .is_some()
     );

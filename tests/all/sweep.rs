@@ -16,12 +16,12 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-const HOME: PortRef = PortRef(0, 1);
+const HOME: PortRef = PortRef::new(0, 1);
 
 type End = (String, u8);
 
 fn end(fabric: &Fabric, at: PortRef) -> End {
-    (fabric.node(at.0).guid.to_string(), at.1)
+    (fabric.node(at.node).guid.to_string(), at.number)
 }
 
 fn links(fabric: &Fabric) -> BTreeSet<(End, End)> {
@@ -100,10 +100,10 @@ fn random_fabric(rng: &mut fastrand::Rng) -> Fabric {
 fn reachable(fabric: &Fabric, origin: PortRef, hops: Option<u8>) -> BTreeSet<(End, End)> {
     let routes = route::cheapest_routes(fabric, origin, |_, _| 1);
     let is_left_by = |at: PortRef| {
-        let is_near = routes[at.0 as usize]
+        let is_near = routes[at.node as usize]
             .as_ref()
             .is_some_and(|route| hops.is_none_or(|hops| route.hops() < hops.into()));
-        is_near && (fabric.node(at.0).is_switch() || at == origin)
+        is_near && (fabric.node(at.node).is_switch() || at == origin)
     };
     let crossed = fabric
         .external_ports()
@@ -115,7 +115,7 @@ fn reachable(fabric: &Fabric, origin: PortRef, hops: Option<u8>) -> BTreeSet<(En
 }
 
 fn origin_of(fabric: &Fabric) -> PortRef {
-    PortRef(0, (!fabric.node(0).is_switch()).into())
+    PortRef::new(0, (!fabric.node(0).is_switch()).into())
 }
 
 proptest! {
@@ -148,8 +148,8 @@ proptest! {
         prop_assert_eq!(found.nodes.iter().map(|node| node.guid).collect::<BTreeSet<_>>().len(), found.nodes.len());
         for (id, node) in found.each_node().filter(|(id, node)| !node.lost && (node.is_switch() || *id == 0)) {
             let missed = truth.difference(&seen).filter(|(near, _)| near.0 == node.guid.to_string());
-            for ((_, number), _) in missed.filter(|((_, number), _)| node.is_switch() || *number == origin.1) {
-                prop_assert!(found.port(PortRef(id, *number)).is_some_and(|port| port.unreached.is_some()), "{node:?} port {number}");
+            for ((_, number), _) in missed.filter(|((_, number), _)| node.is_switch() || *number == origin.number) {
+                prop_assert!(found.port(PortRef::new(id, *number)).is_some_and(|port| port.unreached.is_some()), "{node:?} port {number}");
             }
         }
     }
@@ -157,7 +157,7 @@ proptest! {
     #[test]
     fn a_link_that_drops_in_mid_sweep_costs_only_itself(after in 5..600u64, uplink in 33..65u8) {
         let fabric = rail_tree(2, 4);
-        let pulled = PortRef(fabric.peer(HOME).unwrap().0, uplink);
+        let pulled = PortRef::new(fabric.peer(HOME).unwrap().node, uplink);
         let faults = Faults { unplug: Some((after, pulled)), ..Faults::default() };
         let (found, _) = run(&Subnet::new(fabric.clone()), HOME, faults, Settings::default(), None);
         let mut left = fabric;
@@ -178,7 +178,7 @@ proptest! {
         let faults = Faults { seed, jitter: Duration::from_millis(1), ..Faults::default() };
         let (found, _) = run(&Subnet::new(fabric.clone()), HOME, faults, Settings::default(), None);
         let by_name = |fabric: &Fabric| -> BTreeSet<_> {
-            let name = |at: PortRef| (fabric.node(at.0).description.clone(), at.1);
+            let name = |at: PortRef| (fabric.node(at.node).description.clone(), at.number);
             fabric.external_ports().filter_map(|(at, port)| Some((name(at), name(port.peer?)))).collect()
         };
         prop_assert_eq!(by_name(&found), by_name(&fabric));
@@ -191,9 +191,13 @@ fn a_twin_whose_uplink_has_the_number_of_a_host_port_is_found() {
     for seed in 0..20 {
         let mut fabric = rail_tree(32, 2);
         let twin = add_node(&mut fabric, NodeKind::Switch, "twin", 64);
-        let (leaf, spine) = (fabric.peer(PortRef(3, 1)).unwrap().0, twin - 1);
-        unplug(&mut fabric, PortRef(spine, 1));
-        cable(&mut fabric, PortRef(twin, 5 + seed), PortRef(spine, 1));
+        let (leaf, spine) = (fabric.peer(PortRef::new(3, 1)).unwrap().node, twin - 1);
+        unplug(&mut fabric, PortRef::new(spine, 1));
+        cable(
+            &mut fabric,
+            PortRef::new(twin, 5 + seed),
+            PortRef::new(spine, 1),
+        );
         fabric.node_mut(twin).guid = fabric.node(leaf).guid;
         assert_eq!(plainly(&fabric).nodes.len(), fabric.nodes.len());
     }
@@ -232,7 +236,10 @@ fn silent_hosts_are_named_and_do_not_slow_the_rest() {
         .collect();
     let expected = subnet.silent.iter().map(|id| {
         (
-            end(&subnet.fabric, subnet.fabric.peer(PortRef(*id, 1)).unwrap()),
+            end(
+                &subnet.fabric,
+                subnet.fabric.peer(PortRef::new(*id, 1)).unwrap(),
+            ),
             true,
         )
     });
@@ -247,34 +254,34 @@ fn silent_hosts_are_named_and_do_not_slow_the_rest() {
 #[test]
 fn a_chain_is_followed_for_63_hops_and_no_further() {
     let mut fabric = Fabric::default();
-    let mut exit = PortRef(add_node(&mut fabric, NodeKind::Ca, "start", 1), 1);
+    let mut exit = PortRef::new(add_node(&mut fabric, NodeKind::Ca, "start", 1), 1);
     for index in 0..70 {
         let switch = add_node(&mut fabric, NodeKind::Switch, &format!("s{index}"), 2);
-        cable(&mut fabric, exit, PortRef(switch, 1));
-        exit = PortRef(switch, 2);
+        cable(&mut fabric, exit, PortRef::new(switch, 1));
+        exit = PortRef::new(switch, 2);
     }
     let found = plainly(&fabric);
     assert_eq!(
         (found.nodes.len(), found.unreached().collect()),
-        (64, vec![(PortRef(63, 2), Unreached::TooFar)])
+        (64, vec![(PortRef::new(63, 2), Unreached::TooFar)])
     );
 }
 
 #[test]
 fn every_width_and_speed_is_read_rightly() {
-    for (speed, lanes) in Speed::ALL
-        .into_iter()
+    for (speed, lanes) in <Speed as strum::VariantArray>::VARIANTS
+        .iter()
         .flat_map(|speed| [1, 2, 4, 8, 12].map(|lanes| (speed, lanes)))
     {
         let mut fabric = Fabric::default();
         let ends = [NodeKind::Ca, NodeKind::Switch]
-            .map(|kind| PortRef(add_node(&mut fabric, kind, "node", 1), 1));
+            .map(|kind| PortRef::new(add_node(&mut fabric, kind, "node", 1), 1));
         fabric
             .nodes
             .iter_mut()
             .for_each(|node| node.device_id = 0x1003);
         cable(&mut fabric, ends[0], ends[1]);
-        let rate = Rate::new(lanes, speed);
+        let rate = Rate::new(lanes, *speed);
         edit_link(&mut fabric, ends[0], |port| {
             (port.rate, port.enabled, port.supported) =
                 (rate, rate.map(RateSet::up_to), rate.map(RateSet::up_to))
@@ -313,7 +320,9 @@ fn a_protected_subnet_stops_the_sweep_early_and_opens_to_its_key() {
     );
     assert_eq!(links(&found), links(&subnet.fabric));
     let stored = serde_json::to_string(&found).unwrap();
-    assert!(!stored.contains(&KEY.to_string()) && !stored.contains(&Guid(KEY).to_string()[2..]));
+    assert!(
+        !stored.contains(&KEY.to_string()) && !stored.contains(&Guid::new(KEY).to_string()[2..])
+    );
 }
 
 #[test]
@@ -343,7 +352,7 @@ fn a_cancelled_sweep_sends_nothing_more() {
 #[test]
 fn counters_and_routes_go_through_the_same_scheduler() {
     let mut subnet = Subnet::new(rail_tree(4, 2));
-    subnet.symbol_errors.insert(PortRef(9, 1), (41, 0));
+    subnet.symbol_errors.insert(PortRef::new(9, 1), (41, 0));
     subnet.silent.insert(5);
     let (fabric, progress) = (subnet.fabric.clone(), Progress::default());
     let mut wire = Wire::new(
@@ -376,10 +385,17 @@ fn counters_and_routes_go_through_the_same_scheduler() {
         .map(|port| port.node)
         .collect();
     assert_eq!(with_errors, [fabric.node(9).guid]);
-    let trace = route::trace(&mut session, &fabric, HOME, PortRef(1, 1), PortRef(12, 1)).unwrap();
+    let trace = route::trace(
+        &mut session,
+        &fabric,
+        HOME,
+        PortRef::new(1, 1),
+        PortRef::new(12, 1),
+    )
+    .unwrap();
     assert_eq!(
         (trace.end, trace.exits.len(), fabric.peer(trace.exits[3])),
-        (TraceEnd::Arrived, 4, Some(PortRef(12, 1)))
+        (TraceEnd::Arrived, 4, Some(PortRef::new(12, 1)))
     );
     assert!(wire.tally.peak_per_node <= 2);
 }
@@ -393,7 +409,13 @@ fn a_sweep_toward_two_lids_finds_the_route_between_them_and_little_else() {
         toward: Some(lids),
         ..Settings::default()
     };
-    let (found, _) = run(&subnet, PortRef(0, 1), Faults::default(), settings, None);
+    let (found, _) = run(
+        &subnet,
+        PortRef::new(0, 1),
+        Faults::default(),
+        settings,
+        None,
+    );
     assert!(lids.iter().all(|lid| {
         found
             .nodes
@@ -428,7 +450,7 @@ fn counters_are_not_asked_of_every_host_when_none_answers() {
         Default::default(),
     );
     let mut agents = pma::reachable_agents(&fabric, HOME);
-    agents.retain(|at| at.1 != 0);
+    agents.retain(|at| at.number != 0);
     pma::read(&mut session, &fabric, &agents, &mut sample).unwrap();
     assert_eq!(sample.silent.len(), hosts);
     assert!(

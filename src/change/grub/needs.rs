@@ -2,7 +2,7 @@
 //! have mended it, or this boot may have had an option that the next will lack.
 
 use super::options::AcsOptions;
-use crate::change::Kind;
+use crate::change::ChangeKind;
 use crate::change::journal::Journal;
 use crate::model::Model;
 use crate::model::acs::{Pattern, REDIRECT, Reason, Requirement, requirements};
@@ -140,7 +140,7 @@ impl Evidence<'_> {
             .journal?
             .entries
             .iter()
-            .filter(|entry| entry.kind == Kind::Acs);
+            .filter(|entry| entry.kind == ChangeKind::Acs);
         let step = entries
             .flat_map(|entry| &entry.steps)
             .find(|step| step.device.parse() == Ok(address))?;

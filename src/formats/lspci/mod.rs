@@ -6,7 +6,7 @@ mod scan;
 
 use super::{Flaws, ReadError};
 use crate::data::advice::ASK_FOR_PCI;
-use crate::data::pci::{Function, Holds, Pci, PortType, has_vf_ids};
+use crate::data::pci::{Function, Pci, PortType, Recorded, has_vf_ids};
 use crate::data::{Coverage, PciAddress, Section, config};
 use crate::snapshot::Snapshot;
 use record::Record;
@@ -52,7 +52,7 @@ pub(super) fn read(text: &str) -> Result<Option<Snapshot>, ReadError> {
         format!("the bridges above {address} are missing, as after lspci -d or -s")
     }));
 
-    let holds = Holds {
+    let recorded = Recorded {
         every_function: !is_cut
             && !lacks_children
             && orphan.is_none()
@@ -68,7 +68,10 @@ pub(super) fn read(text: &str) -> Result<Option<Snapshot>, ReadError> {
     };
     let pci = Section::undated(
         Coverage::partial_if(flaws.into_gap(ASK_FOR_PCI)),
-        Pci { functions, holds },
+        Pci {
+            functions,
+            recorded,
+        },
     );
     Ok(Some(Snapshot {
         imported: vec!["lspci".into()],
@@ -185,7 +188,7 @@ pub(super) fn find_virtual_functions(functions: &mut [Function]) {
     let mut latest_physical = BTreeMap::new();
     for function in functions {
         let hides_ids = function.config.as_ref().is_some_and(|bytes| {
-            config::dword(&bytes.0, 0) == Some(u32::MAX) && !config::decode(&bytes.0).unresponsive
+            config::dword(bytes, 0) == Some(u32::MAX) && !config::decode(bytes).unresponsive
         });
         let is_named = function
             .name

@@ -503,7 +503,7 @@ impl Record {
                 .or(self.function.class),
             decoded: (self.capabilities > 0 || self.hex.is_empty()).then(|| self.text_registers()),
             vpd: self.vpd.name.as_ref().map(|_| self.vpd.encode()),
-            config: Some(Blob(self.hex)).filter(|hex| !hex.0.is_empty()),
+            config: Some(Blob::new(self.hex)).filter(|hex| !hex.is_empty()),
             ..self.function
         }
     }

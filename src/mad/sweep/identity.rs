@@ -43,26 +43,27 @@ impl Identities {
 
 impl Sweep {
     fn is_end(&self, at: PortRef, info: &NodeInfo) -> bool {
-        (self.fabric.node(at.0).guid.0, at.1) == (info.node_guid.get(), info.arrival_port)
+        (self.fabric.node(at.node).guid.bits(), at.number)
+            == (info.node_guid.get(), info.arrival_port)
     }
 
     pub(super) fn on_arrival(&mut self, from: PortRef, info: &NodeInfo, queue: &mut Queue<Task>) {
-        let guid = Guid(info.node_guid.get());
+        let guid = Guid::new(info.node_guid.get());
         let kind = info.checked_kind(1);
         self.key_evidence.count_answer(kind);
 
         if let Some(peer) = self.fabric.peer(from) {
             if !self.is_end(peer, info) {
-                self.identities.suspect(self.fabric.node(from.0).guid);
+                self.identities.suspect(self.fabric.node(from.node).guid);
             }
             return;
         }
         let Some(&id) = self.identities.by_guid.get(&guid) else {
             return self.arrive_at_new(from, info, queue);
         };
-        let (node, to) = (self.fabric.node(id), PortRef(id, info.arrival_port));
+        let (node, to) = (self.fabric.node(id), PortRef::new(id, info.arrival_port));
         let is_free = node
-            .port(to.1)
+            .port(to.number)
             .is_none_or(|port| port.peer.is_none() && (port.state.is_none() || port.is_up()));
         let fits =
             is_free && from != to && Some(node.kind) == kind && node.port_count == info.port_count;
@@ -83,11 +84,11 @@ impl Sweep {
     }
 
     fn arrive_at_new(&mut self, from: PortRef, info: &NodeInfo, queue: &mut Queue<Task>) {
-        let Some(route) = self.route(from.0).through(from.1) else {
+        let Some(route) = self.route(from.node).through(from.number) else {
             return;
         };
         let id = self.add_node(info, route, queue);
-        self.cross(from, PortRef(id, info.arrival_port), info, queue);
+        self.cross(from, PortRef::new(id, info.arrival_port), info, queue);
     }
 
     /// A cable to a distrusted switch that no known switch found from its own side leads to a twin.
@@ -108,13 +109,13 @@ impl Sweep {
                 .find(is_reverse)
                 .map(|(back, _)| *back);
             // A switch that could not probe that port has not ruled itself out.
-            let known = PortRef(
-                self.identities.by_guid[&Guid(info.node_guid.get())],
+            let known = PortRef::new(
+                self.identities.by_guid[&Guid::new(info.node_guid.get())],
                 info.arrival_port,
             );
-            let node = self.fabric.node(known.0);
+            let node = self.fabric.node(known.node);
             let untried = node
-                .port(known.1)
+                .port(known.number)
                 .is_none_or(|port| port.unreached.is_some() || port.state.is_none());
             let is_waiting = self
                 .identities
@@ -124,7 +125,7 @@ impl Sweep {
             let unproven = untried
                 && !is_waiting
                 && self.fabric.peer(known).is_none()
-                && known.1 <= node.port_count;
+                && known.number <= node.port_count;
             match reverse.or((unproven && known != from).then_some(known)) {
                 Some(to) => self.cross(from, to, &info, queue),
                 None => {
@@ -143,26 +144,27 @@ impl Sweep {
         let faces_switch = |at| {
             fabric
                 .peer(at)
-                .is_some_and(|peer| fabric.node(peer.0).is_switch())
+                .is_some_and(|peer| fabric.node(peer.node).is_switch())
         };
-        let ends_run = |PortRef(id, number)| {
-            !faces_switch(PortRef(id, number - 1)) || !faces_switch(PortRef(id, number + 1))
+        let ends_run = |PortRef { node: id, number }| {
+            !faces_switch(PortRef::new(id, number - 1))
+                || !faces_switch(PortRef::new(id, number + 1))
         };
         // Leaves are cabled alike, so these probes would meet at one spine. They go in rounds, two to each.
         let mut arriving: FxHashMap<NodeId, u8> = FxHashMap::default();
         self.identities.unconfirmed.retain(|at| {
-            let node = fabric.node(at.0);
+            let node = fabric.node(at.node);
             let Some(far) = fabric
                 .peer(*at)
                 .filter(|_| node.is_switch() && !node.frontier && ends_run(*at))
             else {
                 return false;
             };
-            let count = arriving.entry(far.0).or_default();
+            let count = arriving.entry(far.node).or_default();
             let must_wait = *count == PER_NODE;
             if !must_wait {
                 *count += 1;
-                queue.push(at.0, Task::Confirm(at.1));
+                queue.push(at.node, Task::Confirm(at.number));
             }
             must_wait
         });

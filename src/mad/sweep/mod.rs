@@ -114,23 +114,23 @@ impl Sweep {
         let [high, middle, low] = info.vendor_id;
         let kind = info.checked_kind(route.hops()).unwrap_or_default();
         let id = self.fabric.add(Node {
-            guid: Guid(info.node_guid.get()),
+            guid: Guid::new(info.node_guid.get()),
             kind,
-            system_guid: Guid(info.system_guid.get()).nonzero(),
+            system_guid: Guid::new(info.system_guid.get()).if_set(),
             vendor_id: u32::from_be_bytes([0, high, middle, low]),
             device_id: info.device_id.get(),
             port_count: info.port_count,
             frontier: kind == NodeKind::Switch,
             ..Node::default()
         });
-        self.identities.add(Guid(info.node_guid.get()), id);
+        self.identities.add(Guid::new(info.node_guid.get()), id);
         self.visits.push(Visit {
             route,
             arrival_port: info.arrival_port,
             ..Visit::default()
         });
         if kind == NodeKind::Switch {
-            self.fabric.port_mut(PortRef(id, 0)).guid = Guid(info.port_guid.get());
+            self.fabric.port_mut(PortRef::new(id, 0)).guid = Guid::new(info.port_guid.get());
             queue.push(id, Task::Port(0));
             queue.push(id, Task::Switch);
         }
@@ -140,7 +140,7 @@ impl Sweep {
 
     fn start(&mut self, info: &NodeInfo, queue: &mut Queue<Task>) {
         let id = self.add_node(info, Route::default(), queue);
-        let at = PortRef(
+        let at = PortRef::new(
             id,
             if self.fabric.node(id).is_switch() {
                 0
@@ -149,9 +149,9 @@ impl Sweep {
             },
         );
         self.fabric.origins.push(Origin { device: None, at });
-        if at.1 != 0 {
-            self.fabric.port_mut(at).guid = Guid(info.port_guid.get());
-            queue.push_first(id, Task::Port(at.1));
+        if at.number != 0 {
+            self.fabric.port_mut(at).guid = Guid::new(info.port_guid.get());
+            queue.push_first(id, Task::Port(at.number));
         }
     }
 
@@ -159,11 +159,12 @@ impl Sweep {
     fn cross(&mut self, from: PortRef, to: PortRef, info: &NodeInfo, queue: &mut Queue<Task>) {
         let is_new_port = self.fabric.port(to).is_none();
         self.fabric.connect(from, to);
-        if !self.fabric.node(to.0).is_switch() {
-            self.fabric.port_mut(to).guid = Guid(info.port_guid.get());
+        if !self.fabric.node(to.node).is_switch() {
+            self.fabric.port_mut(to).guid = Guid::new(info.port_guid.get());
         }
-        if is_new_port && (!self.fabric.node(to.0).is_switch() || self.visit(to.0).port0_read) {
-            queue.push_first(to.0, Task::Port(to.1));
+        if is_new_port && (!self.fabric.node(to.node).is_switch() || self.visit(to.node).port0_read)
+        {
+            queue.push_first(to.node, Task::Port(to.number));
         }
         self.shorten_routes(from, queue);
         self.shorten_routes(to, queue);
@@ -173,23 +174,30 @@ impl Sweep {
     fn shorten_routes(&mut self, exit: PortRef, queue: &mut Queue<Task>) {
         let mut exits = std::collections::VecDeque::from([exit]);
         while let Some(from) = exits.pop_front() {
-            let Some(PortRef(id, _)) = self.fabric.peer(from) else {
+            let Some(PortRef {
+                node: id,
+                number: _,
+            }) = self.fabric.peer(from)
+            else {
                 continue;
             };
-            let is_shorter = self.route(from.0).hops() + 1 < self.route(id).hops();
+            let is_shorter = self.route(from.node).hops() + 1 < self.route(id).hops();
             let both_switches =
-                self.fabric.node(from.0).is_switch() && self.fabric.node(id).is_switch();
+                self.fabric.node(from.node).is_switch() && self.fabric.node(id).is_switch();
             if !is_shorter
                 || !both_switches
                 || self.visit(id).trouble.is_some()
-                || self.visit(from.0).trouble.is_some()
+                || self.visit(from.node).trouble.is_some()
             {
                 continue;
             }
-            self.visit(id).route = self.route(from.0).through(from.1).unwrap_or_default();
+            self.visit(id).route = self
+                .route(from.node)
+                .through(from.number)
+                .unwrap_or_default();
             self.expand(id, queue);
             for port in &self.fabric.node(id).ports {
-                exits.extend(port.peer.map(|_| PortRef(id, port.number)));
+                exits.extend(port.peer.map(|_| PortRef::new(id, port.number)));
                 if port.unreached == Some(Unreached::TooFar) {
                     queue.push(id, Task::Probe(port.number));
                 }
@@ -215,14 +223,14 @@ impl Sweep {
         for number in &order {
             node.port_mut(*number);
         }
-        fastrand::Rng::with_seed(node.guid.0).shuffle(&mut order);
+        fastrand::Rng::with_seed(node.guid.bits()).shuffle(&mut order);
         order
             .into_iter()
             .for_each(|number| queue.push(id, Task::Port(number)));
     }
 
     fn on_port_info(&mut self, at: PortRef, info: &PortInfo, queue: &mut Queue<Task>) {
-        let PortRef(id, number) = at;
+        let PortRef { node: id, number } = at;
         let is_switch = self.fabric.node(id).is_switch();
         if !is_switch || number == 0 {
             self.visit(id).speed_fields = info.speed_fields();
@@ -284,10 +292,10 @@ impl Sweep {
 
     /// A switch's route is its own. An adapter's port answers only through its own cable.
     fn route_to(&self, at: PortRef) -> Option<Route> {
-        let is_own = self.fabric.node(at.0).is_switch() || self.fabric.origins[0].at == at;
+        let is_own = self.fabric.node(at.node).is_switch() || self.fabric.origins[0].at == at;
         match self.fabric.peer(at) {
-            Some(peer) if !is_own => self.route(peer.0).through(peer.1),
-            _ => Some(self.route(at.0).clone()),
+            Some(peer) if !is_own => self.route(peer.node).through(peer.number),
+            _ => Some(self.route(at.node).clone()),
         }
     }
 
@@ -300,8 +308,8 @@ impl Sweep {
         };
         // Set only where the node is known to understand it.
         let understands =
-            self.visits[at.0 as usize].speed_fields.extended || far_speed() >= Some(Speed::Fdr);
-        u32::from(at.1)
+            self.visits[at.node as usize].speed_fields.extended || far_speed() >= Some(Speed::Fdr);
+        u32::from(at.number)
             | if understands {
                 WANTS_EXTENDED_SPEEDS
             } else {
@@ -340,7 +348,7 @@ impl Job for Sweep {
         let node_key = || key_of_port(self.visits[id as usize].arrival_port);
         let ask_port = |number, attribute, modifier| {
             Some(Request::directed(
-                &self.route_to(PortRef(id, number))?,
+                &self.route_to(PortRef::new(id, number))?,
                 key_of_port(number),
                 attribute,
                 modifier,
@@ -363,16 +371,17 @@ impl Job for Sweep {
             Task::Port(number) | Task::Recheck(number) => ask_port(
                 number,
                 PORT_INFO,
-                self.port_info_modifier(PortRef(id, number)),
+                self.port_info_modifier(PortRef::new(id, number)),
             ),
             Task::Fdr10(number) => ask_port(number, MELLANOX_PORT_INFO, number.into()),
             Task::Manager(number) => ask_port(number, SM_INFO, 0),
             Task::Table(lid) => Some(route::ask_table(self.route(id), node_key(), lid)),
-            Task::Probe(number) if self.fabric.peer(PortRef(id, number)).is_some() => None,
+            Task::Probe(number) if self.fabric.peer(PortRef::new(id, number)).is_some() => None,
             Task::Probe(number) | Task::Confirm(number) => {
                 let onward = self.route(id).through(number);
                 if onward.is_none() && task == Task::Probe(number) {
-                    self.fabric.port_mut(PortRef(id, number)).unreached = Some(Unreached::TooFar);
+                    self.fabric.port_mut(PortRef::new(id, number)).unreached =
+                        Some(Unreached::TooFar);
                 }
                 let key = self.keys.behind(NamedPort {
                     guid: self.fabric.node(id).port_guid(number),
@@ -412,18 +421,18 @@ impl Job for Sweep {
                 self.fabric.node_mut(id).enhanced_port0 =
                     reply.view::<SwitchInfo>().flags & SwitchInfo::ENHANCED_PORT0 != 0;
             }
-            Task::Port(number) => self.on_port_info(PortRef(id, number), reply.view(), queue),
-            Task::Recheck(number) => self.on_recheck(PortRef(id, number), reply.view(), queue),
+            Task::Port(number) => self.on_port_info(PortRef::new(id, number), reply.view(), queue),
+            Task::Recheck(number) => self.on_recheck(PortRef::new(id, number), reply.view(), queue),
             Task::Fdr10(number) => reply
                 .view::<MellanoxPortInfo>()
-                .record_fdr10(self.fabric.port_mut(PortRef(id, number))),
+                .record_fdr10(self.fabric.port_mut(PortRef::new(id, number))),
             Task::Manager(number) => {
                 let info = reply.view::<SmInfo>();
                 if let Some(manager) = self
                     .fabric
                     .managers
                     .iter_mut()
-                    .find(|sm| sm.at == PortRef(id, number))
+                    .find(|sm| sm.at == PortRef::new(id, number))
                 {
                     (manager.state, manager.priority) =
                         (info.state(), info.priority_and_state >> 4);
@@ -438,7 +447,7 @@ impl Job for Sweep {
                 }
             }
             Task::Probe(number) | Task::Confirm(number) => {
-                self.on_arrival(PortRef(id, number), reply.view(), queue)
+                self.on_arrival(PortRef::new(id, number), reply.view(), queue)
             }
         }
     }

@@ -69,7 +69,7 @@ impl Sweep {
     ) {
         match (task, failure) {
             (Task::Manager(number), Failure::NoAnswer) => {
-                self.ask_master_again(PortRef(id, number), queue)
+                self.ask_master_again(PortRef::new(id, number), queue)
             }
             (
                 Task::Start | Task::Fdr10(_) | Task::Manager(_) | Task::Table(_) | Task::Confirm(_),
@@ -105,10 +105,10 @@ impl Sweep {
             .fabric
             .port(at)
             .is_some_and(|port| port.lid == port.sm_lid);
-        let visit = self.visit(at.0);
+        let visit = self.visit(at.node);
         visit.unanswered_manager_queries += 1;
         if is_named_as_master && visit.unanswered_manager_queries < MOST_MASTER_QUERIES {
-            queue.push(at.0, Task::Manager(at.1));
+            queue.push(at.node, Task::Manager(at.number));
         }
     }
 
@@ -146,10 +146,10 @@ impl Sweep {
             .flat_map(|visit| &visit.trouble)
             .flat_map(|trouble| &trouble.failed_routes)
         {
-            route.exits().iter().try_fold(origin.0, |node, exit| {
-                let far = self.fabric.peer(PortRef(node, *exit))?;
-                *blame.entry(far.min(PortRef(node, *exit))).or_default() += 1;
-                Some(far.0)
+            route.exits().iter().try_fold(origin.node, |node, exit| {
+                let far = self.fabric.peer(PortRef::new(node, *exit))?;
+                *blame.entry(far.min(PortRef::new(node, *exit))).or_default() += 1;
+                Some(far.node)
             });
         }
         let cost =

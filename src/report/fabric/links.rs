@@ -1,6 +1,7 @@
 //! Links, ranked by their counters, and the counters of each port.
 
-use crate::checks::{Status, Subject};
+use crate::checks::Status;
+use crate::data::Subject;
 use crate::data::fabric::PortRef;
 use crate::model::traffic::{Measure, Reading};
 use crate::report::table::{Fit, RowTest, key_of};
@@ -71,8 +72,8 @@ impl Table for LinkTable {
 
     fn key(&self, row: usize) -> u64 {
         key_of((
-            self.0.graph().fabric.node(self.at(row).0).guid,
-            self.at(row).1,
+            self.0.graph().fabric.node(self.at(row).node).guid,
+            self.at(row).number,
         ))
     }
 
@@ -85,7 +86,7 @@ impl Table for LinkTable {
     }
 
     fn subject(&self, row: usize) -> Option<Subject> {
-        Some(Subject::port(self.0.graph(), self.at(row)))
+        Some(self.0.graph().fabric.port_subject(self.at(row)))
     }
 
     fn matching<'a>(&'a self, word: &'a str) -> RowTest<'a> {
@@ -154,10 +155,10 @@ impl CounterTable {
 impl Table for CounterTable {
     const COLUMNS: &'static [Column<Self>] = &[
         Column::new("NODE", Fit::Words, 0, |t, row| {
-            t.analysis.name_cell(t.ports[row].0)
+            t.analysis.name_cell(t.ports[row].node)
         }),
         Column::new("PORT", Fit::Number, 0, |t, row| {
-            t.ports[row].1.to_string().into()
+            t.ports[row].number.to_string().into()
         }),
         Column::new("PEER", Fit::Words, 1, |t, row| {
             t.analysis.peer_cell(t.ports[row])
@@ -205,7 +206,7 @@ impl Table for CounterTable {
     }
 
     fn subject(&self, row: usize) -> Option<Subject> {
-        Some(Subject::port(self.analysis.graph(), self.ports[row]))
+        Some(self.analysis.graph().fabric.port_subject(self.ports[row]))
     }
 
     fn matching<'a>(&'a self, word: &'a str) -> RowTest<'a> {

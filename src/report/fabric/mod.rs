@@ -10,7 +10,7 @@ pub use ports::PortTable;
 
 use super::table::{RowTest, contains};
 use super::{Analysis, Cell, Details, Tone, units};
-use crate::checks::{Finding, Status, Subject, rules};
+use crate::checks::{Finding, Status, rules};
 use crate::data::fabric::{NodeId, PhysicalState, Port, PortRef, PortState};
 use crate::data::rate::{Rate, Speed};
 use crate::model::graph::Graph;
@@ -35,7 +35,7 @@ impl Analysis {
             .fabric
             .origins
             .iter()
-            .any(|origin| origin.at.0 == id)
+            .any(|origin| origin.at.node == id)
     }
 
     fn port(&self, at: PortRef) -> Option<&Port> {
@@ -62,17 +62,17 @@ impl Analysis {
     }
 
     fn name_rank(&self, at: PortRef) -> u64 {
-        u64::from(self.graph()[at.0].rank) << 8 | u64::from(at.1)
+        u64::from(self.graph()[at.node].rank) << 8 | u64::from(at.number)
     }
 
     fn peer_cell(&self, at: PortRef) -> Cell {
         match self.port(at).map(|port| (port.peer, port.unreached)) {
-            Some((Some(peer), _)) if self.graph()[peer.0].is_sharp => {
+            Some((Some(peer), _)) if self.graph()[peer.node].is_sharp => {
                 Cell::toned("(built-in SHARP node)", Tone::Dim)
             }
             Some((Some(peer), _)) => Cell {
                 text: self.graph().describe(peer),
-                ..self.name_cell(peer.0)
+                ..self.name_cell(peer.node)
             },
             Some((None, Some(cause))) => {
                 Cell::toned(format!("({})", cause.explain()), Tone::Unknown)
@@ -92,7 +92,7 @@ impl Analysis {
         let peer = self.graph().fabric.peer(at);
         let remembered = || {
             self.vacated
-                .get(&Subject::port(self.graph(), at))
+                .get(&self.graph().fabric.port_subject(at))
                 .map(|name| format!("{name} was here"))
         };
         match (
@@ -103,7 +103,7 @@ impl Analysis {
                 text,
                 finding.map_or(Tone::Warn, |finding| finding.status.into()),
             ),
-            (None, _) if peer.is_some_and(|peer| self.is_this_host(peer.0)) => {
+            (None, _) if peer.is_some_and(|peer| self.is_this_host(peer.node)) => {
                 Cell::toned("this host", Tone::Dim)
             }
             // The peer's cell has said it.
@@ -123,9 +123,9 @@ impl Analysis {
         let Some(value) = traffic.link_measure(graph, at, measure) else {
             return Cell::default();
         };
-        let mut ends = [Some(at), graph.fabric.peer(at)]
-            .into_iter()
-            .flatten()
+        let mut ends = graph
+            .fabric
+            .ends(at)
             .filter_map(|end| traffic.reading(graph, end));
         match measure {
             _ if ends.any(|reading| reading.is_saturated(measure)) => {
@@ -158,8 +158,7 @@ impl Analysis {
                 || lid.is_some_and(|lid| node.ports.iter().take(2).any(|port| port.lid == lid))
         };
         let nodes = graph.fabric.each_node().map(node_matches).collect_vec();
-        let all_rates = Speed::ALL
-            .into_iter()
+        let all_rates = Speed::all()
             .cartesian_product([1, 2, 4, 8, 12])
             .map(|(speed, lanes)| Rate { speed, lanes });
         let rates = all_rates
@@ -178,11 +177,11 @@ impl Analysis {
         Box::new(move |row| {
             let at = port_at(row);
             let port_matches = |port: &Port| {
-                port.peer.is_some_and(|peer| nodes[peer.0 as usize])
+                port.peer.is_some_and(|peer| nodes[peer.node as usize])
                     || port.rate.is_some_and(|rate| rates.contains(&rate))
                     || port.state.is_some_and(|state| states.contains(&state))
             };
-            nodes[at.0 as usize] || self.port(at).is_some_and(port_matches)
+            nodes[at.node as usize] || self.port(at).is_some_and(port_matches)
         })
     }
 
@@ -230,16 +229,16 @@ impl Analysis {
         details.field(
             "SHARP",
             node.peers()
-                .find(|(_, peer)| graph[peer.0].is_sharp)
+                .find(|(_, peer)| graph[peer.node].is_sharp)
                 .map(|(number, peer)| {
-                    format!("on port {number}, {}", graph.fabric.node(peer.0).guid)
+                    format!("on port {number}, {}", graph.fabric.node(peer.node).guid)
                 }),
         );
         for manager in graph
             .fabric
             .managers
             .iter()
-            .filter(|manager| manager.at.0 == id)
+            .filter(|manager| manager.at.node == id)
         {
             details.field(
                 "Subnet manager",
@@ -255,15 +254,15 @@ impl Analysis {
         self.port_finding(at)
             .into_iter()
             .for_each(|finding| details.finding(finding));
-        for (end, port) in [Some(at), graph.fabric.peer(at)]
-            .into_iter()
-            .flatten()
+        for (end, port) in graph
+            .fabric
+            .ends(at)
             .filter_map(|end| Some((end, self.port(end)?)))
         {
-            let node = graph.fabric.node(end.0);
+            let node = graph.fabric.node(end.node);
             details.heading(graph.describe(end));
             details.field("GUID", Some(node.guid));
-            details.field("LID", Some(node.lid(end.1)).filter(|lid| *lid != 0));
+            details.field("LID", Some(node.lid(end.number)).filter(|lid| *lid != 0));
             details.field(
                 "State",
                 port.state.map(|state| {

@@ -1,7 +1,8 @@
 //! Switches and hosts.
 
 use super::state_cell;
-use crate::checks::{Status, Subject};
+use crate::checks::Status;
+use crate::data::Subject;
 use crate::report::table::{Fit, RowTest, contains, key_of};
 use crate::report::{Analysis, Cell, Column, Details, Table, Tone};
 
@@ -51,7 +52,7 @@ impl Analysis {
             .node(id)
             .ports
             .iter()
-            .filter_map(|port| self.port_finding(PortRef(id, port.number)));
+            .filter_map(|port| self.port_finding(PortRef::new(id, port.number)));
         let findings = self
             .verdict
             .fabric
@@ -100,7 +101,7 @@ impl Table for SwitchTable {
         Column::new("GUID", Fit::Whole, 5, |t: &Self, row| {
             Cell::toned(t.0.node(t.id(row)).guid.to_string(), Tone::Dim)
         })
-        .ranked(|t, row| t.0.node(t.id(row)).guid.0),
+        .ranked(|t, row| t.0.node(t.id(row)).guid.bits()),
         Column::new("CABLED", Fit::Number, 2, |t: &Self, row| {
             format!("{}/{}", t.cabled(row), t.0.node(t.id(row)).port_count).into()
         })
@@ -124,7 +125,7 @@ impl Table for SwitchTable {
     }
 
     fn key(&self, row: usize) -> u64 {
-        self.0.node(self.id(row)).guid.0
+        self.0.node(self.id(row)).guid.bits()
     }
 
     fn status(&self, row: usize) -> Option<Status> {
@@ -155,7 +156,7 @@ impl HostTable {
     /// The host's first cabled port.
     pub fn port(&self, row: usize) -> PortRef {
         let id = self.0.graph().hosts[row];
-        PortRef(
+        PortRef::new(
             id,
             self.0
                 .node(id)
@@ -170,14 +171,14 @@ impl HostTable {
     }
 
     fn lid(&self, row: usize) -> u16 {
-        self.node(row).lid(self.port(row).1)
+        self.node(row).lid(self.port(row).number)
     }
 }
 
 impl Table for HostTable {
     const COLUMNS: &'static [Column<Self>] = &[
         Column::new("HOST", Fit::Words, 0, |t: &Self, row| {
-            t.0.name_cell(t.port(row).0)
+            t.0.name_cell(t.port(row).node)
         })
         .ranked(|_, row| row as u64),
         Column::new("LID", Fit::Number, 2, |t: &Self, row| {
@@ -187,7 +188,7 @@ impl Table for HostTable {
         Column::new("GUID", Fit::Whole, 4, |t: &Self, row| {
             Cell::toned(t.node(row).guid.to_string(), Tone::Dim)
         })
-        .ranked(|t, row| t.node(row).guid.0),
+        .ranked(|t, row| t.node(row).guid.bits()),
         Column::new("STATE", Fit::Whole, 3, |t: &Self, row| {
             state_cell(t.0.port(t.port(row)))
         })
@@ -205,9 +206,9 @@ impl Table for HostTable {
         })
         .ranked(|t, row| t.0.peer_rank(t.port(row))),
         Column::new("NOTE", Fit::Words, 0, |t: &Self, row| {
-            t.0.node_note(t.port(row).0)
+            t.0.node_note(t.port(row).node)
         })
-        .ranked(|t, row| t.0.node_note_rank(t.port(row).0)),
+        .ranked(|t, row| t.0.node_note_rank(t.port(row).node)),
     ];
 
     fn count(&self) -> usize {
@@ -223,7 +224,7 @@ impl Table for HostTable {
     }
 
     fn details(&self, row: usize) -> Details {
-        self.0.node_with_findings(self.port(row).0)
+        self.0.node_with_findings(self.port(row).node)
     }
 
     fn subject(&self, row: usize) -> Option<Subject> {

@@ -1,7 +1,8 @@
 //! Ports, each with its peer.
 
 use super::state_cell;
-use crate::checks::{Status, Subject};
+use crate::checks::Status;
+use crate::data::Subject;
 use crate::data::fabric::{NodeId, PortRef};
 use crate::model::traffic::Measure;
 use crate::report::table::{Fit, RowTest, contains, key_of};
@@ -38,7 +39,7 @@ impl PortTable {
                     .fabric
                     .node(*id)
                     .external_ports()
-                    .map(|port| PortRef(*id, port.number))
+                    .map(|port| PortRef::new(*id, port.number))
             })
             .collect();
         Self {
@@ -70,11 +71,17 @@ impl PortTable {
 impl Table for PortTable {
     const COLUMNS: &'static [Column<Self>] = &[
         Column::new("NODE", Fit::Words, 0, |t, row| {
-            t.own(row, |analysis, at| analysis.name_cell(at.0))
+            t.own(row, |analysis, at| analysis.name_cell(at.node))
         }),
         Column::new("GUID", Fit::Whole, 5, |t, row| {
             t.own(row, |analysis, at| {
-                analysis.graph().fabric.node(at.0).guid.to_string().into()
+                analysis
+                    .graph()
+                    .fabric
+                    .node(at.node)
+                    .guid
+                    .to_string()
+                    .into()
             })
         }),
         Column::new("LID", Fit::Number, 5, |t, row| {
@@ -82,14 +89,14 @@ impl Table for PortTable {
                 analysis
                     .graph()
                     .fabric
-                    .node(at.0)
-                    .lid(at.1)
+                    .node(at.node)
+                    .lid(at.number)
                     .to_string()
                     .into()
             })
         }),
         Column::new("PORT", Fit::Number, 0, |t, row| {
-            t.ports[row].1.to_string().into()
+            t.ports[row].number.to_string().into()
         }),
         Column::new("STATE", Fit::Whole, 1, |t, row| {
             state_cell(t.analysis.port(t.ports[row]))
@@ -136,7 +143,7 @@ impl Table for PortTable {
     }
 
     fn subject(&self, row: usize) -> Option<Subject> {
-        Some(Subject::port(self.analysis.graph(), self.ports[row]))
+        Some(self.analysis.graph().fabric.port_subject(self.ports[row]))
     }
 
     fn matching<'a>(&'a self, word: &'a str) -> RowTest<'a> {
@@ -148,7 +155,7 @@ impl Table for PortTable {
             graph
                 .fabric
                 .peer(self.ports[row])
-                .is_some_and(|peer| contains(graph[peer.0].searched_text(word), word))
+                .is_some_and(|peer| contains(graph[peer.node].searched_text(word), word))
         };
         Box::new(move |row| {
             peer_matches(row)

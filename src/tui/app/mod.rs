@@ -12,8 +12,8 @@ use super::screens::{Congestion, Diff, Fabric, Findings, Overview, Pci};
 use super::theme::{self, Theme};
 use crate::backend::worker::{Command, State, Update};
 use crate::backend::{Part, Source};
-use crate::change::congestion::Wishes;
-use crate::checks::Subject;
+use crate::change::congestion::WantedValues;
+use crate::data::Subject;
 use crate::data::{Millis, counted, printable};
 use crate::report::{Analysis, Cell, Details, Tone, units};
 use crossterm::event::KeyEvent;
@@ -56,7 +56,7 @@ pub struct App {
     findings: Findings,
     diff: Diff,
     /// What was staged before the edit that the question in front is about.
-    last_edit: Option<Wishes>,
+    last_edit: Option<WantedValues>,
     prompt: Option<Prompt>,
     /// The last is in front.
     pages: Vec<Page>,

@@ -3,7 +3,7 @@
 use super::App;
 use crate::backend::worker::Command;
 use crate::change::Plan;
-use crate::change::congestion::{self, Wishes};
+use crate::change::congestion::{self, WantedValues};
 use crate::change::transaction::{Dispute, Undo};
 use crate::data::{Millis, Text, counted};
 use crate::formats::profile::parse_value;
@@ -63,7 +63,7 @@ impl App {
         only: Option<&Text>,
         typed: &str,
     ) -> Result<(), String> {
-        let (value, mut wishes) = (parse_value(name, typed)?, self.congestion.staged.clone());
+        let (value, mut wanted) = (parse_value(name, typed)?, self.congestion.staged.clone());
         let tunables = &self.analysis.model.tunables;
         let devices: Vec<_> = match only {
             Some(parent) => tunables
@@ -77,16 +77,16 @@ impl App {
                 .collect(),
         };
         for device in devices {
-            let values = wishes.entry(device.parent.clone()).or_default();
+            let values = wanted.entry(device.parent.clone()).or_default();
             if device.value(name) == Some(value) {
                 values.remove(name)
             } else {
                 values.insert(name.to_owned(), value)
             };
         }
-        wishes.retain(|_, values| !values.is_empty());
-        self.ask_to_apply(&wishes)?;
-        let before = std::mem::replace(&mut self.congestion.staged, wishes);
+        wanted.retain(|_, values| !values.is_empty());
+        self.ask_to_apply(&wanted)?;
+        let before = std::mem::replace(&mut self.congestion.staged, wanted);
         self.last_edit = Some(before).filter(|_| !self.pages.is_empty());
         Ok(())
     }
@@ -98,9 +98,9 @@ impl App {
         }
     }
 
-    fn ask_to_apply(&mut self, wishes: &Wishes) -> Result<(), String> {
-        let (plan, objections) =
-            congestion::plan(&self.analysis.model.tunables, wishes).map_err(|refusal| refusal.0)?;
+    fn ask_to_apply(&mut self, wanted: &WantedValues) -> Result<(), String> {
+        let (plan, objections) = congestion::plan(&self.analysis.model.tunables, wanted)
+            .map_err(|refusal| refusal.to_string())?;
         if plan.is_empty() {
             self.say("Nothing to change", Tone::Plain);
             return Ok(());

@@ -4,7 +4,8 @@ mod draw;
 
 use super::keys::Action;
 use super::screen::Reaction;
-use crate::checks::{Status, Subject};
+use crate::checks::Status;
+use crate::data::Subject;
 use crate::report::{Details, Table};
 
 /// What every list can do, whatever its rows are.

@@ -3,7 +3,7 @@
 use super::plots;
 use crate::backend::Part;
 use crate::change::Plan;
-use crate::change::congestion::{ALGORITHM_CAVEAT, Wishes, lasting_commands};
+use crate::change::congestion::{ALGORITHM_CAVEAT, WantedValues, lasting_commands};
 use crate::data::advice::ASK_FOR_ALL;
 use crate::data::{Millis, Text, counted};
 use crate::model::activity::{History, SIGNALS};
@@ -30,7 +30,7 @@ pub struct Congestion {
     device: Option<Text>,
     first_column: usize,
     hides_plots: bool,
-    pub staged: Wishes,
+    pub staged: WantedValues,
     /// The changes made in this run, and when.
     made: Vec<(Plan, Millis)>,
 }
@@ -44,7 +44,7 @@ impl Congestion {
             device: None,
             first_column: 0,
             hides_plots: false,
-            staged: Wishes::new(),
+            staged: WantedValues::new(),
             made: Vec::new(),
         }
     }

@@ -66,7 +66,13 @@ impl Fabric {
     }
 
     /// Opens a node, with `port` selected if it has that one.
-    pub fn open(&mut self, PortRef(id, port): PortRef) {
+    pub fn open(
+        &mut self,
+        PortRef {
+            node: id,
+            number: port,
+        }: PortRef,
+    ) {
         let graph = self.analysis.model.graph.clone();
         if let Some(home) = graph
             .fabric
@@ -74,7 +80,7 @@ impl Fabric {
             .peers()
             .next()
             .map(|(_, peer)| peer)
-            .filter(|peer| graph[id].is_sharp && !graph[peer.0].is_sharp)
+            .filter(|peer| graph[id].is_sharp && !graph[peer.node].is_sharp)
         {
             return self.open(home);
         }
@@ -89,7 +95,7 @@ impl Fabric {
         self.trail
             .drain(..self.trail.len().saturating_sub(LONGEST_TRAIL));
         let mut ports = List::new(PortTable::of_node(self.analysis.clone(), Some(id)));
-        ports.select(|table, row| table.ports[row].1 == port);
+        ports.select(|table, row| table.ports[row].number == port);
         self.trail.push(Stop {
             guid,
             name,
@@ -143,14 +149,19 @@ impl Fabric {
                             "This port leads to the switch's own SHARP node".into(),
                         );
                     }
-                    None => return Reaction::Say(format!("Nothing is known behind port {}", at.1)),
+                    None => {
+                        return Reaction::Say(format!(
+                            "Nothing is known behind port {}",
+                            at.number
+                        ));
+                    }
                     peer => peer,
                 }
             }
             (_, View::Switches) => self
                 .switches
                 .selected()
-                .map(|row| PortRef(self.switches.table().id(row), 0)),
+                .map(|row| PortRef::new(self.switches.table().id(row), 0)),
             (_, View::Hosts) => self
                 .hosts
                 .selected()
@@ -184,7 +195,7 @@ impl Fabric {
         let selected = stop
             .ports
             .selected()
-            .map(|row| stop.ports.table().ports[row].1);
+            .map(|row| stop.ports.table().ports[row].number);
         let lid = Some(node.lid(selected.unwrap_or(1)))
             .filter(|lid| *lid != 0)
             .map_or(String::new(), |lid| format!("  LID {lid}"));

@@ -30,19 +30,21 @@ fn state_glyph(analysis: &Analysis, at: PortRef) -> Span<'static> {
         fabric.peer(at),
     ) {
         (Some(status), _) => span(mark(status), status.into()),
-        (_, Some(peer)) if analysis.is_this_host(peer.0) && !fabric.node(peer.0).is_switch() => {
+        (_, Some(peer))
+            if analysis.is_this_host(peer.node) && !fabric.node(peer.node).is_switch() =>
+        {
             span("◆", Tone::Accent)
         }
-        (_, Some(peer)) if !fabric.node(peer.0).is_switch() => span("■", Tone::Good),
+        (_, Some(peer)) if !fabric.node(peer.node).is_switch() => span("■", Tone::Good),
         (_, Some(peer)) => span(
-            if analysis.graph()[peer.0].tier < analysis.graph()[at.0].tier {
+            if analysis.graph()[peer.node].tier < analysis.graph()[at.node].tier {
                 "▼"
             } else {
                 "▲"
             },
             Tone::Good,
         ),
-        _ if fabric.port(at).is_none() && fabric.node(at.0).frontier => " ".into(),
+        _ if fabric.port(at).is_none() && fabric.node(at.node).frontier => " ".into(),
         _ => span("·", Tone::Dim),
     }
 }
@@ -56,7 +58,7 @@ pub fn lines(
 ) -> Vec<Line<'static>> {
     let (graph, traffic) = (analysis.graph(), &analysis.model.traffic);
     let ports = (1..=graph.fabric.node(id).port_count)
-        .map(|number| PortRef(id, number))
+        .map(|number| PortRef::new(id, number))
         .filter(|at| !graph.is_internal(*at))
         .collect_vec();
     let value = |at: PortRef| {
@@ -93,7 +95,7 @@ pub fn lines(
                 |(text, tone)| span(text, tone),
             )
         };
-        if Some(at.1) == selected {
+        if Some(at.number) == selected {
             glyph.patch_style(SELECTED)
         } else {
             glyph
@@ -109,7 +111,7 @@ pub fn lines(
                 .chain(group.iter().map(glyph))
                 .collect_vec()
         });
-        [span(format!("{:>2}", ports[0].1), Tone::Dim)]
+        [span(format!("{:>2}", ports[0].number), Tone::Dim)]
             .into_iter()
             .chain(groups)
             .collect_vec()

@@ -50,7 +50,7 @@ impl Pci {
         let at_fault = tree.ids().filter(|id| {
             tree[*id].role().is_bridge()
                 && verdict
-                    .blaming(&crate::checks::Subject::Pci(tree[*id].address))
+                    .blaming(&crate::data::Subject::Pci(tree[*id].address))
                     .is_some()
         });
         wanted.extend(
