@@ -1,13 +1,12 @@
 //! Where snapshots come from, and the threads that keep the explorer's up to date.
 
+mod collection;
 pub mod files;
 mod keys;
 mod local_ports;
 mod node;
-mod protocol;
-mod remote;
+mod sampler;
 mod save;
-mod serve;
 mod ssh;
 mod subnets;
 mod sudo;
@@ -15,11 +14,12 @@ mod sweep_options;
 mod umad;
 pub mod worker;
 
+pub use crate::snapshot::Part;
+pub use collection::Collection;
 pub use node::Node;
-pub use remote::Remote;
+pub use sampler::Pending;
 pub use save::{Destination, save};
-pub use serve::serve;
-pub use ssh::Ssh;
+pub use ssh::{Remote, Ssh, serve};
 pub use sweep_options::{SweepChoices, SweepOptions, TIMEOUTS, WINDOWS};
 
 use crate::change::Machine;
@@ -27,58 +27,10 @@ use crate::data::fabric::PortRef;
 use crate::mad::Progress;
 use crate::mad::route::Trace;
 use crate::snapshot::Snapshot;
-use crate::snapshot::pci::Depth;
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 
-/// What can be collected on its own.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Part {
-    Host,
-    /// Unless `afresh`, only what can change is read again.
-    Pci {
-        depth: Depth,
-        wait_for_vpd: bool,
-        afresh: bool,
-    },
-    /// Until `in_full` has been asked for once, VFs and SFs are only named: each attribute costs a firmware command.
-    Rdma {
-        in_full: bool,
-    },
-    Congestion,
-    Activity,
-    Fabric {
-        hops: Option<u8>,
-    },
-    /// Of the ports that the last sweep found.
-    Counters,
-}
-
-impl Part {
-    pub const PCI: Self = Self::Pci {
-        depth: Depth::Walk,
-        wait_for_vpd: true,
-        afresh: false,
-    };
-    pub const RDMA: Self = Self::Rdma { in_full: false };
-    pub const ALL_RDMA: Self = Self::Rdma { in_full: true };
-
-    pub fn is_like(self, other: Self) -> bool {
-        std::mem::discriminant(&self) == std::mem::discriminant(&other)
-    }
-
-    /// What its progress counts, if it sends MADs.
-    pub fn progress_noun(self) -> Option<&'static str> {
-        match self {
-            Self::Fabric { .. } => Some("node"),
-            Self::Counters => Some("port"),
-            _ => None,
-        }
-    }
-}
-
+/// What is being looked at.
 pub enum Source {
     Node(Box<Node>),
     Remote(Remote),
@@ -106,37 +58,6 @@ impl Source {
             Self::Remote(remote) => remote.fetch(part, progress),
             Self::Files(paths) => files::open_all(paths),
         }
-    }
-
-    /// Fetches the parts side by side, but for the counters, which need the sweep.
-    pub fn collect(&self, parts: &[Part], progress: &Progress) -> Result<Snapshot> {
-        if !self.is_live() {
-            return self
-                .fetch(Part::Host, progress)
-                .map(|whole| only(parts, whole));
-        }
-        let (last, first): (Vec<Part>, Vec<Part>) =
-            parts.iter().partition(|part| **part == Part::Counters);
-        let mut fetched = std::thread::scope(|scope| {
-            let others: Vec<_> = first
-                .iter()
-                .skip(1)
-                .map(|part| scope.spawn(|| self.fetch(*part, progress)))
-                .collect();
-            let own = first.first().map(|part| self.fetch(*part, progress));
-            let others = others.into_iter().map(|thread| {
-                thread
-                    .join()
-                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-            });
-            own.into_iter().chain(others).collect::<Result<Vec<_>>>()
-        })?;
-        for part in last {
-            fetched.push(self.fetch(part, progress)?);
-        }
-        let mut snapshot = Snapshot::default();
-        fetched.into_iter().for_each(|part| snapshot.update(part));
-        Ok(snapshot)
     }
 
     /// Follows the forwarding tables over the last sweep. None where they cannot be read.
@@ -167,25 +88,4 @@ impl Source {
             }
         }
     }
-}
-
-/// Drops the sections that were not asked for, so that a file gives what the live node would have.
-fn only(parts: &[Part], mut whole: Snapshot) -> Snapshot {
-    use std::mem::take;
-    let mut kept = Snapshot {
-        imported: take(&mut whole.imported),
-        ..Snapshot::default()
-    };
-    for part in parts {
-        match part {
-            Part::Host => kept.host = take(&mut whole.host),
-            Part::Pci { .. } => kept.pci = take(&mut whole.pci),
-            Part::Rdma { .. } => kept.rdma = take(&mut whole.rdma),
-            Part::Congestion => kept.congestion = take(&mut whole.congestion),
-            Part::Activity => kept.activity = take(&mut whole.activity),
-            Part::Fabric { .. } => kept.fabric = take(&mut whole.fabric),
-            Part::Counters => kept.counters = take(&mut whole.counters),
-        }
-    }
-    kept
 }

@@ -32,7 +32,9 @@ pub fn check(model: &Model, fabric: &[Finding], found: &mut Findings) {
         &FABRIC_UNREAD,
         &FABRIC_UNREAD,
     ];
-    for ((name, coverage, _), rule) in snapshot.sections().into_iter().zip(rules) {
+    for (crate::snapshot::SectionStatus { name, coverage, .. }, rule) in
+        snapshot.sections().zip(rules)
+    {
         let is_told_by_acs = rule.id == PCIE_UNREAD.id && found.has_problem(&ACS_UNREADABLE);
         let is_told_by_fabric =
             are_counters_explained && std::ptr::eq(coverage, &snapshot.counters.coverage);
@@ -139,10 +141,7 @@ fn check_emptiness(snapshot: &Snapshot, found: &mut Findings) {
         && snapshot.rdma.is_empty()
         && snapshot.congestion.is_empty()
         && snapshot.fabric.nodes.is_empty();
-    let is_explained = snapshot
-        .sections()
-        .iter()
-        .any(|(_, coverage, _)| coverage.shortfall().is_some());
+    let is_explained = snapshot.has_shortfall();
     if is_empty && !is_explained {
         found
             .add(

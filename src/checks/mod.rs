@@ -117,14 +117,8 @@ impl FabricVerdict {
 }
 
 impl Verdict {
-    pub fn new(model: &Model, earlier: Option<(&Model, &Verdict)>) -> Self {
-        let unchanged = earlier.filter(|(old, _)| {
-            Arc::ptr_eq(&old.graph, &model.graph) && Arc::ptr_eq(&old.traffic, &model.traffic)
-        });
-        let fabric = unchanged.map_or_else(
-            || Arc::new(FabricVerdict::new(model)),
-            |(_, verdict)| verdict.fabric.clone(),
-        );
+    pub fn new(model: &Model, fabric: Option<Arc<FabricVerdict>>) -> Self {
+        let fabric = fabric.unwrap_or_else(|| Arc::new(FabricVerdict::new(model)));
         let mut found = Findings::default();
         acs::check(model, &mut found);
         iommu::check(model, &mut found);

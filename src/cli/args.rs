@@ -42,6 +42,9 @@ pub struct Shared {
     /// Draw with ASCII only
     #[arg(long, global = true, help_heading = "Output")]
     pub ascii: bool,
+    /// Log what is read, skipped and sent, on standard error. It holds no keys
+    #[arg(long, global = true, help_heading = "Output")]
+    pub debug: bool,
     /// Names for nodes, by GUID [default: /etc/rdma/ib-node-name-map, if there]
     #[arg(long, global = true, value_name = "FILE", help_heading = "Output")]
     pub node_name_map: Option<PathBuf>,

@@ -13,20 +13,8 @@ use anyhow::Result;
 use std::io::{IsTerminal, Write};
 
 pub fn run(context: &Context, args: &CheckArgs, out: &mut Output) -> Result<Exit> {
-    let parts = [
-        Part::PCI,
-        Part::Host,
-        Part::RDMA,
-        Part::Congestion,
-        Part::Activity,
-        context.sweep(Some(1)),
-        Part::Counters,
-    ];
-    let snapshot = context.collect_twice(
-        &parts,
-        &[Part::PCI, Part::Activity, Part::Counters],
-        args.interval,
-    )?;
+    let parts = Part::all_usual(context.shared.hops_or(Some(1)));
+    let snapshot = context.collect_over(&parts, args.interval)?;
     let analysis = Analysis::of(snapshot, &context.options);
     let verdict = &analysis.verdict;
     check_virt_flags(&analysis.model)?;

@@ -85,20 +85,9 @@ pub fn run(context: &Context, paths: &[PathBuf], out: &mut Output) -> Result<Exi
 
 /// What to collect now, to compare with `earlier`: what it holds, and as far as it went.
 fn parts_like(context: &Context, earlier: &Snapshot) -> Vec<Part> {
-    let parts = [
-        Part::Host,
-        Part::PCI,
-        Part::RDMA,
-        Part::Congestion,
-        Part::Activity,
-        context.sweep(earlier.fabric.hops),
-        Part::Counters,
-    ];
-    let held = parts
-        .into_iter()
-        .zip(earlier.sections())
-        .filter(|(_, (_, coverage, _))| coverage.has_data());
-    held.map(|(part, _)| part).collect()
+    let mut parts = Part::all_usual(context.shared.hops_or(earlier.fabric.hops));
+    parts.retain(|part| earlier.status(part.section()).coverage.has_data());
+    parts
 }
 
 /// What could not be read of one side, and so was not compared.

@@ -7,27 +7,17 @@ use super::output::{Output, say};
 use crate::backend::{Part, save};
 use crate::data::counted;
 use crate::formats::{dump, rdma_topo};
-use crate::snapshot::pci::Depth;
+use crate::snapshot::SectionId;
 use anyhow::{Context as _, Result, bail};
 use std::io::Write;
 
 pub fn run(context: &Context, args: &DumpArgs, out: &mut Output) -> Result<Exit> {
-    let pci = Part::Pci {
-        depth: Depth::Whole,
-        wait_for_vpd: true,
-        afresh: true,
-    };
-    let parts = [
-        pci,
-        Part::Host,
-        Part::ALL_RDMA,
-        Part::Congestion,
-        Part::Activity,
-        context.sweep(None),
-        Part::Counters,
-    ];
     let is_rdma_topo = args.format == DumpFormat::RdmaTopo;
-    let snapshot = context.collect(if is_rdma_topo { &parts[..1] } else { &parts })?;
+    let mut parts = Part::all_thorough(context.shared.hops_or(None));
+    if is_rdma_topo {
+        parts.retain(|part| part.section() == SectionId::Pci);
+    }
+    let snapshot = context.collect(&parts)?;
     if is_rdma_topo && !snapshot.pci.coverage.has_data() {
         bail!("rdma_topo's format holds the PCI tree alone, and this source has none");
     }

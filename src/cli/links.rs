@@ -51,11 +51,7 @@ pub fn counters(
     interval: Option<Duration>,
     out: &mut Output,
 ) -> Result<Exit> {
-    let snapshot = context.collect_twice(
-        &[context.sweep(None), Part::Counters],
-        &[Part::Counters],
-        interval,
-    )?;
+    let snapshot = context.collect_over(&[context.sweep(None), Part::Counters], interval)?;
     let analysis = Analysis::of(snapshot, &context.options);
     let (table, snapshot) = (
         CounterTable::new(analysis.clone()),

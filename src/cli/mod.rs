@@ -6,6 +6,7 @@ mod cc;
 mod check;
 mod confirm;
 mod context;
+mod debug_log;
 mod diff;
 mod discover;
 mod dump;
@@ -43,7 +44,6 @@ pub fn main() -> ExitCode {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let _ = rayon::ThreadPoolBuilder::new()
         .num_threads(cores.min(8))
-        .use_current_thread()
         .build_global();
     let exit = run().unwrap_or_else(|error| {
         let _ = writeln!(
@@ -58,6 +58,9 @@ pub fn main() -> ExitCode {
 
 fn run() -> Result<Exit> {
     let (shared, command) = args::parse()?;
+    if shared.debug {
+        debug_log::start();
+    }
     let mut out = Output::new(&shared);
     let context = || Context::new(&shared);
     let exit = match command {
@@ -72,7 +75,8 @@ fn run() -> Result<Exit> {
                 baseline: shared.baseline.clone(),
             };
             return_large_blocks_at_once();
-            return crate::tui::run(setup, shared.ascii).map(|()| Exit::Done);
+            return debug_log::held_back_during(|| crate::tui::run(setup, shared.ascii))
+                .map(|()| Exit::Done);
         }
         None => node::overview(&context()?, &mut out),
         Some(Command::Check(args)) => check::run(&context()?, &args, &mut out),

@@ -30,11 +30,7 @@ pub fn overview(context: &Context, out: &mut Output) -> Result<Exit> {
     ];
     let analysis = Analysis::of(context.collect(&parts)?, &context.options);
     let snapshot = &analysis.model.snapshot;
-    let is_incomplete = snapshot
-        .sections()
-        .iter()
-        .any(|(_, coverage, _)| coverage.shortfall().is_some())
-        || snapshot.fabric.unreached().next().is_some();
+    let is_incomplete = snapshot.has_shortfall() || snapshot.fabric.unreached().next().is_some();
     let exit = if is_incomplete {
         Exit::Incomplete
     } else {
@@ -72,8 +68,7 @@ pub fn overview(context: &Context, out: &mut Output) -> Result<Exit> {
     }
     for (name, gap) in snapshot
         .sections()
-        .into_iter()
-        .filter_map(|(name, coverage, _)| Some((name, coverage.gap()?)))
+        .filter_map(|section| Some((section.name, section.coverage.gap()?)))
     {
         writeln!(
             out,

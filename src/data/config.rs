@@ -2,15 +2,44 @@
 
 use super::pci::{Acs, Fact, Link, PortType, Registers};
 
+/// How much of config space anyone may read.
 pub const HEADER: usize = 64;
+/// Where the extended capabilities start.
 pub const STANDARD: usize = 256;
+/// The size of all of it.
 pub const EXTENDED: usize = 4096;
 
+/// The PCI Express capability's id.
 pub const EXPRESS: u16 = 0x10;
+/// An extended capability's id, as are the next two.
 pub const AER: u16 = 0x01;
 pub const ACS: u16 = 0x0d;
 pub const ATS: u16 = 0x0f;
 
+// In the header.
+const VENDOR_ID: usize = 0x00;
+const DEVICE_ID: usize = 0x02;
+const COMMAND_AND_STATUS: usize = 0x04;
+const HAS_CAPABILITIES: u32 = 0x10 << 16;
+const FIRST_CAPABILITY: usize = 0x34;
+
+// In the PCI Express capability.
+const FLAGS: usize = 0x02;
+const DEVICE_CONTROL: usize = 0x08;
+const RELAXED_ORDERING: u16 = 0x10;
+const LINK_CAPABILITIES: usize = 0x0c;
+const LINK_STATUS: usize = 0x12;
+const LINK_CONTROL_2: usize = 0x30;
+const SPEED_CHANGE_DISABLED: u16 = 0x20;
+
+// In the extended capabilities.
+const UNCORRECTABLE_STATUS: usize = 0x04;
+const UNCORRECTABLE_MASK: usize = 0x08;
+const ACS_CAPABILITY: usize = 0x04;
+const ATS_CONTROL: usize = 0x06;
+const ATS_ENABLED: u16 = 0x8000;
+
+/// An entry of one of the two lists.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Capability {
     pub extended: bool,
@@ -30,56 +59,92 @@ impl Capability {
     }
 }
 
+/// What a walk of the lists saw.
+#[derive(Default)]
+pub struct Capabilities {
+    pub found: Vec<Capability>,
+    /// False if the walk ran off the end of what could be read.
+    is_whole: bool,
+}
+
+impl Capabilities {
+    fn offset_of(&self, extended: bool, id: u16) -> Option<usize> {
+        let is_wanted = |each: &&Capability| each.extended == extended && each.id == id;
+        self.found.iter().find(is_wanted).map(|each| each.offset)
+    }
+
+    /// What `read` makes of an extended capability, given its offset.
+    fn fact<T>(&self, id: u16, read: impl Fn(usize) -> Option<T>) -> Fact<T> {
+        match self.offset_of(true, id) {
+            Some(offset) => read(offset).map_or(Fact::Unknown, Fact::Present),
+            None if self.is_whole => Fact::Absent,
+            None => Fact::Unknown,
+        }
+    }
+
+    /// Says whether it reached the end of the list.
+    fn follow(
+        &mut self,
+        read: &mut impl FnMut(usize) -> Option<u32>,
+        extended: bool,
+        mut offset: usize,
+    ) -> bool {
+        let lowest = if extended { STANDARD } else { HEADER };
+        while offset >= lowest && self.found.iter().all(|seen| seen.offset != offset) {
+            let Some(header) = read(offset) else {
+                return false;
+            };
+            // tar pads a config file that ended early with zeros.
+            if header == u32::MAX || (header == 0 && !extended) {
+                return false;
+            }
+            let id = if extended {
+                header & 0xffff
+            } else {
+                header & 0xff
+            };
+            self.found.push(Capability {
+                extended,
+                id: id as u16,
+                offset,
+            });
+            let next = if extended {
+                header >> 20 & 0xffc
+            } else {
+                header >> 8 & 0xfc
+            };
+            offset = next as usize;
+        }
+        true
+    }
+}
+
 pub fn dword(config: &[u8], offset: usize) -> Option<u32> {
-    config
-        .get(offset..)?
-        .first_chunk()
-        .map(|bytes| u32::from_le_bytes(*bytes))
+    Some(u32::from_le_bytes(*config.get(offset..)?.first_chunk()?))
 }
 
 pub fn word(config: &[u8], offset: usize) -> Option<u16> {
-    config
-        .get(offset..)?
-        .first_chunk()
-        .map(|bytes| u16::from_le_bytes(*bytes))
+    Some(u16::from_le_bytes(*config.get(offset..)?.first_chunk()?))
+}
+
+/// 0 if there is no list.
+fn first_capability(read: &mut impl FnMut(usize) -> Option<u32>) -> Option<usize> {
+    if read(COMMAND_AND_STATUS)? & HAS_CAPABILITIES == 0 {
+        return Some(0);
+    }
+    Some((read(FIRST_CAPABILITY)? & 0xfc) as usize)
 }
 
 /// Follows both capability lists through `read`, which gives the dword at an offset.
-/// Also says whether the walk saw everything, or ran off the end of what could be read.
-pub fn walk(mut read: impl FnMut(usize) -> Option<u32>) -> (Vec<Capability>, bool) {
-    let mut found: Vec<Capability> = Vec::new();
-    let mut follow = || {
-        let has_list = read(4)? >> 16 & 0x10 != 0;
-        let first = if has_list {
-            (read(0x34)? & 0xfc) as usize
-        } else {
-            0
-        };
-        for (extended, mut offset, lowest) in [(false, first, HEADER), (true, STANDARD, STANDARD)] {
-            if extended && !found.iter().any(|capability| capability.id == EXPRESS) {
-                break;
-            }
-            while offset >= lowest && found.iter().all(|seen| seen.offset != offset) {
-                // tar pads a config file that ended early with zeros.
-                let header = read(offset)
-                    .filter(|header| *header != u32::MAX && (extended || *header != 0))?;
-                let (id, next) = if extended {
-                    (header & 0xffff, header >> 20 & 0xffc)
-                } else {
-                    (header & 0xff, header >> 8 & 0xfc)
-                };
-                found.push(Capability {
-                    extended,
-                    id: id as u16,
-                    offset,
-                });
-                offset = next as usize;
-            }
-        }
-        Some(())
-    };
-    let whole = follow().is_some();
-    (found, whole)
+pub fn walk(mut read: impl FnMut(usize) -> Option<u32>) -> Capabilities {
+    let mut capabilities = Capabilities::default();
+    if let Some(first) = first_capability(&mut read) {
+        capabilities.is_whole = capabilities.follow(&mut read, false, first);
+    }
+    if capabilities.is_whole && capabilities.offset_of(false, EXPRESS).is_some() {
+        capabilities.is_whole = capabilities.follow(&mut read, true, STANDARD);
+    }
+    capabilities
 }
 
 /// These Intel chipset root ports have 32-bit ACS registers.
@@ -97,62 +162,63 @@ pub fn has_wide_acs(vendor: Option<u16>, device: Option<u16>) -> bool {
         )
 }
 
+/// Whatever can be told from as much of config space as there is.
 pub fn decode(config: &[u8]) -> Registers {
     // A VF's ids read all ones too, but its status and class do not.
-    if config.len() >= 12 && config[..12].iter().all(|byte| *byte == 0xff) {
+    if config.starts_with(&[0xff; 12]) {
         return Registers {
             unresponsive: true,
             ..Registers::default()
         };
     }
-    let (capabilities, whole) = walk(|offset| dword(config, offset));
-    let find = |extended, id| {
-        capabilities
-            .iter()
-            .find(|c| (c.extended, c.id) == (extended, id))
-            .map(|c| c.offset)
-    };
-    fn fact<T>(offset: Option<usize>, whole: bool, read: impl Fn(usize) -> Option<T>) -> Fact<T> {
-        match offset {
-            Some(offset) => read(offset).map_or(Fact::Unknown, Fact::Present),
-            None if whole => Fact::Absent,
-            None => Fact::Unknown,
-        }
+    let capabilities = walk(|offset| dword(config, offset));
+    let express = capabilities.offset_of(false, EXPRESS);
+    let aer = capabilities.offset_of(true, AER);
+    Registers {
+        acs: capabilities.fact(ACS, |at| decode_acs(config, at)),
+        ats: capabilities.fact(ATS, |at| {
+            Some(word(config, at + ATS_CONTROL)? & ATS_ENABLED != 0)
+        }),
+        uncorrectable_status: aer.and_then(|at| unmasked_errors(config, at)).unwrap_or(0),
+        ..express
+            .and_then(|at| decode_express(config.get(at..)?))
+            .unwrap_or_default()
     }
-    let wide_registers = has_wide_acs(word(config, 0), word(config, 2));
-    let mut registers = find(false, EXPRESS)
-        .and_then(|at| express(config.get(at..)?))
-        .unwrap_or_default();
-    registers.acs = fact(find(true, ACS), whole, |at| {
-        let acs = Acs {
-            capability: word(config, at + 4)?,
-            control: 0,
-            offset: at as u16,
-            wide_registers,
-        };
-        Some(Acs {
-            control: word(config, at + usize::from(acs.control_offset()))?,
-            ..acs
-        })
-    });
-    registers.ats = fact(find(true, ATS), whole, |at| {
-        Some(word(config, at + 6)? & 0x8000 != 0)
-    });
-    registers.uncorrectable_status = find(true, AER)
-        .and_then(|at| Some(dword(config, at + 4)? & !dword(config, at + 8)?))
-        .unwrap_or(0);
-    registers
 }
 
-fn express(capability: &[u8]) -> Option<Registers> {
-    let flags = word(capability, 2)?;
-    let device_control = word(capability, 8)?;
-    let (can, status) = (word(capability, 0x0c)?, word(capability, 0x12)?);
-    let link_control2 = word(capability, 0x30)
-        .filter(|_| flags & 0xf >= 2)
-        .unwrap_or(0);
-    let speed = |register: u16| Some((register & 0xf) as u8).filter(|speed| *speed > 0);
-    let width = |register: u16| Some((register >> 4 & 0x3f) as u8).filter(|width| *width > 0);
+fn decode_acs(config: &[u8], at: usize) -> Option<Acs> {
+    let mut acs = Acs {
+        capability: word(config, at + ACS_CAPABILITY)?,
+        control: 0,
+        offset: at as u16,
+        wide_registers: has_wide_acs(word(config, VENDOR_ID), word(config, DEVICE_ID)),
+    };
+    acs.control = word(config, at + usize::from(acs.control_offset()))?;
+    Some(acs)
+}
+
+fn unmasked_errors(config: &[u8], aer: usize) -> Option<u32> {
+    Some(dword(config, aer + UNCORRECTABLE_STATUS)? & !dword(config, aer + UNCORRECTABLE_MASK)?)
+}
+
+fn speed_in(link_register: u16) -> Option<u8> {
+    Some((link_register & 0xf) as u8).filter(|speed| *speed > 0)
+}
+
+fn width_in(link_register: u16) -> Option<u8> {
+    Some((link_register >> 4 & 0x3f) as u8).filter(|width| *width > 0)
+}
+
+fn decode_express(capability: &[u8]) -> Option<Registers> {
+    let flags = word(capability, FLAGS)?;
+    let device_control = word(capability, DEVICE_CONTROL)?;
+    let link_capabilities = word(capability, LINK_CAPABILITIES)?;
+    let link_status = word(capability, LINK_STATUS)?;
+    let version = flags & 0xf;
+    let link_control_2 = match word(capability, LINK_CONTROL_2) {
+        Some(register) if version >= 2 => register,
+        _ => 0,
+    };
     Some(Registers {
         port_type: Some(match flags >> 4 & 0xf {
             0 | 1 => PortType::Endpoint,
@@ -162,16 +228,46 @@ fn express(capability: &[u8]) -> Option<Registers> {
             _ => PortType::Other,
         }),
         link: Link {
-            speed: speed(status),
-            width: width(status),
-            max_speed: speed(can),
-            max_width: width(can),
+            speed: speed_in(link_status),
+            width: width_in(link_status),
+            max_speed: speed_in(link_capabilities),
+            max_width: width_in(link_capabilities),
         },
-        target_speed: speed(link_control2),
-        speed_change_disabled: link_control2 & 0x20 != 0,
+        target_speed: speed_in(link_control_2),
+        speed_change_disabled: link_control_2 & SPEED_CHANGE_DISABLED != 0,
         max_payload: Some(128 << (device_control >> 5 & 7)),
         max_read_request: Some(128 << (device_control >> 12 & 7)),
-        relaxed_ordering: Some(device_control & 0x10 != 0),
+        relaxed_ordering: Some(device_control & RELAXED_ORDERING != 0),
         ..Registers::default()
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// An Express capability at 0x40, which ends its list.
+    fn express_function() -> Vec<u8> {
+        let mut config = vec![0; EXTENDED];
+        config[6] = 0x10;
+        config[FIRST_CAPABILITY] = 0x40;
+        config[0x40] = EXPRESS as u8;
+        config
+    }
+
+    #[test]
+    fn acs_is_absent_only_if_the_whole_list_was_seen() {
+        let config = express_function();
+        assert_eq!(decode(&config).acs, Fact::Absent);
+        assert_eq!(decode(&config[..STANDARD]).acs, Fact::Unknown);
+        assert_eq!(decode(&config[..HEADER]).acs, Fact::Unknown);
+    }
+
+    #[test]
+    fn a_list_that_loops_is_walked_once() {
+        let mut config = express_function();
+        config[0x41] = 0x40;
+        let found = walk(|offset| dword(&config, offset)).found;
+        assert_eq!(found.iter().filter(|each| !each.extended).count(), 1);
+    }
 }

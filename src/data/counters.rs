@@ -5,18 +5,15 @@ use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
 /// By sysfs's names. The data counters count 4-byte words.
-pub const TRAFFIC: [&str; 4] = [
-    "port_xmit_data",
-    "port_rcv_data",
-    "port_xmit_packets",
-    "port_rcv_packets",
-];
+pub const TRAFFIC: [&str; 4] = [XMIT_DATA, RCV_DATA, "port_xmit_packets", "port_rcv_packets"];
 pub const CASTS: [&str; 4] = [
     "unicast_xmit_packets",
     "unicast_rcv_packets",
     "multicast_xmit_packets",
     "multicast_rcv_packets",
 ];
+pub const XMIT_DATA: &str = "port_xmit_data";
+pub const RCV_DATA: &str = "port_rcv_data";
 pub const XMIT_WAIT: &str = "port_xmit_wait";
 
 pub struct ErrorCounter {

@@ -1,30 +1,60 @@
 //! What a PCI function is, from its ids or, when lspci printed none, its name.
 
-use crate::data::parse_hex;
-use crate::data::pci::{Function, MELLANOX};
-use serde::de::{Deserialize, IntoDeserializer, value};
+use super::parse_hex;
+use super::pci::{Function, MELLANOX};
+use serde::Serialize;
+use std::ops::RangeInclusive;
 use std::sync::LazyLock;
+use strum::EnumString;
 
+/// The PCI vendor of GPUs. NVIDIA's NICs have [`MELLANOX`].
 pub const NVIDIA: u16 = 0x10de;
+/// The PCI vendor of GPUs.
 pub const AMD: u16 = 0x1002;
 const INTEL: u16 = 0x8086;
 const HABANA: u16 = 0x1da3;
 
-const VENDORS: [(u16, &str); 10] = [
-    (NVIDIA, "NVIDIA"),
-    (MELLANOX, "Mellanox"),
-    (INTEL, "Intel"),
-    (AMD, "Advanced Micro Devices, Inc. [AMD/ATI]"),
-    (0x1000, "Broadcom / LSI"),
-    (0x14e4, "Broadcom Inc."),
-    (0x10b5, "PLX"),
-    (HABANA, "Habana"),
-    (0x1d0f, "Amazon"),
-    (0x144d, "Samsung"),
+// Base class and subclass.
+const NVME: u32 = 0x0108;
+const NETWORK: RangeInclusive<u32> = 0x0200..=0x02ff;
+const INFINIBAND: [u32; 2] = [0x0207, 0x0c06];
+const VGA: u32 = 0x0300;
+const DISPLAY: RangeInclusive<u32> = 0x0300..=0x03ff;
+const PCI_BRIDGE: u32 = 0x0604;
+const ACCELERATOR: u32 = 0x1200;
+
+struct Vendor {
+    id: u16,
+    /// How its name starts in lspci's output.
+    listed_as: &'static str,
+    short_name: &'static str,
+}
+
+const fn vendor(id: u16, listed_as: &'static str, short_name: &'static str) -> Vendor {
+    Vendor {
+        id,
+        listed_as,
+        short_name,
+    }
+}
+
+const VENDORS: [Vendor; 10] = [
+    vendor(NVIDIA, "nvidia", "NVIDIA"),
+    vendor(MELLANOX, "mellanox", "Mellanox"),
+    vendor(INTEL, "intel", "Intel"),
+    vendor(AMD, "advanced micro devices, inc. [amd/ati]", "AMD"),
+    vendor(0x1000, "broadcom / lsi", "Broadcom"),
+    vendor(0x14e4, "broadcom inc.", "Broadcom"),
+    vendor(0x10b5, "plx", "PLX"),
+    vendor(HABANA, "habana", "Habana"),
+    vendor(0x1d0f, "amazon", "Amazon"),
+    vendor(0x144d, "samsung", "Samsung"),
 ];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+/// The part that a function plays in a GPU server.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, EnumString)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Role {
     Gpu,
     /// A NIC that can be part of one of NVIDIA's layouts.
@@ -48,8 +78,19 @@ pub enum Role {
 }
 
 impl Role {
+    /// The one place that decides what is a GPU or a NIC.
+    pub fn of(function: &Function) -> Self {
+        let vendor = vendor_of(function);
+        role(function, vendor, look_up(function, vendor))
+    }
+
     pub fn is_nic(self) -> bool {
         matches!(self, Self::Connectx | Self::Nic)
+    }
+
+    /// Whether GPUDirect traffic starts or ends at it.
+    pub fn is_gpudirect_end(self) -> bool {
+        self.is_nic() || matches!(self, Self::Gpu | Self::DataDirect)
     }
 
     pub fn is_nvidia_root(self) -> bool {
@@ -65,35 +106,38 @@ impl Role {
     }
 }
 
-struct Known {
-    ids: (u16, u16),
+/// A row of `assets/devices.tsv`.
+struct KnownDevice {
+    vendor: u16,
+    device: u16,
     role: Role,
     name: &'static str,
-    lspci_name: Option<&'static str>,
+    /// A part of what lspci calls it.
+    listed_as: Option<&'static str>,
 }
 
-static KNOWN: LazyLock<Vec<Known>> = LazyLock::new(|| {
-    let row = |line: &'static str| {
+impl KnownDevice {
+    fn parse(line: &'static str) -> Option<Self> {
         let mut fields = line.split('\t');
-        let ids = (parse_hex(fields.next()?)?, parse_hex(fields.next()?)?);
-        let role = Role::deserialize(IntoDeserializer::<value::Error>::into_deserializer(
-            fields.next()?,
-        ))
-        .ok()?;
-        Some(Known {
-            ids,
-            role,
+        Some(Self {
+            vendor: parse_hex(fields.next()?)?,
+            device: parse_hex(fields.next()?)?,
+            role: fields.next()?.parse().ok()?,
             name: fields.next()?,
-            lspci_name: fields.next(),
+            listed_as: fields.next(),
         })
-    };
-    let rows = include_str!("../../assets/devices.tsv")
+    }
+}
+
+static KNOWN_DEVICES: LazyLock<Vec<KnownDevice>> = LazyLock::new(|| {
+    include_str!("../../assets/devices.tsv")
         .lines()
-        .filter(|line| !line.starts_with('#'));
-    rows.map(|line| row(line).expect("assets/devices.tsv is well formed"))
+        .filter(|line| !line.starts_with('#'))
+        .map(|line| KnownDevice::parse(line).expect("assets/devices.tsv is well formed"))
         .collect()
 });
 
+/// A function's ids, role and name, from whatever its source gave.
 #[derive(Clone, Debug)]
 pub struct Identity {
     pub vendor: Option<u16>,
@@ -102,66 +146,132 @@ pub struct Identity {
     pub name: String,
 }
 
-pub fn identify(function: &Function) -> Identity {
-    let listed_name = || function.name.as_deref().unwrap_or_default().to_lowercase();
-    let by_name = || {
-        VENDORS
-            .iter()
-            .find(|(_, name)| listed_name().starts_with(&name.to_lowercase()))
-            .map(|(id, _)| *id)
-    };
-    let vendor = function.vendor_id.or_else(by_name);
-    let known = KNOWN
+impl Identity {
+    pub fn of(function: &Function) -> Self {
+        let vendor = vendor_of(function);
+        let known = look_up(function, vendor);
+        let device = function.device_id.or(known.map(|known| known.device));
+        let role = role(function, vendor, known);
+        let name = match (known, &function.name) {
+            (Some(known), _) if known.role == role || role == Role::Virtual => {
+                known.name.to_owned()
+            }
+            (_, Some(name)) => name
+                .replace(" Corporation", "")
+                .replace(" Technologies", ""),
+            (_, None) => name_from_ids(vendor.unwrap_or(0), device.unwrap_or(0)),
+        };
+        Self {
+            vendor,
+            device,
+            role,
+            name,
+        }
+    }
+}
+
+fn listed_name(function: &Function) -> String {
+    function.name.as_deref().unwrap_or_default().to_lowercase()
+}
+
+fn vendor_of(function: &Function) -> Option<u16> {
+    if function.vendor_id.is_some() {
+        return function.vendor_id;
+    }
+    let name = listed_name(function);
+    let vendor = VENDORS
         .iter()
-        .filter(|known| Some(known.ids.0) == vendor)
-        .find(|known| match function.device_id {
-            Some(device) => known.ids.1 == device,
-            None => known
-                .lspci_name
-                .is_some_and(|name| listed_name().contains(&name.to_lowercase())),
-        });
-    let device = function.device_id.or(known.map(|known| known.ids.1));
-    let class = function.class.unwrap_or(0xff0000) >> 8;
-    let role = match (known, vendor, class) {
-        _ if function.physical_function.is_some() => Role::Virtual,
-        // A layered switch's management endpoint has the ids of its bridges.
-        (Some(known), ..) if !known.role.is_bridge() || class == 0x0604 => known.role,
-        (.., 0x0604) => Role::Bridge,
-        (_, Some(NVIDIA | AMD), 0x0300..=0x03ff) | (_, Some(AMD | HABANA), 0x1200) => Role::Gpu,
+        .find(|vendor| name.starts_with(vendor.listed_as))?;
+    Some(vendor.id)
+}
+
+fn look_up(function: &Function, vendor: Option<u16>) -> Option<&'static KnownDevice> {
+    let mut of_vendor = KNOWN_DEVICES
+        .iter()
+        .filter(|known| Some(known.vendor) == vendor);
+    if let Some(device) = function.device_id {
+        return of_vendor.find(|known| known.device == device);
+    }
+    let name = listed_name(function);
+    of_vendor.find(|known| {
+        known
+            .listed_as
+            .is_some_and(|part| name.contains(&part.to_lowercase()))
+    })
+}
+
+fn role(function: &Function, vendor: Option<u16>, known: Option<&KnownDevice>) -> Role {
+    if function.physical_function.is_some() {
+        return Role::Virtual;
+    }
+    let class = function.class.map_or(u32::MAX, |class| class >> 8);
+    // A layered switch's management endpoint has the ids of its bridges.
+    if let Some(known) = known
+        && (!known.role.is_bridge() || class == PCI_BRIDGE)
+    {
+        return known.role;
+    }
+    let is_mellanox_nic = vendor == Some(MELLANOX) && NETWORK.contains(&class);
+    if class == PCI_BRIDGE {
+        Role::Bridge
+    } else if is_gpu(function, vendor, class) {
+        Role::Gpu
+    } else if DISPLAY.contains(&class) {
+        Role::Console
+    } else if class == NVME {
+        Role::Nvme
+    } else if is_mellanox_nic || INFINIBAND.contains(&class) || function.has_rdma_device() {
+        Role::Nic
+    } else {
+        Role::Other
+    }
+}
+
+fn is_gpu(function: &Function, vendor: Option<u16>, class: u32) -> bool {
+    let is_display = DISPLAY.contains(&class);
+    match vendor {
+        Some(NVIDIA) => is_display,
+        Some(AMD) => is_display || class == ACCELERATOR,
+        Some(HABANA) => class == ACCELERATOR,
         // Intel's built-in graphics sits on the root bus.
-        (_, Some(INTEL), 0x0300..=0x03ff) if function.parent.is_some() || class != 0x0300 => {
-            Role::Gpu
+        Some(INTEL) => is_display && (function.parent.is_some() || class != VGA),
+        _ => false,
+    }
+}
+
+fn name_from_ids(vendor: u16, device: u16) -> String {
+    match VENDORS.iter().find(|known| known.id == vendor) {
+        Some(known) => format!("{} {vendor:04x}:{device:04x}", known.short_name),
+        None => format!("{vendor:04x}:{device:04x}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn function(vendor: u16, class: u32) -> Function {
+        Function {
+            vendor_id: Some(vendor),
+            device_id: Some(0xfffe),
+            class: Some(class << 8),
+            ..Function::default()
         }
-        (.., 0x0300..=0x03ff) => Role::Console,
-        (.., 0x0108) => Role::Nvme,
-        (_, Some(MELLANOX), 0x0200..=0x02ff) | (.., 0x0207 | 0x0c06) => Role::Nic,
-        _ if !function.names("infiniband").is_empty() => Role::Nic,
-        _ => Role::Other,
-    };
-    let name = match (known, &function.name) {
-        (Some(known), _) if known.role == role || role == Role::Virtual => known.name.to_owned(),
-        (_, Some(name)) => name
-            .replace(" Corporation", "")
-            .replace(" Technologies", ""),
-        _ => {
-            let maker = VENDORS
-                .iter()
-                .find(|(id, _)| Some(*id) == vendor)
-                .and_then(|(_, name)| name.split(' ').next());
-            let maker = maker.map_or(String::new(), |name| {
-                format!("{} ", name.replace("Advanced", "AMD"))
-            });
-            format!(
-                "{maker}{:04x}:{:04x}",
-                vendor.unwrap_or(0),
-                device.unwrap_or(0)
-            )
-        }
-    };
-    Identity {
-        vendor,
-        device,
-        role,
-        name,
+    }
+
+    #[test]
+    fn a_display_is_a_gpu_only_from_a_maker_of_gpus() {
+        assert_eq!(Role::of(&function(NVIDIA, 0x0302)), Role::Gpu);
+        assert_eq!(Role::of(&function(HABANA, ACCELERATOR)), Role::Gpu);
+        assert_eq!(Role::of(&function(INTEL, VGA)), Role::Console);
+        assert_eq!(Role::of(&function(0x1a03, VGA)), Role::Console);
+    }
+
+    #[test]
+    fn a_device_with_no_name_is_called_by_its_ids() {
+        assert_eq!(
+            Identity::of(&function(AMD, ACCELERATOR)).name,
+            "AMD 1002:fffe"
+        );
     }
 }

@@ -53,6 +53,19 @@ pub struct Recorded {
     pub every_class: bool,
 }
 
+impl Recorded {
+    /// As sysfs does.
+    pub const EVERYTHING: Self = Self {
+        every_function: true,
+        parents: true,
+        iommu_groups: true,
+        drivers: true,
+        device_names: true,
+        every_class: true,
+    };
+}
+
+/// A function, as sysfs or a listing gives it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Function {
@@ -128,6 +141,18 @@ impl Function {
         self.driver
             .as_ref()
             .is_some_and(|driver| driver.contains("vfio"))
+    }
+
+    pub fn has_rdma_device(&self) -> bool {
+        !self.names("infiniband").is_empty()
+    }
+
+    pub fn is_bridge(&self) -> bool {
+        self.base_class() == Some(0x06)
+    }
+
+    pub fn is_display_or_accelerator(&self) -> bool {
+        matches!(self.base_class(), Some(0x03 | 0x12))
     }
 
     pub fn base_class(&self) -> Option<u8> {

@@ -2,20 +2,21 @@
 
 use super::Text;
 use serde::{Deserialize, Serialize};
+use std::fmt;
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 /// Milliseconds since the Unix epoch.
 pub type Millis = u64;
 
+/// The wall clock. What judges or schedules is handed the time instead.
 pub fn now() -> Millis {
-    SystemTime::now()
-        .duration_since(UNIX_EPOCH)
-        .map_or(0, |since| since.as_millis() as Millis)
+    let since_epoch = SystemTime::now().duration_since(UNIX_EPOCH);
+    since_epoch.map_or(0, |since| since.as_millis() as Millis)
 }
 
 /// Why something is missing, and how to get it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Gap {
     pub reason: Text,
     pub remedy: Text,
@@ -30,17 +31,17 @@ impl Gap {
     }
 }
 
-impl std::fmt::Display for Gap {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+impl fmt::Display for Gap {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}", self.reason)?;
-        if self.remedy.is_empty() {
-            Ok(())
-        } else {
-            write!(f, ". {}", self.remedy)
+        if !self.remedy.is_empty() {
+            write!(f, ". {}", self.remedy)?;
         }
+        Ok(())
     }
 }
 
+/// How much of a section was read.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Coverage {
@@ -50,6 +51,7 @@ pub enum Coverage {
     Complete,
     Partial(Gap),
     Unavailable(Gap),
+    /// The node has no such thing.
     NotApplicable(Gap),
 }
 
@@ -70,32 +72,26 @@ impl Coverage {
         }
     }
 
+    /// A shortfall, or why there was nothing to read.
     pub fn gap(&self) -> Option<&Gap> {
-        if let Self::NotApplicable(gap) = self {
-            Some(gap)
-        } else {
-            self.shortfall()
+        match self {
+            Self::NotApplicable(gap) => Some(gap),
+            _ => self.shortfall(),
         }
     }
 }
 
+/// One reading of one part of a node. It stands for its data, and is cheap to clone.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Section<T> {
     pub coverage: Coverage,
+    /// None for a file that does not say when it was made.
     pub time: Option<Millis>,
     pub data: Arc<T>,
 }
 
 impl<T> Section<T> {
-    pub fn read_now(coverage: Coverage, data: T) -> Self {
-        Self {
-            coverage,
-            time: Some(now()),
-            data: Arc::new(data),
-        }
-    }
-
-    /// For data from a file that does not say when it was made.
+    /// Whoever has a clock adds the time.
     pub fn undated(coverage: Coverage, data: T) -> Self {
         Self {
             coverage,
@@ -108,45 +104,42 @@ impl<T> Section<T> {
     where
         T: Default,
     {
-        Self::read_now(coverage, T::default())
+        Self::undated(coverage, T::default())
     }
 
     pub fn is_absent(&self) -> bool {
         self.coverage == Coverage::Absent
     }
 
-    pub fn fill(&mut self, other: Self) {
-        if !self.coverage.has_data() {
-            self.replace(other);
-        }
+    /// Whether the two are one reading. It takes no time, so work that depends on it can be kept.
+    pub fn shares_data_with(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.data, &other.data)
     }
 
-    pub fn replace(&mut self, newer: Self) {
-        if !newer.is_absent() {
-            *self = newer;
-        }
+    /// Whether the two differ only in their time.
+    pub fn says_the_same_as(&self, other: &Self) -> bool
+    where
+        T: PartialEq,
+    {
+        self.coverage == other.coverage && (self.shares_data_with(other) || self.data == other.data)
     }
 }
 
 impl<T: Clone> Section<Vec<T>> {
-    pub fn append(&mut self, mut newer: Self, keep: usize) {
-        if newer.coverage.has_data() && !self.data.is_empty() {
-            let surplus = (self.data.len() + newer.data.len()).saturating_sub(keep);
-            newer.data = Arc::new(
-                self.data
-                    .iter()
-                    .chain(newer.data.iter())
-                    .skip(surplus)
-                    .cloned()
-                    .collect(),
-            );
+    /// Puts the `earlier` samples before its own, and keeps the last `most`.
+    pub fn continue_from(&mut self, earlier: &Self, most: usize) {
+        if !self.coverage.has_data() || earlier.is_empty() {
+            return;
         }
-        self.replace(newer);
+        let surplus = (earlier.len() + self.len()).saturating_sub(most);
+        let samples = earlier.iter().chain(self.iter()).skip(surplus);
+        self.data = Arc::new(samples.cloned().collect());
     }
 }
 
 impl<T> std::ops::Deref for Section<T> {
     type Target = T;
+
     fn deref(&self) -> &T {
         &self.data
     }

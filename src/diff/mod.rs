@@ -68,9 +68,5 @@ pub fn in_fabric(before: &Model, after: &Model) -> Vec<Change> {
 
 /// Whether the two hold anything in common to compare.
 pub fn are_comparable(a: &Model, b: &Model) -> bool {
-    a.snapshot
-        .sections()
-        .iter()
-        .zip(b.snapshot.sections())
-        .any(|(ours, theirs)| ours.1.has_data() && theirs.1.has_data())
+    a.snapshot.shared_with(&b.snapshot).next().is_some()
 }

@@ -9,25 +9,28 @@ use std::os::fd::OwnedFd;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
+/// The kernel asks for another try at a path under a root after any rename, anywhere.
+const MOST_TRIES: usize = 64;
+
+/// By default, this machine.
 #[derive(Debug, Default)]
 pub struct Disk {
     root: Option<OwnedFd>,
 }
 
 impl Disk {
+    /// The kernel keeps every link, absolute ones too, inside `root`.
     pub fn under(root: &Path) -> io::Result<Self> {
+        let flags = OFlag::O_PATH | OFlag::O_DIRECTORY | OFlag::O_CLOEXEC;
         let disk = Self {
-            root: Some(fcntl::open(
-                root,
-                OFlag::O_PATH | OFlag::O_DIRECTORY | OFlag::O_CLOEXEC,
-                Mode::empty(),
-            )?),
+            root: Some(fcntl::open(root, flags, Mode::empty())?),
         };
         match disk.open_with("/", OFlag::O_PATH) {
+            Ok(_) => Ok(disk),
             Err(error) if error.kind() == io::ErrorKind::Unsupported => {
                 Err(io::Error::other("this needs Linux 5.6 or later"))
             }
-            opened => opened.map(|_| disk),
+            Err(error) => Err(error),
         }
     }
 
@@ -35,6 +38,7 @@ impl Disk {
         self.root.is_none()
     }
 
+    /// A file that this creates is for its owner alone.
     pub fn open_with(&self, path: &str, flags: OFlag) -> io::Result<OwnedFd> {
         let flags = flags | OFlag::O_CLOEXEC;
         let mode = if flags.contains(OFlag::O_CREAT) {
@@ -42,20 +46,29 @@ impl Disk {
         } else {
             Mode::empty()
         };
-        // ibsim intercepts libc's `open`, and not the `open64` behind `File::open`.
-        let Some(root) = &self.root else {
-            return Ok(fcntl::open(path, flags, mode)?);
+        let opened = match &self.root {
+            Some(root) => open_in_root(root, path, OpenHow::new().flags(flags).mode(mode)),
+            // ibsim intercepts libc's `open`, and not the `open64` behind `File::open`.
+            None => fcntl::open(path, flags, mode),
         };
-        // The kernel keeps every link, absolute ones too, inside the root. It asks for a retry after any rename.
-        let how = OpenHow::new()
-            .flags(flags)
-            .mode(mode)
-            .resolve(ResolveFlag::RESOLVE_IN_ROOT);
-        let mut attempts = std::iter::repeat_with(|| fcntl::openat2(root, path, how)).take(64);
-        Ok(attempts
-            .find(|opened| !matches!(opened, Err(nix::Error::EAGAIN)))
-            .unwrap_or(Err(nix::Error::EAGAIN))?)
+        // Never the contents, which may be keys.
+        match &opened {
+            Ok(_) => log::debug!("opened {path}"),
+            Err(error) => log::debug!("cannot open {path}: {}", error.desc()),
+        }
+        Ok(opened?)
     }
+}
+
+fn open_in_root(root: &OwnedFd, path: &str, how: OpenHow) -> nix::Result<OwnedFd> {
+    let how = how.resolve(ResolveFlag::RESOLVE_IN_ROOT);
+    for _ in 0..MOST_TRIES {
+        match fcntl::openat2(root, path, how) {
+            Err(nix::Error::EAGAIN) => continue,
+            opened => return opened,
+        }
+    }
+    Err(nix::Error::EAGAIN)
 }
 
 impl Handle for File {
@@ -66,20 +79,20 @@ impl Handle for File {
 
 impl Files for Disk {
     fn open(&self, path: &str) -> io::Result<Box<dyn Handle>> {
-        Ok(Box::new(File::from(
-            self.open_with(path, OFlag::O_RDONLY | OFlag::O_NONBLOCK)?,
-        )))
+        let descriptor = self.open_with(path, OFlag::O_RDONLY | OFlag::O_NONBLOCK)?;
+        Ok(Box::new(File::from(descriptor)))
     }
 
     fn list(&self, path: &str) -> io::Result<Vec<String>> {
-        let mut folder =
-            nix::dir::Dir::from_fd(self.open_with(path, OFlag::O_RDONLY | OFlag::O_DIRECTORY)?)?;
-        let names = folder
-            .iter()
-            .map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()));
-        names
-            .filter(|name| !matches!(name.as_deref(), Ok("." | "..")))
-            .collect()
+        let descriptor = self.open_with(path, OFlag::O_RDONLY | OFlag::O_DIRECTORY)?;
+        let mut names = Vec::new();
+        for entry in nix::dir::Dir::from_fd(descriptor)?.iter() {
+            let name = entry?.file_name().to_string_lossy().into_owned();
+            if name != "." && name != ".." {
+                names.push(name);
+            }
+        }
+        Ok(names)
     }
 
     fn link(&self, path: &str) -> io::Result<String> {

@@ -6,17 +6,21 @@ mod memory;
 pub use disk::Disk;
 pub use memory::{Entry, Memory};
 
-use crate::data::{Text, parse_hex};
+use crate::data::{Text, natural_key, parse_hex};
 use std::io;
 
 /// The most symbolic links that the kernel follows in one path.
 pub const MOST_LINKS: usize = 40;
+/// The most that sysfs gives in one read.
+const PAGE: usize = 4096;
 
+/// An open file.
 pub trait Handle {
     /// One read call.
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize>;
 }
 
+/// The only way to read a node.
 pub trait Files: Send + Sync {
     fn open(&self, path: &str) -> io::Result<Box<dyn Handle>>;
     /// The names in a folder, in no order.
@@ -29,9 +33,11 @@ impl dyn Files + '_ {
     /// Up to `limit` bytes.
     pub fn read(&self, path: &str, limit: usize) -> io::Result<Vec<u8>> {
         let handle = self.open(path)?;
-        let (mut bytes, mut filled) = (Vec::new(), 0);
+        let mut bytes = Vec::new();
+        let mut filled = 0;
         while filled < limit {
-            bytes.resize(bytes.len().max(filled * 2).max(1 << 14).min(limit), 0);
+            let room = bytes.len().max(filled * 2).max(4 * PAGE);
+            bytes.resize(room.min(limit), 0);
             match handle.read_at(&mut bytes[filled..], filled as u64)? {
                 0 => break,
                 count => filled += count,
@@ -42,22 +48,22 @@ impl dyn Files + '_ {
     }
 
     pub fn read_text(&self, path: &str, limit: usize) -> io::Result<String> {
-        self.read(path, limit)
-            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+        Ok(String::from_utf8_lossy(&self.read(path, limit)?).into_owned())
     }
 
-    /// A small file, with a single read: on mlx5 each read is a firmware command, even the one that finds the end.
+    /// A small file, with a single read: on mlx5 each read is a firmware command, even the one that
+    /// finds the end.
     pub fn attribute(&self, path: &str) -> io::Result<String> {
-        let mut buffer = [0; 4096];
+        let mut buffer = [0; PAGE];
         let count = self.open(path)?.read_at(&mut buffer, 0)?;
         Ok(String::from_utf8_lossy(&buffer[..count]).into_owned())
     }
 
+    /// An attribute, trimmed. None if it is empty or cannot be read.
     pub fn text(&self, folder: &str, name: &str) -> Option<Text> {
         let text = self.attribute(&format!("{folder}/{name}")).ok()?;
-        Some(text.trim_matches(|c: char| c.is_whitespace() || c == '\0'))
-            .filter(|text| !text.is_empty())
-            .map(Text::from)
+        let trimmed = text.trim_matches(|c: char| c.is_whitespace() || c == '\0');
+        (!trimmed.is_empty()).then(|| trimmed.into())
     }
 
     pub fn number<T: std::str::FromStr>(&self, folder: &str, name: &str) -> Option<T> {
@@ -71,43 +77,56 @@ impl dyn Files + '_ {
     /// A folder's names, with numbers in them in order. Empty if it cannot be listed.
     pub fn names(&self, path: &str) -> Vec<String> {
         let mut names = self.list(path).unwrap_or_default();
-        names.sort_by_cached_key(|name| crate::data::natural_key(name));
+        names.sort_by_cached_key(|name| natural_key(name));
         names
     }
 
     /// Where the link `name` in `folder` points. `folder` must not itself pass through a link.
     pub fn follow(&self, folder: &str, name: &str) -> Option<String> {
-        self.link(&format!("{folder}/{name}"))
-            .ok()
-            .map(|target| join(folder, &target))
+        let target = self.link(&format!("{folder}/{name}")).ok()?;
+        Some(join(folder, &target))
     }
 
+    /// The last name in that link's target.
     pub fn link_name(&self, folder: &str, name: &str) -> Option<Text> {
-        self.follow(folder, name)
-            .map(|target| last_name(&target).into())
+        Some(last_name(&self.follow(folder, name)?).into())
     }
 }
 
+/// What follows a path's last slash.
 pub fn last_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
 /// Resolves `..` by name alone, and never above the root.
-pub fn join(folder: &str, relative: &str) -> String {
-    let mut path = if relative.starts_with('/') {
-        String::new()
+fn join(folder: &str, relative: &str) -> String {
+    let start = if relative.starts_with('/') {
+        ""
     } else {
-        folder.trim_end_matches('/').to_owned()
+        folder.trim_end_matches('/')
     };
-    for part in relative
-        .split('/')
-        .filter(|part| !matches!(*part, "" | "."))
-    {
-        if part == ".." {
-            path.truncate(path.rfind('/').unwrap_or(0));
-        } else {
-            path.extend(["/", part]);
+    let mut path = start.to_owned();
+    for part in relative.split('/') {
+        match part {
+            "" | "." => {}
+            ".." => path.truncate(path.rfind('/').unwrap_or(0)),
+            name => path.extend(["/", name]),
         }
     }
     path
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_link_never_leads_above_the_root() {
+        assert_eq!(
+            join("/sys/class/net", "../../devices/./x"),
+            "/sys/devices/x"
+        );
+        assert_eq!(join("/sys", "../../../etc"), "/etc");
+        assert_eq!(join("/sys", "/proc"), "/proc");
+    }
 }

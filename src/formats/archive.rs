@@ -1,49 +1,40 @@
 //! A sosreport, or a tar of /sys and /proc. It is read as a stream, and only what the collectors need is kept.
 
 use super::{ReadError, TEXT_LIMIT, decode, read_limited};
-use crate::data::{Coverage, Section};
-use crate::files::{Entry, Files, Memory, last_name};
-use crate::snapshot::Snapshot;
-use crate::snapshot::{self, pci::Depth, vpd::VpdCache};
+use crate::data::Coverage;
+use crate::files::{Entry, Memory, last_name};
+use crate::snapshot::{Collector, Part, SectionId, Snapshot, declared_paths, is_declared, rdma};
+use itertools::Itertools;
 use std::cell::Cell;
 use std::io::{self, Read};
 use std::sync::Arc;
-use std::time::Duration;
 use tar::EntryType;
 
 /// Once decompressed. Most of a sosreport is logs, which are skipped.
 const ARCHIVE_LIMIT: u64 = 16 << 30;
-const FILE_LIMIT: u64 = 1 << 20;
+/// `pci.ids` is the largest that is wanted, at under 2 MiB.
+const FILE_LIMIT: u64 = 16 << 20;
+/// How many folders an archive may wrap a node's files in.
+const MOST_WRAPPERS: usize = 4;
+const COMMAND_OUTPUTS: &str = "sos_commands";
 /// The most that may lie between two entries' contents. The tar library holds long names and pax headers in memory.
 const HEADER_LIMIT: u64 = 1 << 20;
 /// Linux's PATH_MAX.
 const PATH_LIMIT: usize = 4096;
 
-const WANTED: [&str; 15] = [
-    "/sys/bus/pci/devices",
-    "/sys/devices",
-    "/sys/class/infiniband",
-    "/sys/class/net",
-    "/sys/module",
-    "/sys/kernel/debug/mlx5",
-    "/sys/kernel/iommu_groups",
-    "/sys/kernel/mm/memory_peers",
-    "/sys/kernel/security/lockdown",
-    "/proc/cpuinfo",
-    "/proc/cmdline",
-    "/proc/modules",
-    "/proc/mounts",
-    "/proc/sys/kernel",
-    "/proc/driver/nvidia/version",
-];
-const UNWANTED: [&str; 5] = [
-    "/sys/devices/system/",
-    "/queues/",
-    "/msi_irqs/",
-    "/sections/",
-    "/pkeys/",
-];
 const COMMANDS: [&str; 4] = ["lspci", "iblinkinfo", "ibnetdiscover", "ibstat"];
+
+/// Whether a folder of that name can stand at a node's root.
+fn is_top_folder(name: &str) -> bool {
+    name == COMMAND_OUTPUTS || declared_paths().any(|path| path.split('/').nth(1) == Some(name))
+}
+
+fn is_rdma_attribute(name: &str) -> bool {
+    matches!(
+        name,
+        "ports" | "fw_ver" | "board_id" | "node_guid" | "sys_image_guid"
+    )
+}
 
 /// The path on the node, whatever folder the archive wraps it in.
 fn node_path(path: &str) -> Option<String> {
@@ -51,29 +42,25 @@ fn node_path(path: &str) -> Option<String> {
         .split('/')
         .filter(|part| !matches!(*part, "" | "." | ".."))
         .collect();
-    if let Some(start) = parts
-        .iter()
-        .take(5)
-        .position(|part| matches!(*part, "sys" | "proc" | "sos_commands"))
-    {
-        return Some(format!("/{}", parts[start..].join("/")));
+    let first_parts = &parts[..parts.len().min(MOST_WRAPPERS + 1)];
+    let mut is_under_top_folder = false;
+    // A wrapper can have a top folder's name too, as `usr` in `usr/src/node/sys`.
+    for start in first_parts.iter().positions(|part| is_top_folder(part)) {
+        let path = format!("/{}", parts[start..].join("/"));
+        if is_declared(&path) || is_command_output(&path) {
+            return Some(path);
+        }
+        is_under_top_folder |= matches!(parts[start], "sys" | "proc");
+    }
+    if is_under_top_folder {
+        return None;
     }
     // Some people pack only the contents of /sys/class/infiniband.
-    let is_attribute = |part: &&str| {
-        matches!(
-            *part,
-            "ports" | "fw_ver" | "board_id" | "node_guid" | "sys_image_guid"
-        )
-    };
-    let device = parts
+    let attribute = first_parts
         .iter()
-        .take(5)
-        .position(is_attribute)?
-        .checked_sub(1)?;
-    Some(format!(
-        "/sys/class/infiniband/{}",
-        parts[device..].join("/")
-    ))
+        .position(|part| is_rdma_attribute(part))?;
+    let device = attribute.checked_sub(1)?;
+    Some(format!("{}/{}", rdma::CLASS, parts[device..].join("/"))).filter(|path| is_declared(path))
 }
 
 /// A reader that fails past a position, which its owner moves forward.
@@ -141,7 +128,7 @@ pub fn read(stream: impl Read) -> Result<Snapshot, ReadError> {
     }
     // A whole archive ends with two empty blocks, of which the loop has read one.
     archive.into_inner().read_exact(&mut [0])?;
-    combine(Arc::new(extract.files), extract.from_commands)
+    combine(extract.files, extract.from_commands)
 }
 
 /// What the collectors will need, and what a sosreport's commands printed.
@@ -164,9 +151,7 @@ impl Extract {
             if let Ok(part) = super::parse(&decode(&output)) {
                 absorb(&mut self.from_commands, part);
             }
-        } else if is_wanted(&path)
-            && let Some(contents) = read_entry(entry, last_name(&path))?
-        {
+        } else if let Some(contents) = read_entry(entry, last_name(&path))? {
             self.files.insert(&path, contents);
         }
         Ok(())
@@ -185,11 +170,6 @@ fn is_command_output(path: &str) -> bool {
     path.starts_with("/sos_commands/")
         && COMMANDS.iter().any(|command| name.starts_with(command))
         && !name.contains("-t")
-}
-
-fn is_wanted(path: &str) -> bool {
-    WANTED.iter().any(|wanted| path.starts_with(wanted))
-        && !UNWANTED.iter().any(|unwanted| path.contains(unwanted))
 }
 
 /// None for a BAR.
@@ -219,65 +199,74 @@ fn read_entry(entry: tar::Entry<impl Read>, name: &str) -> Result<Option<Entry>,
 /// A sosreport runs iblinkinfo once for each port.
 fn absorb(all: &mut Snapshot, mut part: Snapshot) {
     if all.fabric.coverage.has_data() && part.fabric.coverage.has_data() {
-        Arc::make_mut(&mut all.fabric.data)
-            .merge(Arc::unwrap_or_clone(std::mem::take(&mut part.fabric).data));
+        all.fabric.merge(std::mem::take(&mut part.fabric));
     }
     part.imported
         .retain(|format| !all.imported.contains(format));
     all.update(part);
 }
 
-/// What an archive does not hold is absent, and no fault of the node's.
-fn if_held<T: Default>(section: Section<T>) -> Section<T> {
-    if section.coverage.has_data() {
-        Section {
-            time: None,
-            ..section
+/// Reads the files as a live node's are read. What they do not hold is absent, and no fault of the
+/// node's.
+fn read_sections(files: Memory) -> Snapshot {
+    let collector = Collector::new(Arc::new(files), || 0);
+    let mut snapshot = Snapshot::default();
+    for part in Part::all_thorough(None) {
+        if let Ok(mut reading) = collector.read(part, None)
+            && reading.has_data()
+        {
+            reading.set_time(part.section(), None);
+            snapshot.update(reading);
         }
-    } else {
-        Section::default()
     }
+    // People leave out /proc/cpuinfo.
+    if snapshot.host.coverage.has_data() {
+        snapshot.host.coverage = Coverage::Complete;
+    }
+    snapshot
 }
 
-fn combine(files: Arc<dyn Files>, mut snapshot: Snapshot) -> Result<Snapshot, ReadError> {
-    let mut pci = if_held(snapshot::pci::read(
-        &*files,
-        Depth::Whole,
-        &Default::default(),
-    ));
-    VpdCache::default().attach(&files, &mut pci, Duration::from_secs(60));
-    if pci.functions.is_empty() || (pci.coverage.shortfall().is_some() && !snapshot.pci.is_absent())
-    {
-        pci = Section::default();
+/// The files come before the commands' output, unless they show less.
+fn combine(files: Memory, from_commands: Snapshot) -> Result<Snapshot, ReadError> {
+    let mut from_files = read_sections(files);
+    let lspci_shows_more =
+        from_files.pci.coverage.shortfall().is_some() && !from_commands.pci.is_absent();
+    if from_files.pci.functions.is_empty() || lspci_shows_more {
+        from_files.remove(SectionId::Pci);
     }
-    let mut rdma = if_held(snapshot::rdma::read(&*files, &[], true));
-    if rdma.iter().all(|device| device.ports.is_empty()) && !snapshot.rdma.is_absent() {
-        rdma = Section::default();
+    let lacks_ports = from_files.rdma.iter().all(|device| device.ports.is_empty());
+    if lacks_ports && !from_commands.rdma.is_absent() {
+        from_files.remove(SectionId::Rdma);
     }
-    let host = snapshot::host::read(&*files);
-    snapshot.update(Snapshot {
-        imported: vec!["an archive".into()],
-        host: if_held(Section {
-            coverage: if host.coverage.has_data() {
-                Coverage::Complete
-            } else {
-                Coverage::Absent
-            },
-            ..host
-        }),
-        congestion: if_held(snapshot::congestion::read(&*files, &rdma)),
-        activity: if_held(snapshot::activity::read(&*files, rdma.iter())),
-        pci,
-        rdma,
-        ..Snapshot::default()
-    });
-    if snapshot
-        .sections()
-        .iter()
-        .any(|(_, coverage, _)| coverage.has_data())
-    {
-        Ok(snapshot)
-    } else {
-        Err(ReadError::OtherArchive)
+    from_files.imported.push("an archive".into());
+    let mut snapshot = from_commands;
+    snapshot.update(from_files);
+    if !snapshot.has_data() {
+        return Err(ReadError::OtherArchive);
+    }
+    Ok(snapshot)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_declared_path_is_kept_under_any_wrapper() {
+        let kept = |path| node_path(path).unwrap_or_default();
+        assert_eq!(
+            kept("./sys/class/dmi/id/sys_vendor"),
+            "/sys/class/dmi/id/sys_vendor"
+        );
+        assert_eq!(kept("usr/src/node/proc/cmdline"), "/proc/cmdline");
+        assert_eq!(
+            kept("node/usr/share/misc/pci.ids"),
+            "/usr/share/misc/pci.ids"
+        );
+        assert_eq!(
+            kept("infiniband/mlx5_0/fw_ver"),
+            "/sys/class/infiniband/mlx5_0/fw_ver"
+        );
+        assert_eq!(kept("node/proc/1/environ"), "");
     }
 }

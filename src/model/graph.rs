@@ -1,7 +1,9 @@
 //! The subnet as people think of it: names, tiers, links and subnets.
 
 use super::NameMap;
-use crate::data::fabric::{Fabric, Node, NodeId, NodeKind, PortRef};
+use super::names::{port_name, short_name};
+pub use super::node_name;
+use crate::data::fabric::{Fabric, NodeId, NodeKind, PortRef};
 use crate::data::{Guid, Subject, Text, natural_key};
 use itertools::Itertools;
 use std::collections::{BTreeSet, VecDeque};
@@ -53,39 +55,11 @@ pub struct Graph {
     pub links: Vec<PortRef>,
 }
 
-/// The site's name for a node, else its description, else its GUID.
-pub fn node_name(node: &Node, names: &NameMap) -> Text {
-    let described = node
-        .description
-        .as_ref()
-        .filter(|description| !description.trim().is_empty());
-    names
-        .get(&node.guid)
-        .or(described)
-        .cloned()
-        .unwrap_or_else(|| node.guid.to_string().into())
-}
-
-/// Switches describe themselves as `MF0;name:model/U1`, of which people use the name.
-fn short_name(name: Text) -> Text {
-    match name
-        .strip_prefix("MF0;")
-        .and_then(|rest| rest.rsplit_once(':'))
-    {
-        Some((own, model)) => match model.split('/').collect_vec()[..] {
-            [_, slot, _] => format!("{own}/{slot}").into(),
-            [_, "U1"] | [_] => own.into(),
-            _ => name,
-        },
-        None => name,
-    }
-}
-
 impl Graph {
     pub fn new(fabric: Arc<Fabric>, names: &NameMap) -> Self {
         let mut slots = 0;
         let facts = fabric.each_node().map(|(id, node)| {
-            let name = short_name(node_name(node, names));
+            let name = short_name(node, names);
             let description = node
                 .description
                 .as_ref()
@@ -349,10 +323,7 @@ impl Graph {
 
     /// As in "leaf-04 port 3".
     pub fn describe(&self, at: PortRef) -> String {
-        match self.fabric.node(at.node).port_count > 1 && at.number > 0 {
-            true => format!("{} port {}", self[at.node].name, at.number),
-            false => self[at.node].name.to_string(),
-        }
+        port_name(&self[at.node].name, self.fabric.node(at.node), at.number)
     }
 
     pub fn describe_link(&self, at: PortRef) -> String {

@@ -2,16 +2,22 @@
 
 pub mod acs;
 pub mod activity;
+mod departures;
 pub mod graph;
 pub mod layout;
+mod names;
 pub mod pairing;
 pub mod parameters;
+mod timeline;
 pub mod traffic;
 pub mod tree;
 pub mod tunables;
 
 pub use crate::data::devices::{AMD, NVIDIA, Role};
 use crate::data::nvswitch;
+pub use departures::Departures;
+pub use names::{NameMap, node_name};
+pub use timeline::{Timeline, Window};
 
 use crate::data::fabric::PortRef;
 use crate::data::rdma::{DeviceKind, RdmaDevice, RdmaPort};
@@ -19,9 +25,6 @@ use crate::data::{Guid, PciAddress, Text};
 use crate::snapshot::Snapshot;
 use std::collections::BTreeMap;
 use std::sync::Arc;
-
-/// Names that a site gives its nodes, in place of their descriptions.
-pub type NameMap = BTreeMap<Guid, Text>;
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -85,6 +88,11 @@ impl Model {
             graph,
             traffic,
         }
+    }
+
+    /// Whether the two have one graph and one set of counters, so that what follows from those holds for both.
+    pub fn shares_subnet_with(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.graph, &other.graph) && Arc::ptr_eq(&self.traffic, &other.traffic)
     }
 
     pub fn host_name(&self) -> Option<&Text> {

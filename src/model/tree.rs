@@ -1,6 +1,6 @@
 //! The PCI tree, with each function's role and decoded registers.
 
-use crate::data::devices::{Identity, Role, identify};
+use crate::data::devices::{Identity, Role};
 use crate::data::nvswitch::NvswitchManagers;
 use crate::data::pci::{Acs, Function, Link, Pci, PortType, Registers};
 use crate::data::vpd::Vpd;
@@ -91,7 +91,7 @@ impl Entry {
             address: function.address,
             parent: None,
             children: Vec::new(),
-            identity: identify(function),
+            identity: Identity::of(function),
             link: Link {
                 speed: lower(|link| link.speed),
                 width: lower(|link| link.width),

@@ -56,11 +56,11 @@ pub struct SectionGap {
 
 pub fn gaps(snapshot: &Snapshot) -> Vec<SectionGap> {
     let mut gaps = Vec::new();
-    for (section, coverage, _) in snapshot.sections() {
-        if let Some(gap) = coverage.shortfall() {
+    for section in snapshot.sections() {
+        if let Some(gap) = section.coverage.shortfall() {
             gaps.push(SectionGap {
                 file: None,
-                section,
+                section: section.name,
                 reason: gap.reason.clone(),
                 remedy: gap.remedy.clone(),
             });

@@ -1,36 +1,213 @@
 //! mlx5's congestion parameters, from debugfs or OFED's `ecn` folders.
 
-use super::host;
-use crate::data::advice::RUN_AS_ROOT;
+use super::collector::Sources;
+use super::{Area, Declaration, Part, Period, SectionId, host, pci};
+use crate::data::advice::{ASK_FOR_ALL, RUN_AS_ROOT};
 use crate::data::congestion::{File, Folder, Interface, Reading};
 use crate::data::pci::MELLANOX;
 use crate::data::rdma::{DeviceKind, RdmaDevice};
 use crate::data::{Coverage, Gap, Section, Text, counted};
-use crate::files::Files;
-use crate::files::last_name;
+use crate::files::{Files, last_name};
+use anyhow::Result;
 use itertools::Itertools;
 use nix::libc::{EACCES, EINVAL, EPERM};
 use std::io;
+use std::time::Duration;
+
+pub type Data = Vec<Folder>;
 
 const DEBUGFS: &str = "/sys/kernel/debug/mlx5";
 const NET: &str = "/sys/class/net";
-const ECN_SIDES: [&str; 2] = ["roce_rp", "roce_np"];
+const MOUNTS: &str = "/proc/mounts";
 
-pub fn read(files: &dyn Files, devices: &[RdmaDevice]) -> Section<Vec<Folder>> {
-    let debugfs = read_debugfs(files);
-    let mut folders = debugfs.as_ref().cloned().unwrap_or_default();
+pub const DECLARATION: Declaration = Declaration {
+    name: "congestion parameters",
+    area: Area::Congestion,
+    paths: &[
+        DEBUGFS,
+        NET,
+        "/sys/devices",
+        pci::DEVICES,
+        MOUNTS,
+        host::LOCKDOWN,
+    ],
+    needs: &[SectionId::Rdma],
+    // Each parameter costs a firmware command, and under lockdown the kernel logs every attempt.
+    period: Period::WhileWatched(Duration::from_secs(10)),
+    usual: Part::Congestion,
+    thorough: Part::Congestion,
+    progress_noun: None,
+    ask_for: ASK_FOR_ALL,
+    carry_over: None,
+};
+
+pub(super) fn read(sources: &Sources) -> Result<Section<Data>> {
+    let files = sources.files;
+    let devices = &sources.known.rdma;
+    let (mut folders, debugfs_error) = match read_debugfs(files) {
+        Ok(folders) => (folders, None),
+        Err(error) => (Vec::new(), Some(error)),
+    };
     for netdev in files.names(NET) {
-        let folder = read_ecn(files, &netdev, &folders);
-        folders.extend(folder);
+        if let Some(folder) = read_ecn(files, &netdev, &folders) {
+            folders.push(folder);
+        }
     }
-    let failed: Vec<_> = (folders
-        .iter()
-        .flat_map(|folder| folder.files.iter().map(move |file| (folder, file))))
-    .filter_map(|(folder, file)| match &file.reading {
-        Reading::Error(error) => Some(format!("{} of {}: {error}", file.name, folder.parent)),
-        _ => None,
+    let coverage = if folders.is_empty() {
+        explain_absence(files, devices, debugfs_error.as_ref())
+    } else {
+        let hidden = || hidden_nics(files, devices, &folders, debugfs_error.as_ref()?);
+        Coverage::partial_if(unread_files(&folders).or_else(hidden))
+    };
+    Ok(Section::undated(coverage, folders))
+}
+
+/// Reads one parameter, with one firmware command.
+pub fn read_value(files: &dyn Files, path: &str) -> io::Result<Reading> {
+    files.attribute(path).map(|text| interpret(&text))
+}
+
+fn interpret(text: &str) -> Reading {
+    let line = text.split(['\n', '\0']).next().unwrap_or_default().trim();
+    // Older kernels print the value signed, into a buffer that loses the last digit of the longest
+    // negatives.
+    let is_cut = line.starts_with('-') && line.len() == 10 && text.len() > 11;
+    let fits_32_bits = i64::from(i32::MIN)..=i64::from(u32::MAX);
+    match line.parse::<i64>() {
+        Ok(_) if is_cut => Reading::Error("this kernel cuts off so large a value".into()),
+        Ok(number) if fits_32_bits.contains(&number) => Reading::Value(number as u32),
+        _ if line.is_empty() => Reading::Error("the firmware did not answer".into()),
+        _ => Reading::Text(text.trim().into()),
+    }
+}
+
+/// Fails only if it is denied. Under lockdown each attempt is logged, so one is enough.
+fn read_file(files: &dyn Files, folder: &str, name: &str) -> io::Result<File> {
+    let reading = match read_value(files, &format!("{folder}/{name}")) {
+        Ok(reading) => reading,
+        Err(error) if matches!(error.raw_os_error(), Some(EPERM | EACCES)) => return Err(error),
+        Err(error) => Reading::Error(error.to_string().into()),
+    };
+    Ok(File {
+        name: name.into(),
+        reading,
     })
-    .collect();
+}
+
+fn read_debugfs(files: &dyn Files) -> io::Result<Vec<Folder>> {
+    files.list(DEBUGFS)?;
+    let unsupported = Reading::Error(io::Error::from_raw_os_error(EINVAL).to_string().into());
+    let mut folders = Vec::new();
+    for parent in files.names(DEBUGFS) {
+        let path = format!("{DEBUGFS}/{parent}/cc_params");
+        let mut found = Vec::new();
+        for name in files.names(&path) {
+            let file = read_file(files, &path, &name)?;
+            // Some kernels make these files even where the firmware lacks the parameters.
+            if !name.starts_with("rtt_resp_") || file.reading != unsupported {
+                found.push(file);
+            }
+        }
+        if !found.is_empty() {
+            folders.push(Folder {
+                parent: parent.into(),
+                interface: Interface::Debugfs,
+                path: path.into(),
+                netdev: None,
+                files: found,
+            });
+        }
+    }
+    Ok(folders)
+}
+
+/// The kernel's name for the function that a netdev belongs to.
+fn parent_of_netdev(files: &dyn Files, netdev_folder: &str) -> Option<Text> {
+    if let Some(name) = files.link_name(netdev_folder, "device") {
+        return Some(name);
+    }
+    let (device, _) = netdev_folder
+        .strip_prefix("/sys/devices")?
+        .rsplit_once("/net/")?;
+    Some(last_name(device).into())
+}
+
+fn read_ecn(files: &dyn Files, netdev: &str, known: &[Folder]) -> Option<Folder> {
+    files.list(&format!("{NET}/{netdev}/ecn")).ok()?;
+    // A path through the PCI device cannot come to mean another NIC when netdevs are renamed.
+    let home = files
+        .follow(NET, netdev)
+        .unwrap_or_else(|| format!("{NET}/{netdev}"));
+    let parent = parent_of_netdev(files, &home).unwrap_or_else(|| netdev.into());
+    let is_known_by = |interface| {
+        known
+            .iter()
+            .any(|folder| folder.parent == parent && folder.interface == interface)
+    };
+    if is_known_by(Interface::Ecn) {
+        return None;
+    }
+    let path = format!("{home}/ecn");
+    let mut names = ecn_file_names(files, &path);
+    if is_known_by(Interface::Debugfs) {
+        // debugfs has the values, and lacks only the switch for each priority.
+        names.retain(|name| name.contains("/enable/"));
+    }
+    let found: Vec<File> = names
+        .iter()
+        .filter_map(|name| read_file(files, &path, name).ok())
+        .collect();
+    if found.is_empty() {
+        return None;
+    }
+    Some(Folder {
+        parent,
+        interface: Interface::Ecn,
+        path: path.into(),
+        netdev: Some(netdev.into()),
+        files: found,
+    })
+}
+
+fn ecn_file_names(files: &dyn Files, ecn_folder: &str) -> Vec<String> {
+    let mut names = Vec::new();
+    for side in ["roce_rp", "roce_np"] {
+        for name in files.names(&format!("{ecn_folder}/{side}")) {
+            if name != "enable" {
+                names.push(format!("{side}/{name}"));
+            }
+        }
+        for priority in files.names(&format!("{ecn_folder}/{side}/enable")) {
+            names.push(format!("{side}/enable/{priority}"));
+        }
+    }
+    names
+}
+
+fn unread_files(folders: &[Folder]) -> Option<Gap> {
+    let mut failures = Vec::new();
+    for folder in folders {
+        for file in &folder.files {
+            if let Reading::Error(error) = &file.reading {
+                failures.push(format!("{} of {}: {error}", file.name, folder.parent));
+            }
+        }
+    }
+    let first = failures.first()?;
+    let reason = format!(
+        "{} could not be read, first {first}",
+        counted(failures.len(), "file")
+    );
+    Some(Gap::new(reason, "The firmware's reason is in dmesg"))
+}
+
+/// The NICs that a closed debugfs hides, where others have `ecn` folders.
+fn hidden_nics(
+    files: &dyn Files,
+    devices: &[RdmaDevice],
+    folders: &[Folder],
+    debugfs_error: &io::Error,
+) -> Option<Gap> {
     let is_hidden = |device: &&RdmaDevice| {
         device.kind == DeviceKind::Pf
             && device.vendor_id == Some(MELLANOX)
@@ -43,185 +220,69 @@ pub fn read(files: &dyn Files, devices: &[RdmaDevice]) -> Section<Vec<Folder>> {
         .filter(is_hidden)
         .map(|device| &device.name)
         .join(", ");
-    let coverage = match failed.first() {
-        _ if folders.is_empty() => explain_absence(files, devices, debugfs.err()),
-        None if debugfs.is_err() && !hidden.is_empty() => {
-            let closed = explain_absence(files, devices, debugfs.err())
-                .shortfall()
-                .cloned();
-            Coverage::partial_if(closed.map(|gap| {
-                Gap::new(
-                    format!("{}, and there are no ecn files for {hidden}", gap.reason),
-                    gap.remedy,
-                )
-            }))
-        }
-        Some(first) => {
-            let reason = format!(
-                "{} could not be read, first {first}",
-                counted(failed.len(), "file")
-            );
-            Coverage::Partial(Gap::new(reason, "The firmware's reason is in dmesg"))
-        }
-        None => Coverage::Complete,
-    };
-    Section::read_now(coverage, folders)
-}
-
-/// Reads one parameter, with one firmware command.
-pub fn read_value(files: &dyn Files, path: &str) -> io::Result<Reading> {
-    let text = files.attribute(path)?;
-    let line = text.split(['\n', '\0']).next().unwrap_or_default().trim();
-    // Older kernels print the value signed, into a buffer that loses the last digit of the longest negatives.
-    let is_cut = line.starts_with('-') && line.len() == 10 && text.len() > 11;
-    Ok(match line.parse::<i64>() {
-        Ok(_) if is_cut => Reading::Error("this kernel cuts off so large a value".into()),
-        Ok(number) if (i32::MIN.into()..=u32::MAX.into()).contains(&number) => {
-            Reading::Value(number as u32)
-        }
-        _ if line.is_empty() => Reading::Error("the firmware did not answer".into()),
-        _ => Reading::Text(text.trim().into()),
-    })
-}
-
-fn read_file(files: &dyn Files, folder: &str, name: &str) -> io::Result<File> {
-    let reading = match read_value(files, &format!("{folder}/{name}")) {
-        // Under lockdown each attempt is logged, so one is enough.
-        Err(error) if matches!(error.raw_os_error(), Some(EPERM | EACCES)) => return Err(error),
-        Err(error) => Reading::Error(error.to_string().into()),
-        Ok(reading) => reading,
-    };
-    Ok(File {
-        name: name.into(),
-        reading,
-    })
-}
-
-fn read_debugfs(files: &dyn Files) -> io::Result<Vec<Folder>> {
-    files.list(DEBUGFS)?;
-    let mut folders = Vec::new();
-    for parent in files.names(DEBUGFS) {
-        let path = format!("{DEBUGFS}/{parent}/cc_params");
-        let mut read: Vec<File> = files
-            .names(&path)
-            .iter()
-            .map(|name| read_file(files, &path, name))
-            .collect::<Result<_, _>>()?;
-        // Some kernels make these files even where the firmware lacks the parameters.
-        let unsupported = Reading::Error(io::Error::from_raw_os_error(EINVAL).to_string().into());
-        read.retain(|file| !file.name.starts_with("rtt_resp_") || file.reading != unsupported);
-        if !read.is_empty() {
-            folders.push(Folder {
-                parent: parent.into(),
-                interface: Interface::Debugfs,
-                path: path.into(),
-                netdev: None,
-                files: read,
-            });
-        }
+    if hidden.is_empty() {
+        return None;
     }
-    Ok(folders)
-}
-
-/// Where debugfs has the values already, only the per-priority switches are read: it has no such files.
-fn read_ecn(files: &dyn Files, netdev: &str, found: &[Folder]) -> Option<Folder> {
-    files.list(&format!("{NET}/{netdev}/ecn")).ok()?;
-    // A path through the PCI device cannot come to mean another NIC when netdevs are renamed.
-    let home = files
-        .follow(NET, netdev)
-        .unwrap_or_else(|| format!("{NET}/{netdev}"));
-    let device = files.follow(&home, "device").or_else(|| {
-        Some(
-            home.strip_prefix("/sys/devices")?
-                .rsplit_once("/net/")?
-                .0
-                .to_owned(),
-        )
-    });
-    let parent = Text::from(device.as_deref().map_or(netdev, last_name));
-    let has = |interface| {
-        found
-            .iter()
-            .any(|folder| folder.parent == parent && folder.interface == interface)
-    };
-    let path = format!("{home}/ecn");
-    let mut names = Vec::new();
-    for side in ECN_SIDES.iter().filter(|_| !has(Interface::Ecn)) {
-        let values = files
-            .names(&format!("{path}/{side}"))
-            .into_iter()
-            .filter(|name| name != "enable");
-        names.extend(
-            values
-                .filter(|_| !has(Interface::Debugfs))
-                .map(|name| format!("{side}/{name}")),
-        );
-        names.extend(
-            files
-                .names(&format!("{path}/{side}/enable"))
-                .iter()
-                .map(|priority| format!("{side}/enable/{priority}")),
-        );
-    }
-    let read: Vec<File> = names
-        .iter()
-        .filter_map(|name| read_file(files, &path, name).ok())
-        .collect();
-    let netdev = Some(netdev.into());
-    (!read.is_empty()).then(|| Folder {
-        parent,
-        interface: Interface::Ecn,
-        path: path.into(),
-        netdev,
-        files: read,
-    })
+    let coverage = explain_absence(files, devices, Some(debugfs_error));
+    let closed = coverage.shortfall()?;
+    let reason = format!("{}, and there are no ecn files for {hidden}", closed.reason);
+    Some(Gap::new(reason, closed.remedy.clone()))
 }
 
 fn explain_absence(
     files: &dyn Files,
     devices: &[RdmaDevice],
-    error: Option<io::Error>,
+    debugfs_error: Option<&io::Error>,
 ) -> Coverage {
-    // udev may have renamed the device.
-    let is_mlx5 = |device: &RdmaDevice| {
-        let driver = || {
-            files
-                .link(&format!("{}/driver", device.pci?.sysfs_folder()))
-                .ok()
-        };
-        device.name.starts_with("mlx5") || driver().is_some_and(|driver| driver.contains("mlx5"))
-    };
-    let is_mounted = || {
-        let mounts = files
-            .read_text("/proc/mounts", 16 << 20)
-            .unwrap_or_default();
-        mounts.lines().any(|line| {
-            line.split(' ')
-                .skip(1)
-                .take(2)
-                .eq(["/sys/kernel/debug", "debugfs"])
-        })
-    };
-    let unavailable = |reason: &str, remedy: &str| Coverage::Unavailable(Gap::new(reason, remedy));
-    match error.as_ref().and_then(io::Error::raw_os_error) {
-        Some(EPERM) => {
-            let level = host::lockdown(files).map_or(String::new(), |level| format!(" ({level})"));
-            unavailable(
-                &format!("kernel lockdown{level} closes debugfs, even to root"),
-                "Boot without lockdown (Secure Boot often turns it on), or use the OFED driver, whose ecn files it leaves open",
-            )
-        }
-        _ if !devices.iter().any(is_mlx5) => {
-            Coverage::NotApplicable(Gap::new("this host has no mlx5 RDMA device", ""))
+    let unavailable = |reason, remedy| Coverage::Unavailable(Gap::new(reason, remedy));
+    let not_applicable = |reason| Coverage::NotApplicable(Gap::new(reason, ""));
+    match debugfs_error.and_then(io::Error::raw_os_error) {
+        Some(EPERM) => Coverage::Unavailable(explain_lockdown(files)),
+        _ if !devices.iter().any(|device| is_mlx5(files, device)) => {
+            not_applicable("this host has no mlx5 RDMA device")
         }
         Some(EACCES) => unavailable("only root can read debugfs", RUN_AS_ROOT),
-        Some(_) if !is_mounted() => unavailable(
+        Some(_) if !is_debugfs_mounted(files) => unavailable(
             "debugfs is not mounted",
             "Mount it: mount -t debugfs none /sys/kernel/debug",
         ),
-        _ => Coverage::NotApplicable(Gap::new(
-            "not supported: the firmware offers no congestion parameters",
-            "",
-        )),
+        _ => not_applicable("not supported: the firmware offers no congestion parameters"),
+    }
+}
+
+fn explain_lockdown(files: &dyn Files) -> Gap {
+    let level = host::lockdown(files).map_or(String::new(), |level| format!(" ({level})"));
+    Gap::new(
+        format!("kernel lockdown{level} closes debugfs, even to root"),
+        "Boot without lockdown (Secure Boot often turns it on), or use the OFED driver, whose ecn \
+         files it leaves open",
+    )
+}
+
+fn is_mlx5(files: &dyn Files, device: &RdmaDevice) -> bool {
+    // udev may have renamed the device.
+    let driver = || files.link_name(&device.pci?.sysfs_folder(), "driver");
+    device.name.starts_with("mlx5") || driver().is_some_and(|driver| driver.contains("mlx5"))
+}
+
+fn is_debugfs_mounted(files: &dyn Files) -> bool {
+    let mounts = files.read_text(MOUNTS, 16 << 20).unwrap_or_default();
+    mounts.lines().any(|line| {
+        let place_and_type = line.split(' ').skip(1).take(2);
+        place_and_type.eq(["/sys/kernel/debug", "debugfs"])
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_that_is_printed_signed_is_read_unless_it_was_cut() {
+        assert_eq!(interpret("300\n"), Reading::Value(300));
+        assert_eq!(interpret("-1\n"), Reading::Value(u32::MAX));
+        assert!(matches!(interpret("-214748364\0\0"), Reading::Error(_)));
+        assert!(matches!(interpret(""), Reading::Error(_)));
+        assert_eq!(interpret("on\n"), Reading::Text("on".into()));
     }
 }

@@ -1,10 +1,56 @@
 //! The host's identity, CPU and modules.
 
+use super::collector::Sources;
+use super::{Area, Declaration, Part, Period};
+use crate::data::advice::ASK_FOR_ALL;
 use crate::data::command_line::without_secrets;
 use crate::data::host::{Cpu, Host};
 use crate::data::{Coverage, Gap, Section, Text, parse_hex};
 use crate::files::Files;
+use anyhow::Result;
 use std::collections::BTreeMap;
+use std::time::Duration;
+
+pub type Data = Host;
+
+const CPUINFO: &str = "/proc/cpuinfo";
+const KERNEL: &str = "/proc/sys/kernel";
+const LOADED_MODULES: &str = "/proc/modules";
+const NVIDIA_VERSION: &str = "/proc/driver/nvidia/version";
+const DMI: &str = "/sys/class/dmi/id";
+const SOC: &str = "/sys/devices/soc0";
+const MEMORY_PEERS: &str = "/sys/kernel/mm/memory_peers";
+const MODULES: &str = "/sys/module";
+pub(super) const LOCKDOWN: &str = "/sys/kernel/security/lockdown";
+
+pub const DECLARATION: Declaration = Declaration {
+    name: "host",
+    area: Area::Gpudirect,
+    paths: &[
+        CPUINFO,
+        KERNEL,
+        LOADED_MODULES,
+        NVIDIA_VERSION,
+        "/proc/cmdline",
+        DMI,
+        // Where that link leads.
+        "/sys/devices/virtual/dmi/id",
+        SOC,
+        MEMORY_PEERS,
+        MODULES,
+        LOCKDOWN,
+    ],
+    needs: &[],
+    period: Period::Every(Duration::from_secs(5)),
+    usual: Part::Host,
+    thorough: Part::Host,
+    progress_noun: None,
+    ask_for: ASK_FOR_ALL,
+    carry_over: None,
+};
+
+/// The first processor's block is enough, and the kernel is slow to write hundreds.
+const CPUINFO_LENGTH: usize = 8192;
 
 /// The modules that bear on GPUDirect and RDMA.
 const MODULE_PREFIXES: [&str; 14] = [
@@ -24,51 +70,26 @@ const MODULE_PREFIXES: [&str; 14] = [
     "vfio",
 ];
 
-pub fn read(files: &dyn Files) -> Section<Host> {
-    // The first processor's block is enough, and the kernel is slow to write hundreds.
-    let cpuinfo = files.read_text("/proc/cpuinfo", 8192);
-    let field = |key: &str| {
-        let mut fields = cpuinfo
-            .iter()
-            .flat_map(|text| text.lines())
-            .filter_map(|line| line.split_once(':'));
-        fields
-            .find(|(name, _)| name.trim() == key)
-            .map(|(_, value)| value.trim())
-    };
-    let decimal = |key| field(key)?.parse().ok();
-    let hex = |key| parse_hex(field(key)?);
-    let nvidia = files.attribute("/proc/driver/nvidia/version").ok();
-    let host = Host {
-        name: files.text("/proc/sys/kernel", "hostname"),
-        kernel: files.text("/proc/sys/kernel", "osrelease"),
+pub(super) fn read(sources: &Sources) -> Result<Section<Data>> {
+    let files = sources.files;
+    let cpuinfo = files.read_text(CPUINFO, CPUINFO_LENGTH);
+    let cpu_fields = cpuinfo.as_deref().unwrap_or_default();
+    let nvidia_version = files.attribute(NVIDIA_VERSION).unwrap_or_default();
+    let mut host = Host {
+        name: files.text(KERNEL, "hostname"),
+        kernel: files.text(KERNEL, "osrelease"),
         command_line: files
             .text("/proc", "cmdline")
             .map(|line| without_secrets(&line)),
-        cpu: Cpu {
-            vendor: field("vendor_id").map(Text::from),
-            name: field("model name").map(Text::from),
-            family: decimal("cpu family"),
-            model: decimal("model"),
-            stepping: decimal("stepping"),
-            implementer: hex("CPU implementer"),
-            part: hex("CPU part"),
-            variant: hex("CPU variant"),
-            revision: decimal("CPU revision"),
-            soc_id: files.text("/sys/devices/soc0", "soc_id"),
-        },
-        guest: match field("flags") {
-            Some(flags) => flags.split(' ').any(|flag| flag == "hypervisor"),
-            // Arm has no such flag.
-            None => files.text("/sys/class/dmi/id", "sys_vendor").as_deref() == Some("QEMU"),
-        },
-        modules: modules(files),
+        cpu: read_cpu(files, cpu_fields),
+        guest: is_guest(files, cpu_fields),
+        modules: read_modules(files),
         memory_peers: files
-            .names("/sys/kernel/mm/memory_peers")
+            .names(MEMORY_PEERS)
             .into_iter()
             .map(Text::from)
             .collect(),
-        nvidia_driver: nvidia.and_then(|text| text.lines().next().map(Text::from)),
+        nvidia_driver: nvidia_version.lines().next().map(Text::from),
         lockdown: lockdown(files),
         interrupted_changes: Vec::new(),
     };
@@ -77,47 +98,78 @@ pub fn read(files: &dyn Files) -> Section<Host> {
         Err(_) if host == Host::default() => {
             Coverage::Unavailable(Gap::new("there is no /proc", "Mount /proc"))
         }
-        Err(error) => Coverage::Partial(Gap::new(format!("/proc/cpuinfo: {error}"), "")),
+        Err(error) => Coverage::Partial(Gap::new(format!("{CPUINFO}: {error}"), "")),
     };
-    Section::read_now(coverage, host)
+    if let Some(node) = sources.live {
+        host.interrupted_changes = node.interrupted_changes();
+    }
+    Ok(Section::undated(coverage, host))
 }
 
-fn modules(files: &dyn Files) -> Option<BTreeMap<Text, Text>> {
-    let listed = files.read_text("/proc/modules", 1 << 20).ok();
-    let listed = listed.map(|text| {
-        text.lines()
-            .filter_map(|line| line.split(' ').next())
-            .map(str::to_owned)
-            .collect()
-    });
-    let names: Vec<String> = [listed, files.list("/sys/module").ok()]
-        .into_iter()
-        .flatten()
-        .reduce(|a, b| [a, b].concat())?;
-    let wanted = names.iter().filter(|name| {
-        MODULE_PREFIXES
+fn field<'a>(cpuinfo: &'a str, key: &str) -> Option<&'a str> {
+    let mut fields = cpuinfo.lines().filter_map(|line| line.split_once(':'));
+    let (_, value) = fields.find(|(name, _)| name.trim() == key)?;
+    Some(value.trim())
+}
+
+fn read_cpu(files: &dyn Files, cpuinfo: &str) -> Cpu {
+    let text = |key| field(cpuinfo, key).map(Text::from);
+    let decimal = |key| field(cpuinfo, key)?.parse().ok();
+    let hex = |key| parse_hex(field(cpuinfo, key)?);
+    Cpu {
+        vendor: text("vendor_id"),
+        name: text("model name"),
+        family: decimal("cpu family"),
+        model: decimal("model"),
+        stepping: decimal("stepping"),
+        implementer: hex("CPU implementer"),
+        part: hex("CPU part"),
+        variant: hex("CPU variant"),
+        revision: decimal("CPU revision"),
+        soc_id: files.text(SOC, "soc_id"),
+    }
+}
+
+fn is_guest(files: &dyn Files, cpuinfo: &str) -> bool {
+    match field(cpuinfo, "flags") {
+        Some(flags) => flags.split(' ').any(|flag| flag == "hypervisor"),
+        // Arm has no such flag.
+        None => files.text(DMI, "sys_vendor").as_deref() == Some("QEMU"),
+    }
+}
+
+/// None if neither list of modules can be read. Only sysfs's has those that are built in.
+fn read_modules(files: &dyn Files) -> Option<BTreeMap<Text, Text>> {
+    let loaded = files.read_text(LOADED_MODULES, 1 << 20);
+    let in_sysfs = files.list(MODULES);
+    if loaded.is_err() && in_sysfs.is_err() {
+        return None;
+    }
+    let loaded = loaded.unwrap_or_default();
+    let in_sysfs = in_sysfs.unwrap_or_default();
+    let loaded_names = loaded.lines().filter_map(|line| line.split(' ').next());
+    let mut modules = BTreeMap::new();
+    for name in loaded_names.chain(in_sysfs.iter().map(String::as_str)) {
+        if MODULE_PREFIXES
             .iter()
             .any(|prefix| name.starts_with(prefix))
-    });
-    let version = |name: &str| {
-        files
-            .text(&format!("/sys/module/{name}"), "version")
-            .unwrap_or_default()
-    };
-    Some(
-        wanted
-            .map(|name| (name.as_str().into(), version(name)))
-            .collect(),
-    )
+        {
+            let version = files.text(&format!("{MODULES}/{name}"), "version");
+            modules.insert(name.into(), version.unwrap_or_default());
+        }
+    }
+    Some(modules)
 }
 
 /// The lockdown level, unless it is `none`.
-pub fn lockdown(files: &dyn Files) -> Option<Text> {
-    let levels = files.text("/sys/kernel/security", "lockdown")?;
-    let (level, _) = levels.split_once('[')?.1.split_once(']')?;
+pub(super) fn lockdown(files: &dyn Files) -> Option<Text> {
+    let levels = files.attribute(LOCKDOWN).ok()?;
+    let (_, from_chosen) = levels.split_once('[')?;
+    let (level, _) = from_chosen.split_once(']')?;
     (level != "none").then(|| level.into())
 }
 
+/// It differs after each boot.
 pub fn boot_id(files: &dyn Files) -> Option<Text> {
-    files.text("/proc/sys/kernel/random", "boot_id")
+    files.text(KERNEL, "random/boot_id")
 }

@@ -1,88 +1,133 @@
-//! A snapshot, and every read from the host. A failed read becomes data, with its reason.
+//! A snapshot of a node, with a file for each of its sections.
+//!
+//! A section's file gives its `Data`, its `DECLARATION` and its `read`. Dumps, archives, ssh, the
+//! sampler and the findings on what could not be read all follow from those.
 
 pub mod activity;
+mod collector;
 pub mod congestion;
+pub mod counters;
+mod declaration;
+pub mod fabric;
+mod fence;
 pub mod host;
 pub mod pci;
-mod pci_ids;
 pub mod rdma;
-pub mod vpd;
+mod registry;
+mod vpd;
 
-use crate::data::{self, Coverage, Millis, Section, Text};
-use serde::{Deserialize, Serialize};
-use std::sync::Arc;
+pub use collector::{Clock, Collector, LiveNode};
+pub use declaration::{Area, Declaration, Period, SectionStatus};
+pub use fence::{declared_paths, is_declared};
 
-/// Four minutes of plot at one sample a second.
-const ACTIVITY_SAMPLES: usize = 240;
+use crate::data::Millis;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Snapshot {
-    /// The other tools' formats that this was read from.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub imported: Vec<Text>,
-    pub host: Section<data::host::Host>,
-    pub pci: Section<data::pci::Pci>,
-    pub rdma: Section<Vec<data::rdma::RdmaDevice>>,
-    pub congestion: Section<Vec<data::congestion::Folder>>,
-    /// Samples of the local ports' counters, oldest first.
-    pub activity: Section<Vec<Arc<data::counters::LocalSample>>>,
-    pub fabric: Section<data::fabric::Fabric>,
-    /// The last two samples of the subnet's counters, oldest first.
-    pub counters: Section<Vec<Arc<data::counters::FabricSample>>>,
+// Each module's name is also the section's key in a dump, and in a request to `serve`.
+registry::sections! {
+    Host in host,
+    Pci(Options) in pci,
+    Rdma(Options) in rdma,
+    Congestion in congestion,
+    Activity in activity,
+    Fabric(Options) in fabric,
+    Counters in counters,
+}
+
+impl SectionId {
+    /// In the order of a dump.
+    pub fn all() -> impl Iterator<Item = Self> {
+        <Self as strum::VariantArray>::VARIANTS.iter().copied()
+    }
+}
+
+impl Part {
+    pub const PCI: Self = pci::DECLARATION.usual;
+    pub const RDMA: Self = rdma::DECLARATION.usual;
+    pub const ALL_RDMA: Self = rdma::DECLARATION.thorough;
+
+    /// A sweep of the subnet. With no limit, all of it.
+    pub const fn sweep(hops: Option<u8>) -> Self {
+        Self::Fabric(fabric::Options { hops })
+    }
+
+    /// The same, unless it is a sweep.
+    pub fn within(self, hops: Option<u8>) -> Self {
+        match self {
+            Self::Fabric(_) => Self::sweep(hops),
+            other => other,
+        }
+    }
+
+    /// Every section, as a check needs it.
+    pub fn all_usual(hops: Option<u8>) -> Vec<Self> {
+        SectionId::all()
+            .map(|id| id.declaration().usual.within(hops))
+            .collect()
+    }
+
+    /// Every section, as a dump needs it.
+    pub fn all_thorough(hops: Option<u8>) -> Vec<Self> {
+        SectionId::all()
+            .map(|id| id.declaration().thorough.within(hops))
+            .collect()
+    }
 }
 
 impl Snapshot {
-    /// Takes in the sections that `newer` holds. Samples are appended; the rest is replaced.
-    pub fn update(&mut self, newer: Snapshot) {
-        self.imported.extend(newer.imported);
-        self.host.replace(newer.host);
-        self.pci.replace(newer.pci);
-        self.rdma.replace(newer.rdma);
-        self.congestion.replace(newer.congestion);
-        self.fabric.replace(newer.fabric);
-        self.activity.append(newer.activity, ACTIVITY_SAMPLES);
-        self.counters.append(newer.counters, 2);
+    /// Every section's coverage and time, the absent ones too.
+    pub fn sections(&self) -> impl Iterator<Item = SectionStatus<'_>> {
+        SectionId::all().map(|id| self.status(id))
     }
 
-    /// Takes in the sections of `other` for which this has no data.
-    pub fn fill_from(&mut self, other: Snapshot) {
-        self.imported.extend(other.imported);
-        self.host.fill(other.host);
-        self.pci.fill(other.pci);
-        self.rdma.fill(other.rdma);
-        self.congestion.fill(other.congestion);
-        self.fabric.fill(other.fabric);
-        self.activity.fill(other.activity);
-        self.counters.fill(other.counters);
+    /// The sections that are not absent.
+    pub fn present(&self) -> Vec<SectionId> {
+        let present = self.sections().filter(|section| !section.is_absent());
+        present.map(|section| section.id).collect()
     }
 
-    /// Each section's name, coverage and time.
-    pub fn sections(&self) -> [(&'static str, &Coverage, Option<Millis>); 7] {
-        [
-            ("host", &self.host.coverage, self.host.time),
-            ("PCI tree", &self.pci.coverage, self.pci.time),
-            ("RDMA devices", &self.rdma.coverage, self.rdma.time),
-            (
-                "congestion parameters",
-                &self.congestion.coverage,
-                self.congestion.time,
-            ),
-            (
-                "local counters",
-                &self.activity.coverage,
-                self.activity.time,
-            ),
-            ("subnet", &self.fabric.coverage, self.fabric.time),
-            (
-                "subnet counters",
-                &self.counters.coverage,
-                self.counters.time,
-            ),
-        ]
+    pub fn has_data(&self) -> bool {
+        self.sections().any(|section| section.coverage.has_data())
+    }
+
+    /// Whether anything should have been readable and was not.
+    pub fn has_shortfall(&self) -> bool {
+        self.sections()
+            .any(|section| section.coverage.shortfall().is_some())
+    }
+
+    /// The sections for which both have data.
+    pub fn shared_with(&self, other: &Self) -> impl Iterator<Item = SectionId> {
+        SectionId::all().filter(|id| {
+            self.status(*id).coverage.has_data() && other.status(*id).coverage.has_data()
+        })
     }
 
     pub fn newest_time(&self) -> Option<Millis> {
-        self.sections().iter().filter_map(|(.., time)| *time).max()
+        self.sections().filter_map(|section| section.time).max()
+    }
+
+    pub fn remove(&mut self, id: SectionId) {
+        self.copy_section(id, &Self::default());
+    }
+
+    /// Takes in the sections that `newer` holds, each with what it carries over from the last.
+    pub fn update(&mut self, mut newer: Snapshot) {
+        self.imported.append(&mut newer.imported);
+        for id in newer.present() {
+            if let Some(carry_over) = id.declaration().carry_over {
+                carry_over(self, &mut newer);
+            }
+            self.copy_section(id, &newer);
+        }
+    }
+
+    /// Takes in the sections of `other` for which this has no data.
+    pub fn fill_from(&mut self, mut other: Snapshot) {
+        self.imported.append(&mut other.imported);
+        for id in other.present() {
+            if !self.status(id).coverage.has_data() {
+                self.copy_section(id, &other);
+            }
+        }
     }
 }

@@ -3,11 +3,11 @@
 use super::keys::{self, Action};
 use super::screen::Context;
 use super::theme::{self, BOLD, SELECTED, cell_span, shortened, span, style};
-use crate::backend::Part;
 use crate::checks::Status;
 use crate::data::counted;
 use crate::report::table::mark;
 use crate::report::{Cell, Tone, units};
+use crate::snapshot::SectionId;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
@@ -26,11 +26,12 @@ pub const TABS: [&str; 6] = [
 /// What is under way, or else how old the data is.
 fn freshness(context: &Context) -> Cell {
     let snapshot = &context.analysis.model.snapshot;
-    let sweeping = context
-        .state
-        .reading
-        .iter()
-        .find_map(|(part, done)| Some((part, counted(*done, part.progress_noun()?))));
+    let sweeping = context.state.reading.iter().find_map(|pending| {
+        Some((
+            pending.section,
+            counted(pending.done, pending.section.declaration().progress_noun?),
+        ))
+    });
     let age = |time| units::age(time, context.now);
     match (
         sweeping,
@@ -44,7 +45,7 @@ fn freshness(context: &Context) -> Cell {
             format!("STALE: read {}; r reconnects", age(time)),
             Tone::Bad,
         ),
-        (Some((Part::Counters, count)), ..) => {
+        (Some((SectionId::Counters, count)), ..) => {
             Cell::toned(format!("reading counters… {count}"), Tone::Accent)
         }
         (Some((_, count)), ..) => Cell::toned(format!("sweeping… {count}"), Tone::Accent),
@@ -120,13 +121,7 @@ pub fn draw_tabs(buffer: &mut Buffer, area: Rect, current: usize) {
 }
 
 pub fn draw_gone(buffer: &mut Buffer, area: Rect, context: &Context) {
-    let names: Vec<_> = context
-        .analysis
-        .gone
-        .values()
-        .take(16)
-        .map(String::as_str)
-        .collect();
+    let names: Vec<_> = context.analysis.departures.devices().take(16).collect();
     let text = shortened(
         &format!(" ✗ Now gone: {}", names.join(", ")),
         area.width.into(),

@@ -3,11 +3,11 @@
 use super::detail;
 use super::keys::Action;
 use super::list::Rows;
-use crate::backend::Part;
 use crate::backend::worker::State;
 use crate::data::Subject;
 use crate::data::{Coverage, Millis, counted};
 use crate::report::{Analysis, Details, Tone};
+use crate::snapshot::SectionId;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Rect};
 use std::sync::Arc;
@@ -68,29 +68,28 @@ pub fn with_details(area: Rect) -> [Rect; 2] {
 }
 
 impl Context<'_> {
-    /// How far the reading of `part` has got, if it is under way. A file's parts all come at once.
-    pub fn progress(&self, part: Part) -> Option<usize> {
+    /// How far the reading of `section` has got, if it is under way. A file's parts all come at once.
+    pub fn progress(&self, section: SectionId) -> Option<usize> {
         self.state
             .reading
             .iter()
-            .find(|(reading, _)| reading.is_like(part) || !self.is_live)
-            .map(|(_, done)| *done)
+            .find(|pending| pending.section == section || !self.is_live)
+            .map(|pending| pending.done)
     }
 
     /// Says why there is nothing to list: it is loading, it failed, the source lacks it, or there is none.
-    pub fn draw_absence(
-        &self,
-        buffer: &mut Buffer,
-        area: Rect,
-        (name, part): (&str, Part),
-        coverage: &Coverage,
-        ask_for: &str,
-    ) {
+    pub fn draw_absence(&self, buffer: &mut Buffer, area: Rect, section: SectionId) {
+        let crate::snapshot::Declaration {
+            name,
+            ask_for,
+            progress_noun,
+            ..
+        } = *section.declaration();
+        let coverage = self.analysis.model.snapshot.status(section).coverage;
         let mut message = Details::default();
-        match (self.progress(part), coverage) {
+        match (self.progress(section), coverage) {
             (Some(done), _) => {
-                let count = part
-                    .progress_noun()
+                let count = progress_noun
                     .filter(|_| done > 0)
                     .map_or(String::new(), |noun| {
                         format!(" {} so far", counted(done, noun))
@@ -123,7 +122,7 @@ impl Context<'_> {
             }
             (_, Coverage::Complete) => message.text("There are none.", Tone::Dim),
         }
-        if matches!(part, Part::Fabric { .. }) {
+        if section == SectionId::Fabric {
             let skipped = self.analysis.model.snapshot.fabric.skipped.iter().take(16);
             message.heading("");
             skipped.for_each(|port| {

@@ -24,12 +24,12 @@ fn node() -> SimulatedNode {
 }
 
 fn tunables(node: &SimulatedNode) -> Tunables {
-    let rdma = snapshot::rdma::read(node, &[], true);
-    Tunables::new(&Snapshot {
-        congestion: snapshot::congestion::read(node, &rdma),
-        rdma,
-        ..Snapshot::default()
-    })
+    let collector = snapshot::Collector::new(std::sync::Arc::new(node.files().clone()), || 0);
+    let mut snapshot = Snapshot::default();
+    for part in [snapshot::Part::ALL_RDMA, snapshot::Part::Congestion] {
+        snapshot.update(collector.read(part, None).unwrap());
+    }
+    Tunables::new(&snapshot)
 }
 
 fn values(node: &SimulatedNode) -> Vec<Option<u32>> {

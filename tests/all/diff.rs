@@ -131,7 +131,7 @@ fn what_one_source_does_not_hold_is_no_change() {
     let whole = || snapshot_of(demo::healthy());
     for hops in [1, 2, 3] {
         let near = source_of(demo::healthy())
-            .collect(&[Part::Fabric { hops: Some(hops) }], &Default::default())
+            .collect(&[Part::sweep(Some(hops))])
             .unwrap();
         assert_eq!(
             [between(whole(), near.clone()), between(near, whole())],
@@ -185,9 +185,7 @@ fn our_own_topology_file_keeps_what_its_sweep_left_out() {
 
 fn host(number: u64, edit: fn(&mut Scene)) -> Snapshot {
     let parts = [Part::PCI, Part::Host, Part::RDMA, Part::Congestion];
-    let mut snapshot = source_of(edited(edit))
-        .collect(&parts, &Default::default())
-        .unwrap();
+    let mut snapshot = source_of(edited(edit)).collect(&parts).unwrap();
     Arc::make_mut(&mut snapshot.host.data).name = Some(format!("gpu-{number}").into());
     for guid in Arc::make_mut(&mut snapshot.rdma.data)
         .iter_mut()

@@ -184,9 +184,7 @@ fn one_waiting_link_within_a_hop_limit_does_not_mean_that_no_manager_runs() {
     edit_link(&mut scene.subnet.fabric, adapter(17, 0), |port| {
         port.state = Some(PortState::Init)
     });
-    let near = source_of(scene)
-        .collect(&[Part::Fabric { hops: Some(1) }], &Default::default())
-        .unwrap();
+    let near = source_of(scene).collect(&[Part::sweep(Some(1))]).unwrap();
     assert_eq!(ids(near), ["FAIL fabric.init"]);
 }
 
@@ -260,9 +258,7 @@ fn a_master_that_has_died_or_hung_fails_wherever_the_sweep_sees_its_port() {
         scene.subnet.fabric.managers.clear();
         add_master(&mut scene.subnet.fabric, seat);
         edit(&mut scene.subnet.fabric);
-        ids(source_of(scene)
-            .collect(&[Part::Fabric { hops: Some(1) }], &Default::default())
-            .unwrap())
+        ids(source_of(scene).collect(&[Part::sweep(Some(1))]).unwrap())
     };
     for seat in [own_port, own_leaf] {
         assert_eq!(at_one_hop(seat, |_| ()), NONE);

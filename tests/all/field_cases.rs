@@ -18,7 +18,7 @@ fn read(edit: impl FnOnce(&mut Server)) -> Snapshot {
     let Scene { mut server, subnet } = demo::healthy();
     edit(&mut server);
     source_of(Scene { server, subnet })
-        .collect(&[Part::PCI, Part::Host, Part::RDMA], &Default::default())
+        .collect(&[Part::PCI, Part::Host, Part::RDMA])
         .unwrap()
 }
 

@@ -1,6 +1,6 @@
 //! Which local ports are swept from, and what their counters say.
 
-use crate::support::{EVERYTHING, NONE, analyse, problems, snapshot_of, source_of};
+use crate::support::{NONE, analyse, problems, snapshot_of, source_of};
 use rdmascope::data::fabric::{PortRef, PortState};
 use rdmascope::data::vpd::Vpd;
 use rdmascope::model::activity::growth;
@@ -194,7 +194,7 @@ fn a_counter_that_falls_has_wrapped_or_was_reset() {
 #[test]
 fn a_vpd_read_that_hangs_is_abandoned_and_reported() {
     use rdmascope::files::{Files, Handle, Memory};
-    use rdmascope::snapshot::{self, pci::Depth, vpd::VpdCache};
+    use rdmascope::snapshot::{Collector, Part};
     struct Hanging(Memory);
     impl Files for Hanging {
         fn open(&self, path: &str) -> std::io::Result<Box<dyn Handle>> {
@@ -211,8 +211,10 @@ fn a_vpd_read_that_hangs_is_abandoned_and_reported() {
         }
     }
     let files: Arc<dyn Files> = Arc::new(Hanging(demo::healthy().server.files));
-    let mut pci = snapshot::pci::read(&*files, Depth::Walk, &Default::default());
-    VpdCache::default().attach(&files, &mut pci, std::time::Duration::from_secs(2));
+    let pci = Collector::new(files, || 0)
+        .read(Part::PCI, None)
+        .unwrap()
+        .pci;
     assert_eq!(
         pci.functions
             .iter()
@@ -258,7 +260,9 @@ fn each_ports_own_m_key_comes_from_the_subnet_managers_files() {
     server.files.put("/var/cache/opensm/guid2mkey", keys);
     server.files.put("/var/cache/opensm/neighbors", neighbours);
     let source = source_of(Scene { server, subnet });
-    let snapshot = source.collect(&EVERYTHING, &Default::default()).unwrap();
+    let snapshot = source
+        .collect(&rdmascope::snapshot::Part::all_thorough(None))
+        .unwrap();
     assert_eq!(
         (
             snapshot.fabric.nodes.len(),

@@ -17,5 +17,6 @@ mod local_ports;
 mod rig;
 mod saving;
 mod screens;
+mod sections;
 mod support;
 mod sweep;

@@ -104,7 +104,7 @@ fn showing(analysis: Arc<Analysis>, theme: Theme) -> App {
 fn each_screen_at_both_sizes() {
     let baseline = snapshot_of(demo::healthy());
     let analysis = Arc::new(Analysis::new(
-        steady_demo(),
+        steady_demo().into(),
         &Options::default(),
         Some(&analyse(baseline).model),
         None,
@@ -195,8 +195,11 @@ fn the_selection_follows_the_thing_and_a_lost_one_is_shown_as_gone() {
         .server
         .files
         .remove(&scene.server.gpus[1].sysfs_folder());
+    let mut timeline = rdmascope::model::Timeline::default();
+    timeline.add(first.model.snapshot.clone());
+    timeline.add(snapshot_of(scene));
     let second = Arc::new(Analysis::new(
-        snapshot_of(scene),
+        timeline.latest().clone(),
         &Options::default(),
         None,
         Some(&first),

@@ -91,8 +91,7 @@ impl Analysis {
     fn note_cell(&self, at: PortRef) -> Cell {
         let peer = self.graph().fabric.peer(at);
         let remembered = || {
-            self.vacated
-                .get(&self.graph().fabric.port_subject(at))
+            self.former_neighbour(at)
                 .map(|name| format!("{name} was here"))
         };
         match (

@@ -11,11 +11,12 @@ use super::screen::{Context, Reaction, Screen};
 use super::screens::{Congestion, Diff, Fabric, Findings, Overview, Pci};
 use super::theme::{self, Theme};
 use crate::backend::worker::{Command, State, Update};
-use crate::backend::{Part, Source};
+use crate::backend::{Pending, Source};
 use crate::change::congestion::WantedValues;
 use crate::data::Subject;
 use crate::data::{Millis, counted, printable};
 use crate::report::{Analysis, Cell, Details, Tone, units};
+use crate::snapshot::SectionId;
 use crossterm::event::KeyEvent;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Position};
@@ -74,8 +75,8 @@ impl App {
             read_only: source.machine().err(),
             theme,
             state: State {
-                reading: [Part::Host, Part::PCI, Part::Congestion]
-                    .map(|part| (part, 0))
+                reading: [SectionId::Host, SectionId::Pci, SectionId::Congestion]
+                    .map(|section| Pending { section, done: 0 })
                     .into(),
                 stale: None,
             },
@@ -239,7 +240,9 @@ impl App {
 
     fn show_tab(&mut self, tab: usize) {
         if (tab == CONGESTION) != (self.tab == CONGESTION) {
-            self.send(Command::WatchCongestion(tab == CONGESTION));
+            self.send(Command::Watch(
+                (tab == CONGESTION).then_some(SectionId::Congestion),
+            ));
         }
         (self.tab, self.jumped_from) = (tab, None);
     }
@@ -300,7 +303,7 @@ impl App {
             Action::Tab(tab) => self.show_tab(tab),
             Action::NextTab => self.show_tab((self.tab + 1) % TABS.len()),
             Action::PreviousTab => self.show_tab((self.tab + TABS.len() - 1) % TABS.len()),
-            Action::Back if self.state.reading.iter().any(|(part, _)| part.progress_noun().is_some()) => {
+            Action::Back if self.state.reading.iter().any(|pending| pending.section.declaration().sends_mads()) => {
                 self.send(Command::Cancel);
                 self.say("Stopped. Press r to sweep again", Tone::Plain);
             }
@@ -375,7 +378,7 @@ impl App {
             );
             return None;
         }
-        let gone = Constraint::Length((!self.analysis.gone.is_empty()).into());
+        let gone = Constraint::Length(self.analysis.departures.devices().next().is_some().into());
         let line = Constraint::Length(1);
         let [header, tabs, gone, body, footer] =
             Layout::vertical([line, line, gone, Constraint::Fill(1), line]).areas(area);

@@ -1,16 +1,15 @@
 //! The grid of parameters by NIC, the edits staged on it, and their effect.
 
 use super::plots;
-use crate::backend::Part;
 use crate::change::Plan;
 use crate::change::congestion::{ALGORITHM_CAVEAT, WantedValues, lasting_commands};
-use crate::data::advice::ASK_FOR_ALL;
 use crate::data::{Millis, Text, counted};
 use crate::model::activity::{History, SIGNALS};
 use crate::model::parameters;
 use crate::model::tunables::{Tunable, Tunables};
 use crate::report::congestion::{ParameterTable, value_cell};
 use crate::report::{Analysis, Cell, Detail, Details, Table, Tone};
+use crate::snapshot::SectionId;
 use crate::tui::detail;
 use crate::tui::keys::Action;
 use crate::tui::list::{List, Rows};
@@ -331,17 +330,8 @@ impl Screen for Congestion {
     fn draw(&mut self, buffer: &mut Buffer, area: Rect, context: &Context) {
         let count = self.list.table().count();
         if count == 0 {
-            let (inside, coverage) = (
-                theme::pane(buffer, area, "Congestion", ""),
-                &context.analysis.model.snapshot.congestion.coverage,
-            );
-            return context.draw_absence(
-                buffer,
-                inside,
-                ("congestion parameters", Part::Congestion),
-                coverage,
-                ASK_FOR_ALL,
-            );
+            let inside = theme::pane(buffer, area, "Congestion", "");
+            return context.draw_absence(buffer, inside, SectionId::Congestion);
         }
         let plot_rows = SIGNALS.len() as u16 + 3;
         let is_wide = area.width >= WIDE && area.height >= 30;

@@ -1,13 +1,12 @@
 //! Switches, hosts and links, and the trail of nodes that the user has walked.
 
 use super::panel;
-use crate::backend::Part;
 use crate::data::Guid;
-use crate::data::advice::ASK_FOR_FABRIC;
 use crate::data::fabric::{NodeId, PortRef};
 use crate::model::traffic::Measure;
 use crate::report::fabric::{HostTable, LinkTable, PortTable, SwitchTable};
 use crate::report::{Analysis, Details, Tone};
+use crate::snapshot::SectionId;
 use crate::tui::keys::Action;
 use crate::tui::list::{List, Rows};
 use crate::tui::screen::{Context, Reaction, Screen, with_details};
@@ -271,13 +270,7 @@ impl Screen for Fabric {
         let snapshot = &context.analysis.model.snapshot;
         if snapshot.fabric.nodes.is_empty() && self.trail.is_empty() {
             let inside = theme::pane(buffer, whole, "Fabric", "");
-            return context.draw_absence(
-                buffer,
-                inside,
-                ("subnet", Part::Fabric { hops: None }),
-                &snapshot.fabric.coverage,
-                ASK_FOR_FABRIC,
-            );
+            return context.draw_absence(buffer, inside, SectionId::Fabric);
         }
         let [area, side] = with_details(whole);
         let views = VIEWS

@@ -1,12 +1,11 @@
 //! The verdict, the host, each GPU's path, and what could not be read.
 
-use crate::backend::Part;
-use crate::data::advice::ASK_FOR_PCI;
 use crate::data::counted;
 use crate::report::host::{self, DeviceTable};
 use crate::report::paths::{NARROWEST, PathTable};
 use crate::report::table::mark;
 use crate::report::{Analysis, Details, Table, Tone, findings};
+use crate::snapshot::SectionId;
 use crate::tui::detail;
 use crate::tui::keys::Action;
 use crate::tui::list::{List, Rows};
@@ -41,7 +40,8 @@ impl Overview {
 /// What could not be read, then the worst findings, in `height` lines.
 fn attention(context: &Context, width: u16, height: usize) -> Vec<Line<'static>> {
     let (analysis, mut gaps) = (context.analysis, Details::default());
-    for (name, coverage, _) in analysis.model.snapshot.sections() {
+    for crate::snapshot::SectionStatus { name, coverage, .. } in analysis.model.snapshot.sections()
+    {
         match (coverage.shortfall(), coverage.gap()) {
             (Some(gap), _) => gaps.text(format!("? {name}: {gap}"), Tone::Unknown),
             (_, Some(gap)) if !name.ends_with("counters") => {
@@ -97,11 +97,7 @@ impl Screen for Overview {
         } else {
             self.paths.table().count()
         };
-        let is_loading = model
-            .snapshot
-            .sections()
-            .iter()
-            .all(|(_, coverage, _)| !coverage.has_data());
+        let is_loading = !model.snapshot.has_data();
         let [area, side] = with_details(area);
         let area = if count == 0 { area.union(side) } else { area };
         let width = area.width.saturating_sub(4);
@@ -162,13 +158,7 @@ impl Screen for Overview {
             ),
         };
         if let Some(inside) = empty {
-            context.draw_absence(
-                buffer,
-                inside,
-                ("PCI tree", Part::PCI),
-                &model.snapshot.pci.coverage,
-                ASK_FOR_PCI,
-            );
+            context.draw_absence(buffer, inside, SectionId::Pci);
         }
         let inside = theme::padded(theme::pane(buffer, bottom, "", ""));
         if bottom.height > 0 {

@@ -1,13 +1,12 @@
 //! The PCI tree.
 
-use crate::backend::Part;
 use crate::data::PciAddress;
-use crate::data::advice::ASK_FOR_PCI;
 use crate::model::Role;
 use crate::model::tree::Id;
 use crate::report::paths::Path;
 use crate::report::pci::{Fold, PciTable, of_interest, shown_parent};
 use crate::report::{Analysis, Details, Table};
+use crate::snapshot::SectionId;
 use crate::tui::keys::Action;
 use crate::tui::list::{List, Rows};
 use crate::tui::screen::{Context, Reaction, Screen, with_details};
@@ -144,13 +143,7 @@ impl Screen for Pci {
         };
         let inside = theme::pane(buffer, area, title, &self.list.status());
         if !has_rows {
-            return context.draw_absence(
-                buffer,
-                inside,
-                ("PCI tree", Part::PCI),
-                &model.snapshot.pci.coverage,
-                ASK_FOR_PCI,
-            );
+            return context.draw_absence(buffer, inside, SectionId::Pci);
         }
         let [list, below] = Layout::vertical([
             Constraint::Fill(1),

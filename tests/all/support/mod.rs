@@ -10,27 +10,12 @@ use rdmascope::model::Options;
 use rdmascope::report::Analysis;
 use rdmascope::sim::demo::Scene;
 use rdmascope::snapshot::Snapshot;
-use rdmascope::snapshot::pci::Depth;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 use tempfile::TempDir;
 
 pub const PROGRAM: &str = env!("CARGO_BIN_EXE_rdmascope");
-
-pub const EVERYTHING: [Part; 7] = [
-    Part::Pci {
-        depth: Depth::Whole,
-        wait_for_vpd: true,
-        afresh: true,
-    },
-    Part::Host,
-    Part::ALL_RDMA,
-    Part::Congestion,
-    Part::Activity,
-    Part::Fabric { hops: None },
-    Part::Counters,
-];
 
 pub fn project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
@@ -176,9 +161,7 @@ pub fn source_of(scene: Scene) -> Source {
 }
 
 pub fn snapshot_of(scene: Scene) -> Snapshot {
-    source_of(scene)
-        .collect(&EVERYTHING, &Default::default())
-        .unwrap()
+    source_of(scene).collect(&Part::all_thorough(None)).unwrap()
 }
 
 pub fn analyse(snapshot: Snapshot) -> Arc<Analysis> {

@@ -1,22 +1,23 @@
 //! Another host, through the user's own ssh.
 
-use super::Part;
-use super::node::locked;
+use super::connection::{Connection, Disconnected, PATIENCE};
+use super::launch::{Prompts, Ssh};
 use super::protocol::{Answer, Ask, Request};
-use super::ssh::{Connection, Disconnected, PATIENCE, Ssh};
 use crate::data::fabric::PortRef;
 use crate::formats::dump;
 use crate::mad::Progress;
 use crate::mad::route::Trace;
-use crate::snapshot::Snapshot;
+use crate::snapshot::{Part, Snapshot};
 use anyhow::{Result, bail};
+use parking_lot::Mutex;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 const POLL: Duration = Duration::from_millis(50);
 
+/// A connection to `serve` on another host.
 pub struct Remote {
     ssh: Ssh,
     connection: Mutex<Arc<Connection>>,
@@ -26,7 +27,7 @@ pub struct Remote {
 impl Remote {
     pub fn connect(ssh: Ssh) -> Result<Self> {
         Ok(Self {
-            connection: Mutex::new(ssh.connect(true)?.into()),
+            connection: Mutex::new(ssh.connect(Prompts::Allowed)?.into()),
             ssh,
             next_id: AtomicU64::new(1),
         })
@@ -38,17 +39,16 @@ impl Remote {
 
     /// The explorer owns the terminal by now, so ssh may not ask for a password.
     pub fn reconnect(&self) -> Result<()> {
-        let connection = self.ssh.connect(false)?;
-        *locked(&self.connection) = connection.into();
+        let connection = self.ssh.connect(Prompts::Forbidden)?;
+        *self.connection.lock() = connection.into();
         Ok(())
     }
 
     fn ask(&self, ask: Ask, progress: &Progress) -> Result<Answer> {
         let id = self.next_id.fetch_add(1, Relaxed);
-        let connection = locked(&self.connection).clone();
-        let Some(answers) = connection.ask(&Request { id, ask }) else {
-            bail!(connection.why_ended())
-        };
+        let connection = self.connection.lock().clone();
+        log::debug!("asking {} for {ask:?}", self.ssh.host);
+        let answers = connection.ask(&Request { id, ask })?;
         let outcome = self.await_answer(&connection, &answers, progress);
         if outcome.is_err() && progress.cancelled.load(Relaxed) {
             let _ = connection.send(&Request {
@@ -91,14 +91,14 @@ impl Remote {
         }
     }
 
-    pub(super) fn fetch(&self, part: Part, progress: &Progress) -> Result<Snapshot> {
+    pub(in crate::backend) fn fetch(&self, part: Part, progress: &Progress) -> Result<Snapshot> {
         let Answer::Snapshot(snapshot) = self.ask(Ask::Fetch(part), progress)? else {
             bail!("{} gave an answer of the wrong kind", self.ssh.host)
         };
         Ok(dump::checked(*snapshot)?)
     }
 
-    pub(super) fn trace(&self, from: PortRef, to: PortRef) -> Result<Option<Trace>> {
+    pub(in crate::backend) fn trace(&self, from: PortRef, to: PortRef) -> Result<Option<Trace>> {
         let Answer::Trace(trace) = self.ask(Ask::Trace(from, to), &Progress::default())? else {
             bail!("{} gave an answer of the wrong kind", self.ssh.host)
         };

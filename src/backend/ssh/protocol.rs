@@ -1,9 +1,10 @@
 //! What `--ssh` and `serve` say to each other: one JSON object a line. No message changes anything.
 
-use super::{Part, SweepOptions};
+use crate::backend::SweepOptions;
 use crate::data::fabric::PortRef;
 use crate::data::{Guid, Text};
 use crate::mad::route::Trace;
+use crate::snapshot::Part;
 use crate::snapshot::Snapshot;
 use serde::{Deserialize, Serialize};
 use std::io::{self, BufRead, Read, Write};
@@ -36,7 +37,7 @@ pub struct Attributes {
     pub system_guid: Option<Guid>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Ask {
     Fetch(Part),
