@@ -8,33 +8,59 @@ use crate::data::rdma::{RdmaDevice, RdmaPort};
 use crate::data::{Coverage, Gap, Guid, Text, shell_word};
 use anyhow::{Result, bail};
 use itertools::Itertools;
+use log::debug;
 use nix::libc::{EACCES, EINVAL, EIO, ENODEV, ENXIO, EPERM, EPROTONOSUPPORT};
+use std::fmt;
 use std::io::{self, ErrorKind};
 
 /// The network functions of BlueField, BlueField-2, -3 Lx, -3 and -4, as `pci.ids` has them.
 const BLUEFIELDS: [u16; 5] = [0xa2d2, 0xa2d6, 0xa2d9, 0xa2dc, 0xa2df];
+/// The most devices that a message offers in place of an unknown one.
+const MOST_LISTED: usize = 16;
 
 /// One port of one RDMA device.
 #[derive(Clone, Copy)]
-pub struct Candidate<'a> {
+pub(super) struct Candidate<'a> {
     pub device: &'a RdmaDevice,
     pub port: &'a RdmaPort,
 }
 
+/// The name of a local port.
 #[derive(Clone)]
-pub struct DevicePort {
+pub(super) struct DevicePort {
     pub device: Text,
     pub number: u8,
 }
 
-/// On a planarized NIC, SMPs leave by another device than the one that carries data.
+impl fmt::Display for DevicePort {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} port {}", self.device, self.number)
+    }
+}
+
+/// A port to send by. On a planarized NIC, SMPs leave by another device than the one that carries
+/// data.
 #[derive(Clone)]
-pub struct LocalPort {
+pub(super) struct LocalPort {
     pub data: DevicePort,
     pub management: DevicePort,
     pub node_guid: Option<Guid>,
     pub port_guid: Option<Guid>,
     is_bluefield: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum SkipReason {
+    #[error("RoCE: Ethernet has no subnet to sweep")]
+    Roce,
+    #[error("a virtual function cannot send SMPs")]
+    VirtualFunction,
+    #[error("it manages the NVSwitches")]
+    NvswitchManager,
+    #[error("the port is down")]
+    Down,
+    #[error("a plane of {data_device}, of which only the first is swept")]
+    Plane { data_device: Text },
 }
 
 fn ports_of(devices: &[RdmaDevice]) -> impl Iterator<Item = Candidate<'_>> {
@@ -46,25 +72,23 @@ fn ports_of(devices: &[RdmaDevice]) -> impl Iterator<Item = Candidate<'_>> {
     })
 }
 
-/// The ports that fit `-C` and `-P`. One that is up but not Active goes last, since it reaches less.
-pub fn candidates<'a>(
+/// The ports that fit `-C` and `-P`. One that is up but not Active goes last, since it reaches
+/// less.
+pub(super) fn candidates<'a>(
     devices: &'a [RdmaDevice],
     options: &SweepOptions,
 ) -> Result<Vec<Candidate<'a>>> {
-    let is_chosen = |Candidate { device, port }: &Candidate| {
-        options
-            .device
-            .as_deref()
-            .is_none_or(|name| name == device.name.as_str())
-            && options.port.is_none_or(|number| number == port.number)
-    };
-    let mut chosen = ports_of(devices).filter(is_chosen).collect_vec();
+    let mut chosen = Vec::new();
+    for candidate in ports_of(devices) {
+        if candidate.fits(options) {
+            chosen.push(candidate);
+        } else {
+            debug!("skipping {}: it does not fit -C and -P", candidate.name());
+        }
+    }
     if chosen.is_empty() && (options.device.is_some() || options.port.is_some()) {
-        let names = devices
-            .iter()
-            .take(16)
-            .map(|device| &device.name)
-            .join(", ");
+        let names = devices.iter().map(|device| &device.name);
+        let names = names.take(MOST_LISTED).join(", ");
         bail!("no local port fits -C and -P. The devices are: {names}");
     }
     chosen.sort_by_key(|candidate| candidate.port.state.is_some_and(|state| state.is_waiting()));
@@ -77,6 +101,74 @@ impl<'a> Candidate<'a> {
             device: self.device.name.clone(),
             number: self.port.number,
         }
+    }
+
+    fn fits(self, options: &SweepOptions) -> bool {
+        let device = options.device.as_deref();
+        device.is_none_or(|name| name == self.device.name.as_str())
+            && options.port.is_none_or(|number| number == self.port.number)
+    }
+
+    /// The port to send by, or why there is none. One that `-C` names is tried even if it looks
+    /// unfit.
+    pub fn qualify(
+        self,
+        devices: &'a [RdmaDevice],
+        nvswitch_managers: &NvswitchManagers,
+        is_named: bool,
+    ) -> Result<LocalPort, String> {
+        self.check_fitness(nvswitch_managers, is_named)
+            .and_then(|()| self.pair_with_plane(devices, is_named))
+            .map_err(|reason| {
+                debug!("skipping {}: {reason}", self.name());
+                reason.to_string()
+            })
+    }
+
+    fn check_fitness(
+        self,
+        nvswitch_managers: &NvswitchManagers,
+        is_named: bool,
+    ) -> Result<(), SkipReason> {
+        let Self { device, port } = self;
+        let is_virtual = device.is_virtual() || has_vf_ids(device.vendor_id, device.device_id);
+        if port.ethernet {
+            Err(SkipReason::Roce)
+        } else if !is_named && is_virtual {
+            Err(SkipReason::VirtualFunction)
+        } else if !is_named && nvswitch_managers.has_device(device) {
+            Err(SkipReason::NvswitchManager)
+        } else if port.is_down() {
+            Err(SkipReason::Down)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// A planarized NIC's data port takes its first plane for SMPs. A plane counts by itself only
+    /// if it is named.
+    fn pair_with_plane(
+        self,
+        devices: &'a [RdmaDevice],
+        is_named: bool,
+    ) -> Result<LocalPort, SkipReason> {
+        let mut local = LocalPort {
+            data: self.name(),
+            management: self.name(),
+            node_guid: self.device.node_guid,
+            port_guid: self.port.guid,
+            is_bluefield: is_bluefield(self.device),
+        };
+        match self.counterpart(devices) {
+            None => {}
+            Some(plane) if self.port.is_data_only() => local.management = plane.name(),
+            Some(data) if is_named => local.data = data.name(),
+            Some(data) => {
+                let data_device = data.device.name.clone();
+                return Err(SkipReason::Plane { data_device });
+            }
+        }
+        Ok(local)
     }
 
     /// The port of another device that has the same GUID and the opposite role.
@@ -92,72 +184,35 @@ impl<'a> Candidate<'a> {
                 && !other.port.is_down()
         })
     }
+}
 
-    /// The port to send by, or why there is none. One that `-C` names is tried even if it looks unfit.
-    pub fn qualify(
-        self,
-        devices: &'a [RdmaDevice],
-        nvswitch_managers: &NvswitchManagers,
-        is_named: bool,
-    ) -> Result<LocalPort, String> {
-        let Self { device, port } = self;
-        if port.ethernet {
-            return Err("RoCE: Ethernet has no subnet to sweep".into());
-        } else if !is_named
-            && (device.is_virtual() || has_vf_ids(device.vendor_id, device.device_id))
-        {
-            return Err("a virtual function cannot send SMPs".into());
-        } else if !is_named && nvswitch_managers.has_device(device) {
-            return Err("it manages the NVSwitches".into());
-        } else if port.is_down() {
-            return Err("the port is down".into());
-        }
-        let (data, management) = match self.counterpart(devices) {
-            None => (self, self),
-            Some(plane) if port.is_data_only() => (self, plane),
-            Some(data) if is_named => (data, self),
-            Some(data) => {
-                return Err(format!(
-                    "a plane of {}, of which only the first is swept",
-                    data.device.name
-                ));
-            }
-        };
-        Ok(LocalPort {
-            data: data.name(),
-            management: management.name(),
-            node_guid: device.node_guid,
-            port_guid: port.guid,
-            is_bluefield: device.vendor_id == Some(MELLANOX)
-                && device.device_id.is_some_and(|id| BLUEFIELDS.contains(&id)),
-        })
-    }
+fn is_bluefield(device: &RdmaDevice) -> bool {
+    device.vendor_id == Some(MELLANOX)
+        && device.device_id.is_some_and(|id| BLUEFIELDS.contains(&id))
 }
 
 /// Why no port was even tried.
-pub fn why_none_is_usable(candidates: &[Candidate]) -> Coverage {
-    let are_all = |test: fn(&RdmaPort) -> bool| {
-        candidates.iter().any(|each| test(each.port))
-            && candidates
-                .iter()
-                .all(|each| test(each.port) || each.device.is_virtual())
-    };
+pub(super) fn why_none_is_usable(candidates: &[Candidate]) -> Coverage {
     if candidates.is_empty() {
         let remedy = "If it has an adapter, load the driver: modprobe mlx5_ib";
         Coverage::NotApplicable(Gap::new("this host has no RDMA device", remedy))
-    } else if are_all(|port| port.ethernet) {
-        Coverage::NotApplicable(Gap::new(
-            "every RDMA port here is RoCE, and Ethernet has no subnet to sweep",
-            "",
-        ))
-    } else if are_all(RdmaPort::is_down) {
+    } else if are_all_ports(candidates, |port| port.ethernet) {
+        let reason = "every RDMA port here is RoCE, and Ethernet has no subnet to sweep";
+        Coverage::NotApplicable(Gap::new(reason, ""))
+    } else if are_all_ports(candidates, RdmaPort::is_down) {
         Coverage::Unavailable(Gap::new("every local port is down", "Check the cables"))
     } else {
-        Coverage::NotApplicable(Gap::new(
-            "no InfiniBand port here is up and can send SMPs",
-            "",
-        ))
+        let reason = "no InfiniBand port here is up and can send SMPs";
+        Coverage::NotApplicable(Gap::new(reason, ""))
     }
+}
+
+/// Whether some ports pass the test, and only those of virtual devices fail it.
+fn are_all_ports(candidates: &[Candidate], test: fn(&RdmaPort) -> bool) -> bool {
+    candidates.iter().any(|each| test(each.port))
+        && candidates
+            .iter()
+            .all(|each| test(each.port) || each.device.is_virtual())
 }
 
 impl LocalPort {
@@ -171,18 +226,21 @@ impl LocalPort {
         )
     }
 
+    /// For a sweep that got no answer, not even from its own port.
     pub fn explain_silence(&self) -> Gap {
         if self.is_bluefield {
             return self.in_dpu_mode();
         }
         Gap::new(
             format!("{} itself does not answer SMPs", self.data.device),
-            "If the subnet has an M_Key, give it with -y, or copy the subnet manager's guid2mkey and neighbors to /var/cache/opensm",
+            "If the subnet has an M_Key, give it with -y, or copy the subnet manager's guid2mkey \
+             and neighbors to /var/cache/opensm",
         )
     }
 
+    /// For a umad device that could not be opened or used.
     pub fn explain(&self, error: &io::Error) -> Gap {
-        let DevicePort { device, number } = &self.data;
+        let device = &self.data.device;
         match error.raw_os_error() {
             Some(EACCES) => Gap::new("only root can open the umad devices", RUN_AS_ROOT),
             Some(EPERM) => Gap::new(
@@ -206,7 +264,7 @@ impl LocalPort {
                 "Look in dmesg for a firmware reset or an unloaded driver, and run it again",
             ),
             _ if error.kind() == ErrorKind::NetworkDown => Gap::new(
-                format!("the local port, {device} port {number}, went down while in use"),
+                format!("the local port, {}, went down while in use", self.data),
                 "Check its cable, and run it again",
             ),
             _ if error.kind() == ErrorKind::NotFound => Gap::new(
@@ -231,20 +289,17 @@ mod tests {
             ..Default::default()
         }];
         let candidate = candidates(&devices, &SweepOptions::default()).unwrap()[0];
-        let port = candidate
-            .qualify(
-                &devices,
-                &NvswitchManagers::among(&Default::default(), &devices),
-                false,
-            )
-            .unwrap();
+        let managers = NvswitchManagers::among(&Default::default(), &devices);
+        let port = candidate.qualify(&devices, &managers, false).unwrap();
         port.explain(&io::Error::from_raw_os_error(EINVAL))
             .to_string()
     }
 
     #[test]
     fn a_bluefield_that_refuses_smps_is_not_called_a_virtual_function() {
-        assert!(refusal_by(0xa2dc).contains("Arm side") && !refusal_by(0xa2dc).contains("virtual"));
-        assert!(refusal_by(0x1021).contains("virtual function"));
+        let bluefield_3 = refusal_by(0xa2dc);
+        assert!(bluefield_3.contains("Arm side") && !bluefield_3.contains("virtual"));
+        let connectx_7 = refusal_by(0x1021);
+        assert!(connectx_7.contains("virtual function"));
     }
 }

@@ -5,6 +5,7 @@ use crate::change::Draft;
 use crate::files::MOST_LINKS;
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use log::debug;
 use nix::fcntl::{self, AtFlags, OFlag};
 use nix::sys::stat::Mode;
 use nix::sys::statfs::{PROC_SUPER_MAGIC, statfs};
@@ -14,6 +15,9 @@ use std::io::{self, BufWriter, ErrorKind, Write};
 use std::os::fd::{BorrowedFd, RawFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+
+const GZIP_LEVEL: Compression = Compression::new(2);
+const BUFFER_SIZE: usize = 64 << 10;
 
 /// Writes the contents. It may be called again, if the first way of saving is not allowed.
 type Contents<'a> = &'a (dyn Fn(&mut dyn Write) -> io::Result<()> + Sync);
@@ -32,16 +36,13 @@ pub enum Destination {
 }
 
 impl Destination {
+    /// Fails for a folder, and for a link that the kernel will not follow.
     pub fn of(path: &Path) -> io::Result<Self> {
-        // The kernel follows the links first, since it refuses those that others have planted in /tmp.
-        let old = match fs::metadata(path) {
-            Ok(old) => Some(old),
-            Err(error) if error.kind() == ErrorKind::NotFound => None,
-            Err(error) => return Err(error),
-        };
-        if old.as_ref().is_some_and(Metadata::is_dir)
-            || path.as_os_str().as_encoded_bytes().ends_with(b"/")
-        {
+        // The kernel follows the links first, since it refuses those that others have planted in
+        // /tmp.
+        let old = metadata_if_there(path)?;
+        let ends_in_slash = path.as_os_str().as_encoded_bytes().ends_with(b"/");
+        if ends_in_slash || old.as_ref().is_some_and(Metadata::is_dir) {
             return Err(ErrorKind::IsADirectory.into());
         }
         let mut path = path.to_owned();
@@ -49,7 +50,7 @@ impl Destination {
             let Ok(target) = fs::read_link(&path) else {
                 break;
             };
-            if statfs(folder_of(&path))?.filesystem_type() == PROC_SUPER_MAGIC {
+            if is_in_procfs(&path)? {
                 return Ok(own_descriptor(&path).map_or(Self::Stream(path), Self::Descriptor));
             }
             path = folder_of(&path).join(target);
@@ -67,12 +68,26 @@ impl Destination {
     }
 }
 
+fn metadata_if_there(path: &Path) -> io::Result<Option<Metadata>> {
+    match fs::metadata(path) {
+        Ok(metadata) => Ok(Some(metadata)),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+/// A link there stands for an open file, and not for the path that it shows.
+fn is_in_procfs(link: &Path) -> io::Result<bool> {
+    Ok(statfs(folder_of(link))?.filesystem_type() == PROC_SUPER_MAGIC)
+}
+
 fn folder_of(path: &Path) -> &Path {
     path.parent()
         .filter(|folder| !folder.as_os_str().is_empty())
         .unwrap_or(Path::new("."))
 }
 
+/// The number of a link in `/proc/self/fd`.
 fn own_descriptor(link: &Path) -> Option<RawFd> {
     let folder = fs::canonicalize(folder_of(link)).ok()?;
     if !folder.starts_with(fs::canonicalize("/proc/self").ok()?) {
@@ -91,13 +106,13 @@ pub fn save(
         .extension()
         .is_some_and(|extension| extension.eq_ignore_ascii_case("gz"));
     let contents = |out: &mut dyn Write| {
-        if !is_gzip {
-            return write(out);
+        if is_gzip {
+            write_compressed(out, &write)
+        } else {
+            write(out)
         }
-        let mut encoder = GzEncoder::new(out, Compression::new(2));
-        write(&mut encoder)?;
-        encoder.finish().map(drop)
     };
+    debug!("saving to {}", path.display());
     match Destination::of(path)? {
         Destination::New(path) => create(&path, overwrite, &contents),
         _ if !overwrite => Err(ErrorKind::AlreadyExists.into()),
@@ -105,6 +120,13 @@ pub fn save(
         Destination::Descriptor(number) => write_to(&duplicate(number)?, &contents),
         Destination::Stream(path) => write_to(&File::options().append(true).open(path)?, &contents),
     }
+}
+
+fn write_compressed(out: &mut dyn Write, contents: Contents) -> io::Result<()> {
+    let mut encoder = GzEncoder::new(out, GZIP_LEVEL);
+    contents(&mut encoder)?;
+    encoder.finish()?;
+    Ok(())
 }
 
 /// Opening it again by name would lose its offset, and write over what others put there.
@@ -116,7 +138,7 @@ fn duplicate(number: RawFd) -> io::Result<File> {
 }
 
 fn write_to(file: &File, contents: Contents) -> io::Result<()> {
-    let mut buffered = BufWriter::with_capacity(1 << 16, file);
+    let mut buffered = BufWriter::with_capacity(BUFFER_SIZE, file);
     contents(&mut buffered)?;
     buffered.flush()
 }
@@ -149,7 +171,10 @@ fn as_user_or_root(
 ) -> io::Result<()> {
     let Some(user) = user else { return work() };
     match user.run(&work) {
-        Err(error) if error.kind() == ErrorKind::PermissionDenied => work(),
+        Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+            debug!("user {} may not save there, so root does", user.uid);
+            work()
+        }
         outcome => outcome,
     }
 }
@@ -161,30 +186,40 @@ fn create(path: &Path, overwrite: bool, contents: Contents) -> io::Result<()> {
 }
 
 fn replace(path: &Path, old: &Metadata, contents: Contents) -> io::Result<()> {
-    use ErrorKind::{PermissionDenied, ReadOnlyFilesystem, ResourceBusy};
     let owner = SudoUser::find().filter(|user| user.uid == old.uid());
-    let replace_if_writable = || {
+    let replaced = as_user_or_root(owner, || {
         // A rename would get past a mode that protects the file.
-        faccessat(
-            fcntl::AT_FDCWD,
-            path,
-            AccessFlags::W_OK,
-            AtFlags::AT_EACCESS,
-        )?;
+        check_writable(path)?;
         write_by_draft(path, Some(old), true, contents)
-    };
-    match as_user_or_root(owner, replace_if_writable) {
-        // The folder is closed to us, a new file could not have the old one's owner, or the file is a mount.
-        Err(error)
-            if matches!(
-                error.kind(),
-                PermissionDenied | ReadOnlyFilesystem | ResourceBusy
-            ) =>
-        {
+    });
+    match replaced {
+        Err(error) if rules_out_a_draft(&error) => {
+            debug!(
+                "cannot replace {} ({error}), so writing in place",
+                path.display()
+            );
             rewrite_in_place(path, contents)
         }
         outcome => outcome,
     }
+}
+
+fn check_writable(path: &Path) -> nix::Result<()> {
+    faccessat(
+        fcntl::AT_FDCWD,
+        path,
+        AccessFlags::W_OK,
+        AtFlags::AT_EACCESS,
+    )
+}
+
+/// The folder is closed to us, a new file could not have the old one's owner, or the file is a
+/// mount.
+fn rules_out_a_draft(error: &io::Error) -> bool {
+    matches!(
+        error.kind(),
+        ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem | ErrorKind::ResourceBusy
+    )
 }
 
 /// Nothing is written until the new contents are whole and there is room for them.
@@ -196,4 +231,21 @@ fn rewrite_in_place(path: &Path, contents: Contents) -> io::Result<()> {
     file.write_all(&bytes)?;
     file.set_len(bytes.len() as u64)?;
     file.sync_all()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_is_replaced_only_if_that_is_allowed() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("profile");
+        save(&path, false, |out| out.write_all(b"first")).unwrap();
+        let refusal = save(&path, false, |out| out.write_all(b"second")).unwrap_err();
+        assert_eq!(refusal.kind(), ErrorKind::AlreadyExists);
+        assert_eq!(fs::read(&path).unwrap(), b"first");
+        save(&path, true, |out| out.write_all(b"third")).unwrap();
+        assert_eq!(fs::read(&path).unwrap(), b"third");
+    }
 }

@@ -3,12 +3,16 @@
 use crate::mad::Settings;
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
+use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+/// How many SMPs may be allowed in flight.
 pub const WINDOWS: RangeInclusive<usize> = 1..=128;
+/// How long a reply may be waited for.
 pub const TIMEOUTS: RangeInclusive<Duration> = Duration::from_millis(1)..=Duration::from_secs(60);
 
+/// Everything that a sweep needs to be told. It holds an M_Key, so it must not derive `Debug`.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct SweepOptions {
     pub settings: Settings,
@@ -18,6 +22,7 @@ pub struct SweepOptions {
 }
 
 /// What was given on a command line. None leaves it to the default, or in `serve` to the client.
+/// It holds an M_Key, so it must not derive `Debug`.
 #[derive(Clone, Default)]
 pub struct SweepChoices {
     pub window: Option<usize>,
@@ -29,29 +34,15 @@ pub struct SweepChoices {
 }
 
 impl SweepChoices {
+    /// The options for a sweep that no client has a say in.
     pub fn with_defaults(&self) -> SweepOptions {
         self.over(SweepOptions::default())
     }
 
     /// A client is held to the command line's own ranges, and cannot undo what `serve` was told.
-    pub fn with_clients(&self, client: SweepOptions) -> Result<SweepOptions> {
+    pub(super) fn with_clients(&self, client: SweepOptions) -> Result<SweepOptions> {
         let asked = client.settings;
-        if !WINDOWS.contains(&asked.ceiling) {
-            bail!(
-                "the window must be {} to {} SMPs, not {}",
-                WINDOWS.start(),
-                WINDOWS.end(),
-                asked.ceiling
-            );
-        }
-        if !TIMEOUTS.contains(&asked.timeout) {
-            bail!(
-                "the timeout must be {:?} to {:?}, not {:?}",
-                TIMEOUTS.start(),
-                TIMEOUTS.end(),
-                asked.timeout
-            );
-        }
+        check_ranges(&asked)?;
         refuse_conflict("-C", self.device.as_ref(), client.device.as_ref())?;
         refuse_conflict("-P", self.port.as_ref(), client.port.as_ref())?;
         let mut options = self.over(client);
@@ -59,6 +50,7 @@ impl SweepChoices {
         Ok(options)
     }
 
+    /// `base`, with each choice that was made in place of its own.
     fn over(&self, base: SweepOptions) -> SweepOptions {
         let settings = Settings {
             ceiling: self.window.unwrap_or(base.settings.ceiling),
@@ -75,17 +67,38 @@ impl SweepChoices {
     }
 }
 
-fn refuse_conflict<T: PartialEq + std::fmt::Display>(
+fn check_ranges(asked: &Settings) -> Result<()> {
+    if !WINDOWS.contains(&asked.ceiling) {
+        bail!(
+            "the window must be {} to {} SMPs, not {}",
+            WINDOWS.start(),
+            WINDOWS.end(),
+            asked.ceiling
+        );
+    }
+    if !TIMEOUTS.contains(&asked.timeout) {
+        bail!(
+            "the timeout must be {:?} to {:?}, not {:?}",
+            TIMEOUTS.start(),
+            TIMEOUTS.end(),
+            asked.timeout
+        );
+    }
+    Ok(())
+}
+
+fn refuse_conflict<T: PartialEq + Display>(
     option: &str,
     own: Option<T>,
     asked: Option<T>,
 ) -> Result<()> {
-    match own.zip(asked) {
-        Some((own, asked)) if own != asked => {
-            bail!("serve runs with {option} {own}, and the client asks for {option} {asked}")
-        }
-        _ => Ok(()),
+    if let Some(own) = own
+        && let Some(asked) = asked
+        && own != asked
+    {
+        bail!("serve runs with {option} {own}, and the client asks for {option} {asked}");
     }
+    Ok(())
 }
 
 #[cfg(test)]
@@ -111,22 +124,20 @@ mod tests {
         };
         let settings = |window| own.with_clients(client(window, 900)).unwrap().settings;
         assert_eq!([settings(2).ceiling, settings(128).ceiling], [2, 8]);
-        assert_eq!(
-            (settings(2).timeout.as_millis(), settings(2).m_key),
-            (900, Some(7))
-        );
+        assert_eq!(settings(2).timeout, Duration::from_millis(900));
+        assert_eq!(settings(2).m_key, Some(7));
     }
 
     #[test]
     fn a_client_is_held_to_the_command_lines_ranges() {
-        let is_taken = |(window, timeout_ms)| {
-            SweepChoices::default()
-                .with_clients(client(window, timeout_ms))
-                .is_ok()
+        let is_taken = |window, timeout_ms| {
+            let asked = client(window, timeout_ms);
+            SweepChoices::default().with_clients(asked).is_ok()
         };
-        assert_eq!(
-            [(128, 60_000), (0, 200), (129, 200), (32, 0), (32, 60_001)].map(is_taken),
-            [true, false, false, false, false]
-        );
+        assert!(is_taken(128, 60_000));
+        assert!(!is_taken(0, 200));
+        assert!(!is_taken(129, 200));
+        assert!(!is_taken(32, 0));
+        assert!(!is_taken(32, 60_001));
     }
 }
