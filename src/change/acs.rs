@@ -4,105 +4,124 @@ use super::{Cell, ChangeKind, Place, Plan, Step};
 use crate::data::config;
 use crate::model::Model;
 use crate::model::acs::{self, Correction, REDIRECT};
-use crate::model::layout;
+use crate::model::layout::LayoutKind;
+use crate::model::tree::{Id, Tree};
 use itertools::Itertools;
+
+/// The note on isolation names this many devices, and counts the rest.
+const MOST_NAMED: usize = 8;
+
+const LASTS_UNTIL_REBOOT: &str = "This lasts until a reboot or a device reset; write-grub-acs \
+    makes it last. IOMMU groups stay as they were at boot.";
+const STALE_GROUPS: &str =
+    "With such stale groups, the GPU driver needs NVreg_GrdmaPciTopoCheckOverride=1.";
+const UNSAFE_ON_DATA_DIRECT: &str = "on a Data Direct platform, a live ACS change lets \
+    unprivileged programs cause platform errors; write-grub-acs is safer";
 
 /// The registers to change. Those that only draw a warning are left alone unless `with_warnings`.
 pub fn corrections(model: &Model, with_warnings: bool) -> Vec<Correction> {
     let mut all = acs::corrections(&model.tree, &acs::requirements(model));
     for correction in &mut all {
-        // A bit that the port does not offer would not read back, and the other ports would be rolled back for it.
-        correction.after &= correction.before
-            | model.tree[correction.port]
-                .acs()
-                .unwrap_or_default()
-                .capability;
+        // A bit that the port does not offer would not read back, and the other ports would be
+        // rolled back for it.
+        let registers = model.tree[correction.port].acs().unwrap_or_default();
+        correction.after &= correction.before | registers.capability;
     }
     all.retain(|each| each.before != each.after && (with_warnings || each.requirement.is_strict()));
     all
 }
 
-/// Plans the change. The second list has the objections that `--force` overrides.
-pub fn plan(model: &Model, corrections: &[Correction]) -> (Plan, Vec<String>) {
-    let tree = &model.tree;
-    let step = |correction: &Correction| {
-        let (address, acs) = (tree[correction.port].address, tree[correction.port].acs()?);
-        let ids = tree
-            .function(correction.port)
-            .config
-            .as_ref()
-            .and_then(|bytes| config::dword(bytes, 0))
-            .unwrap_or(0);
-        let config = format!("{}/config", address.sysfs_folder()).into();
-        let place = Place::Register {
-            config,
-            offset: acs.offset + acs.control_offset(),
-            ids,
-        };
-        let cell = Cell {
-            name: "ACS control".into(),
-            place,
-            before: correction.before.into(),
-            after: correction.after.into(),
-        };
-        Some(Step {
-            device: address.to_string().into(),
-            cells: vec![cell],
-        })
-    };
+/// A step for each register, and what the change costs.
+pub fn plan(model: &Model, corrections: &[Correction]) -> Plan {
     let mut notes = Vec::new();
-    let opened = corrections
-        .iter()
-        .filter(|correction| correction.before & !correction.after & REDIRECT != 0);
-    let exposed = opened
-        .flat_map(|correction| tree.below(correction.port))
-        .filter(|id| !tree[*id].role().is_bridge())
-        .unique()
-        .collect_vec();
-    if !exposed.is_empty() {
-        let names = exposed
-            .iter()
-            .take(8)
-            .map(|id| tree.describe(*id))
-            .join(", ");
-        let more = if exposed.len() > 8 {
-            format!(" and {} more", exposed.len() - 8)
-        } else {
-            String::new()
-        };
-        notes.push(format!(
-            "Isolation given up: {names}{more} can then reach the other devices on the switch without the IOMMU."
-        ));
+    notes.extend(lost_isolation(&model.tree, corrections));
+    notes.push(LASTS_UNTIL_REBOOT.into());
+    if model.layout.kind != LayoutKind::General {
+        notes.push(STALE_GROUPS.into());
     }
-    notes.push("This lasts until a reboot or a device reset; write-grub-acs makes it last. IOMMU groups stay as they were at boot.".into());
-    if model.layout.kind != layout::LayoutKind::General {
-        notes.push(
-            "With such stale groups, the GPU driver needs NVreg_GrdmaPciTopoCheckOverride=1."
-                .into(),
-        );
-    }
-    let below = corrections
+    let steps = corrections
         .iter()
-        .flat_map(|correction| tree.below(correction.port))
-        .unique();
-    let passed_through = below.filter(|id| tree.function(*id).is_passed_through());
-    let mut objections = passed_through
-        .map(|id| {
-            format!(
+        .filter_map(|correction| step(&model.tree, correction))
+        .collect();
+    Plan {
+        kind: ChangeKind::Acs,
+        steps,
+        notes,
+    }
+}
+
+/// The reasons not to make the change, which `--force` overrides.
+pub fn objections(model: &Model, corrections: &[Correction]) -> Vec<String> {
+    let tree = &model.tree;
+    let mut objections = Vec::new();
+    for id in functions_below(tree, corrections) {
+        if tree.function(id).is_passed_through() {
+            objections.push(format!(
                 "{} is bound to vfio-pci, and a guest may be using it",
                 tree.describe(id)
-            )
-        })
-        .collect_vec();
-    if model.layout.kind == layout::LayoutKind::DataDirect && !corrections.is_empty() {
-        objections.push("on a Data Direct platform, a live ACS change lets unprivileged programs cause platform errors; write-grub-acs is safer".into());
+            ));
+        }
     }
-    (
-        Plan {
-            kind: ChangeKind::Acs,
-            steps: corrections.iter().filter_map(step).collect(),
-            notes,
+    if model.layout.kind == LayoutKind::DataDirect && !corrections.is_empty() {
+        objections.push(UNSAFE_ON_DATA_DIRECT.into());
+    }
+    objections
+}
+
+fn step(tree: &Tree, correction: &Correction) -> Option<Step> {
+    let port = &tree[correction.port];
+    let acs = port.acs()?;
+    let config_space = tree.function(correction.port).config.as_ref();
+    let ids = config_space.and_then(|bytes| config::dword(bytes, 0));
+    let cell = Cell {
+        name: "ACS control".into(),
+        place: Place::Register {
+            config: format!("{}/config", port.address.sysfs_folder()).into(),
+            offset: acs.offset + acs.control_offset(),
+            ids: ids.unwrap_or(0),
         },
-        objections,
-    )
+        before: correction.before.into(),
+        after: correction.after.into(),
+    };
+    Some(Step {
+        device: port.address.to_string().into(),
+        cells: vec![cell],
+    })
+}
+
+fn functions_below<'a>(
+    tree: &Tree,
+    corrections: impl IntoIterator<Item = &'a Correction>,
+) -> Vec<Id> {
+    corrections
+        .into_iter()
+        .flat_map(|correction| tree.below(correction.port))
+        .unique()
+        .collect()
+}
+
+fn clears_a_redirect(correction: &Correction) -> bool {
+    correction.before & !correction.after & REDIRECT != 0
+}
+
+/// A note on the devices whose traffic will no longer pass the IOMMU, if there are any.
+fn lost_isolation(tree: &Tree, corrections: &[Correction]) -> Option<String> {
+    let opened = corrections.iter().filter(|each| clears_a_redirect(each));
+    let mut exposed = functions_below(tree, opened);
+    exposed.retain(|id| !tree[*id].role().is_bridge());
+    if exposed.is_empty() {
+        return None;
+    }
+    let mut names = exposed
+        .iter()
+        .take(MOST_NAMED)
+        .map(|id| tree.describe(*id))
+        .join(", ");
+    if exposed.len() > MOST_NAMED {
+        names += &format!(" and {} more", exposed.len() - MOST_NAMED);
+    }
+    Some(format!(
+        "Isolation given up: {names} can then reach the other devices on the switch without the \
+         IOMMU."
+    ))
 }

@@ -1,5 +1,7 @@
-//! Writes a file beside its target and renames it, so that a full disk or a kill leaves the old one whole.
+//! Writes a file beside its target and renames it, so that a full disk or a kill leaves the old
+//! one whole.
 
+use log::debug;
 use nix::dir::Dir;
 use nix::fcntl::{AtFlags, OFlag, openat, renameat};
 use nix::sys::stat::{Mode, fstatat};
@@ -12,8 +14,12 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 
 const PREFIX: &str = ".rdmascope-";
 const RANDOM_LETTERS: usize = 6;
+pub(super) const NEW_FILE_MODE: u32 = 0o644;
+/// Until a draft has the old file's owner and mode, no one else may open it.
+const PRIVATE_MODE: u32 = 0o600;
 
-/// A temporary file. It is locked while it is written, which tells it from one that a kill left behind.
+/// A temporary file. It is locked while it is written, which tells it from one that a kill left
+/// behind.
 ///
 /// Create it, write to [`Draft::file`], then publish it. Dropping it before that removes it.
 pub struct Draft<'a> {
@@ -25,12 +31,12 @@ pub struct Draft<'a> {
 impl<'a> Draft<'a> {
     /// For a file that does not exist yet.
     pub fn new(folder: &'a OwnedFd) -> io::Result<Self> {
-        Self::with_mode(folder, 0o644)
+        Self::with_mode(folder, NEW_FILE_MODE)
     }
 
     /// With the owner and mode of the file that it will replace.
     pub fn like(folder: &'a OwnedFd, old: &Metadata) -> io::Result<Self> {
-        let draft = Self::with_mode(folder, 0o600)?;
+        let draft = Self::with_mode(folder, PRIVATE_MODE)?;
         let own = draft.file.metadata()?;
         if own.uid() != old.uid() || own.gid() != old.gid() {
             fchown(&draft.file, Some(old.uid()), Some(old.gid()))?;
@@ -43,18 +49,11 @@ impl<'a> Draft<'a> {
 
     fn with_mode(folder: &'a OwnedFd, mode: u32) -> io::Result<Self> {
         clear_abandoned_drafts(folder);
+        let flags = OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_CLOEXEC;
+        let mode = Mode::from_bits_truncate(mode);
         loop {
-            let random: String = std::iter::repeat_with(fastrand::alphanumeric)
-                .take(RANDOM_LETTERS)
-                .collect();
-            let name = format!("{PREFIX}{random}{}", host_suffix());
-            let flags = OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_CLOEXEC;
-            let file = File::from(openat(
-                folder,
-                name.as_str(),
-                flags,
-                Mode::from_bits_truncate(mode),
-            )?);
+            let name = random_draft_name();
+            let file = File::from(openat(folder, name.as_str(), flags, mode)?);
             // Before it is locked, another process can take it for abandoned and remove it.
             let is_taken = matches!(file.try_lock(), Err(TryLockError::WouldBlock));
             if !is_taken && file.metadata()?.nlink() > 0 {
@@ -99,29 +98,39 @@ fn open_for_reading(folder: &OwnedFd) -> nix::Result<OwnedFd> {
     )
 }
 
-/// Many nodes save to one shared folder, where a lock may not reach from one to another. Each clears only its own.
+fn random_draft_name() -> String {
+    let random: String = std::iter::repeat_with(fastrand::alphanumeric)
+        .take(RANDOM_LETTERS)
+        .collect();
+    format!("{PREFIX}{random}{}", host_suffix())
+}
+
+/// Many nodes save to one shared folder, where a lock may not reach from one to another. Each
+/// clears only its own.
 fn host_suffix() -> String {
     let name = gethostname().unwrap_or_default();
     format!(".{}.tmp", name.to_string_lossy().replace('/', "_"))
 }
 
 fn is_draft_name(name: &str, host_suffix: &str) -> bool {
-    let Some((random, suffix)) = name
-        .strip_prefix(PREFIX)
-        .and_then(|rest| rest.split_at_checked(RANDOM_LETTERS))
-    else {
+    let Some(rest) = name.strip_prefix(PREFIX) else {
+        return false;
+    };
+    let Some((random, suffix)) = rest.split_at_checked(RANDOM_LETTERS) else {
         return false;
     };
     if !random.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
         return false;
     }
-    // Release 0.1.0 left drafts with no suffix. A plain word, as in `.rdmascope-config`, is someone's own file.
+    // Release 0.1.0 left drafts with no suffix. A plain word, as in `.rdmascope-config`, is
+    // someone's own file.
     let is_word = random.bytes().all(|byte| byte.is_ascii_lowercase());
     suffix == host_suffix || (suffix.is_empty() && !is_word)
 }
 
-/// Removes the drafts that no process is writing. One that cannot be removed does no harm, and is left.
-pub fn clear_abandoned_drafts(folder: &OwnedFd) {
+/// Removes the drafts that no process is writing. One that cannot be removed does no harm, and is
+/// left.
+pub(super) fn clear_abandoned_drafts(folder: &OwnedFd) {
     let Ok(mut listing) = open_for_reading(folder).and_then(Dir::from_fd) else {
         return;
     };
@@ -136,6 +145,7 @@ pub fn clear_abandoned_drafts(folder: &OwnedFd) {
             continue;
         };
         if file.try_lock().is_ok() {
+            debug!("removing the abandoned draft {name:?}");
             let _ = unlinkat(folder, name, UnlinkatFlags::NoRemoveDir);
         }
     }

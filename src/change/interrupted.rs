@@ -6,7 +6,8 @@ use super::{ChangeKind, Machine};
 use crate::data::host::InterruptedChange;
 use crate::snapshot::host::boot_id;
 
-/// For a reader, which must not take a change that is under way for an interrupted one.
+/// The interrupted changes, for a reader without the lock. It must not take a change that is under
+/// way for one of them.
 pub fn while_idle(machine: &dyn Machine) -> Vec<InterruptedChange> {
     if find(machine).is_empty() || machine.is_locked(LOCK) {
         return Vec::new();
@@ -38,6 +39,7 @@ pub(super) fn find(machine: &dyn Machine) -> Vec<InterruptedChange> {
     found
 }
 
+/// Sorts the entry's values by what the machine holds now.
 fn inspect(machine: &dyn Machine, entry: &Entry, later_changes: usize) -> InterruptedChange {
     let mut change = InterruptedChange {
         time: entry.time,
@@ -45,17 +47,17 @@ fn inspect(machine: &dyn Machine, entry: &Entry, later_changes: usize) -> Interr
         later_changes,
         ..Default::default()
     };
-    for step in entry
-        .steps
-        .iter()
-        .filter(|step| step.before() != step.after())
-    {
+    for step in &entry.steps {
+        if step.is_bystander() {
+            continue;
+        }
         let list = match step.read(machine) {
             Ok(values) if values == step.before() => &mut change.unwritten,
             Ok(_) => &mut change.written,
             Err(_) => &mut change.unread,
         };
-        list.push(format!("{} on {}", step.describe(&step.after()), step.device).into());
+        let planned = step.describe(&step.after());
+        list.push(format!("{planned} on {}", step.device).into());
     }
     change
 }

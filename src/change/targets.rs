@@ -9,25 +9,33 @@ use crate::model::tunables::{Tunable, Tunables};
 use itertools::Itertools;
 use std::collections::BTreeMap;
 
-/// Every function that answers to `name`: a bond's name means all its members.
-fn answering_to<'a>(tunables: &'a Tunables, name: &str) -> Result<Vec<&'a Tunable>, Refusal> {
-    let found = tunables
-        .devices
-        .iter()
-        .filter(|device| device.answers_to(name))
-        .collect_vec();
-    if found.is_empty() {
-        let known = tunables
-            .devices
-            .iter()
-            .map(|device| &device.label)
-            .take(16)
-            .join(", ");
-        return Err(Refusal(format!(
-            "{name} has no congestion parameters. These do: {known}"
-        )));
-    }
-    Ok(found)
+/// The most devices that a message offers in place of an unknown one.
+const MOST_LISTED: usize = 16;
+
+/// Why it is not clear which devices are meant, or what they should get.
+#[derive(Debug, thiserror::Error)]
+pub enum TargetError {
+    #[error("{name} has no congestion parameters. These do: {}", .known.iter().join(", "))]
+    UnknownDevice { name: String, known: Vec<Text> },
+    #[error(
+        "{name} is for port {port} of a card, and none of these devices is one. For any port, \
+         write {bare_name}"
+    )]
+    NoSuchPort {
+        name: String,
+        port: u8,
+        bare_name: String,
+    },
+    #[error("line {earlier_line} gives {device} another {name}")]
+    Contradiction {
+        earlier_line: usize,
+        device: Text,
+        name: String,
+    },
+    #[error("line {line}: {cause}")]
+    InProfile { line: usize, cause: Box<Refusal> },
+    #[error("it holds no values for {name}")]
+    NotInProfile { name: String },
 }
 
 /// The devices that `--dev` names, or with no names every NIC.
@@ -35,14 +43,15 @@ pub fn chosen<'a>(tunables: &'a Tunables, names: &[String]) -> Result<Vec<&'a Tu
     if names.is_empty() {
         return Ok(tunables.nics().collect());
     }
-    names
-        .iter()
-        .map(|name| answering_to(tunables, name))
-        .flatten_ok()
-        .collect()
+    let mut devices = Vec::new();
+    for name in names {
+        devices.extend(answering_to(tunables, name)?);
+    }
+    Ok(devices)
 }
 
-/// Where `name` ends in mlxconfig's `_P1` or `_P2`, keeps the devices that are that port of their card.
+/// Where `name` ends in mlxconfig's `_P1` or `_P2`, keeps the devices that are that port of their
+/// card.
 pub fn on_port_of<'a>(
     name: &str,
     mut devices: Vec<&'a Tunable>,
@@ -52,14 +61,71 @@ pub fn on_port_of<'a>(
     };
     devices.retain(|device| device.port_of_card() == Some(port));
     if devices.is_empty() {
-        return Err(Refusal(format!(
-            "{name} is for port {port} of a card, and none of these devices is one. For any port, write {bare_name}"
-        )));
+        let error = TargetError::NoSuchPort {
+            name: name.to_owned(),
+            port,
+            bare_name: bare_name.to_owned(),
+        };
+        return Err(error.into());
     }
     Ok(devices)
 }
 
-fn in_section<'a>(tunables: &'a Tunables, section: &Device) -> Result<Vec<&'a Tunable>, Refusal> {
+/// What a profile asks of the devices named in `only`, or of all if there are none.
+pub fn of_profile(
+    tunables: &Tunables,
+    settings: &[Setting],
+    only: &[String],
+) -> Result<WantedValues, Refusal> {
+    let mut resolver = Resolver {
+        tunables,
+        chosen: chosen(tunables, only)?,
+        is_limited_to_chosen: !only.is_empty(),
+        winners: BTreeMap::new(),
+    };
+    for setting in settings.iter().sorted_by_key(|setting| Scope::of(setting)) {
+        resolver
+            .add(setting)
+            .map_err(|cause| TargetError::InProfile {
+                line: setting.line,
+                cause: Box::new(cause),
+            })?;
+    }
+    let wanted = resolver.into_wanted_values();
+    for name in only {
+        let devices = answering_to(tunables, name)?;
+        if !devices
+            .iter()
+            .any(|device| wanted.contains_key(&device.parent))
+        {
+            return Err(TargetError::NotInProfile { name: name.clone() }.into());
+        }
+    }
+    Ok(wanted)
+}
+
+/// Every function that answers to `name`: a bond's name means all its members.
+fn answering_to<'a>(tunables: &'a Tunables, name: &str) -> Result<Vec<&'a Tunable>, TargetError> {
+    let devices = &tunables.devices;
+    let found = devices
+        .iter()
+        .filter(|device| device.answers_to(name))
+        .collect_vec();
+    if found.is_empty() {
+        let labels = devices.iter().map(|device| device.label.clone());
+        return Err(TargetError::UnknownDevice {
+            name: name.to_owned(),
+            known: labels.take(MOST_LISTED).collect(),
+        });
+    }
+    Ok(found)
+}
+
+/// The devices that a profile's section is for: by GUID if that names one, and otherwise by name.
+fn in_section<'a>(
+    tunables: &'a Tunables,
+    section: &Device,
+) -> Result<Vec<&'a Tunable>, TargetError> {
     let by_guid = tunables
         .devices
         .iter()
@@ -76,83 +142,95 @@ fn in_section<'a>(tunables: &'a Tunables, section: &Device) -> Result<Vec<&'a Tu
     Ok(devices)
 }
 
-/// A device's own section overrides a line for one port of every card, which overrides a line for every NIC.
-fn precedence(setting: &Setting) -> u8 {
-    match (&setting.device, parameters::split_port(&setting.name).1) {
-        (None, None) => 0,
-        (None, Some(_)) => 1,
-        (Some(_), _) => 2,
+/// What a line of a profile is for. Each overrides those before it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Scope {
+    EveryNic,
+    OnePortOfEveryCard,
+    OneDevice,
+}
+
+impl Scope {
+    fn of(setting: &Setting) -> Self {
+        let (_, port) = parameters::split_port(&setting.name);
+        if setting.device.is_some() {
+            Self::OneDevice
+        } else if port.is_some() {
+            Self::OnePortOfEveryCard
+        } else {
+            Self::EveryNic
+        }
     }
 }
 
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Target {
+    /// The kernel's name for it.
+    device: Text,
+    parameter: String,
+}
+
+/// Takes a profile's lines, in the order of their scopes.
 struct Resolver<'a> {
     tunables: &'a Tunables,
-    /// From `--dev`. Empty if it was not given.
-    only: &'a [String],
+    chosen: Vec<&'a Tunable>,
+    /// Whether `--dev` was given.
+    is_limited_to_chosen: bool,
     /// The line that gives each device's parameter its value.
-    winners: BTreeMap<(Text, String), &'a Setting>,
+    winners: BTreeMap<Target, &'a Setting>,
 }
 
 impl<'a> Resolver<'a> {
-    fn add(&mut self, setting: &'a Setting, chosen: &[&'a Tunable]) -> Result<(), Refusal> {
+    fn add(&mut self, setting: &'a Setting) -> Result<(), Refusal> {
         let name = find_parameter(self.tunables, &setting.name)?;
         check_width(&name, setting.value)?;
-        let meant = match &setting.device {
-            Some(section) => in_section(self.tunables, section)?,
-            None => self.tunables.nics().chain(chosen.iter().copied()).collect(),
-        };
-        for device in on_port_of(&setting.name, meant)? {
-            if !self.only.is_empty() && chosen.iter().all(|other| other.parent != device.parent) {
-                continue;
-            }
-            let Some(earlier) = self
-                .winners
-                .insert((device.parent.clone(), name.clone()), setting)
-            else {
-                continue;
+        for device in self.devices_for(setting)? {
+            let target = Target {
+                device: device.parent.clone(),
+                parameter: name.clone(),
             };
-            if precedence(earlier) == precedence(setting) && earlier.value != setting.value {
-                return Err(Refusal(format!(
-                    "line {} gives {} another {name}",
-                    earlier.line, device.label
-                )));
+            if let Some(earlier) = self.winners.insert(target, setting)
+                && Scope::of(earlier) == Scope::of(setting)
+                && earlier.value != setting.value
+            {
+                let error = TargetError::Contradiction {
+                    earlier_line: earlier.line,
+                    device: device.label.clone(),
+                    name,
+                };
+                return Err(error.into());
             }
         }
         Ok(())
     }
-}
 
-/// What a profile asks of the devices named in `only`, or of all if there are none.
-pub fn of_profile(
-    tunables: &Tunables,
-    settings: &[Setting],
-    only: &[String],
-) -> Result<WantedValues, Refusal> {
-    let chosen = chosen(tunables, only)?;
-    let mut resolver = Resolver {
-        tunables,
-        only,
-        winners: BTreeMap::new(),
-    };
-    for setting in settings.iter().sorted_by_key(|setting| precedence(setting)) {
-        resolver
-            .add(setting, &chosen)
-            .map_err(|cause| Refusal(format!("line {}: {cause}", setting.line)))?;
-    }
-    let mut wanted = WantedValues::new();
-    for ((device, name), setting) in resolver.winners {
-        wanted
-            .entry(device)
-            .or_default()
-            .insert(name, setting.value);
-    }
-    for name in only {
-        if answering_to(tunables, name)?
-            .iter()
-            .all(|device| !wanted.contains_key(&device.parent))
-        {
-            return Err(Refusal(format!("it holds no values for {name}")));
+    fn devices_for(&self, setting: &Setting) -> Result<Vec<&'a Tunable>, Refusal> {
+        let meant = match &setting.device {
+            Some(section) => in_section(self.tunables, section)?,
+            // A function that manages NVSwitches is no NIC, but may have been named.
+            None => self
+                .tunables
+                .nics()
+                .chain(self.chosen.iter().copied())
+                .collect(),
+        };
+        let mut devices = on_port_of(&setting.name, meant)?;
+        if self.is_limited_to_chosen {
+            devices.retain(|device| {
+                self.chosen
+                    .iter()
+                    .any(|other| other.parent == device.parent)
+            });
         }
+        Ok(devices)
     }
-    Ok(wanted)
+
+    fn into_wanted_values(self) -> WantedValues {
+        let mut wanted = WantedValues::new();
+        for (target, setting) in self.winners {
+            let values = wanted.entry(target.device).or_default();
+            values.insert(target.parameter, setting.value);
+        }
+        wanted
+    }
 }

@@ -1,49 +1,77 @@
 //! `write-grub-acs`.
 
 use super::Exit;
-use super::acs::judged_model;
-use super::args::GrubArgs;
+use super::acs::model_to_fix;
+use super::args::{Consent, GrubArgs};
+use super::confirm::say_each;
 use super::context::Context;
 use super::output::{Output, say};
 use super::signals;
 use crate::backend::{self, Destination};
-use crate::change::grub::{self, BootPlan, DropIn, Installer, Request};
+use crate::change::grub::{self, BootPlan, DropIn, Installer, MenuUpdate, Request};
+use crate::data::printable;
+use crate::snapshot::Snapshot;
 use anyhow::{Context as _, Result, bail};
 use serde_json::json;
 use std::io::Write;
 use std::path::Path;
 
-pub fn run(context: &Context, args: &GrubArgs, out: &mut Output) -> Result<Exit> {
-    let is_stream =
-        |path: &&Path| Destination::of(path).is_ok_and(|destination| destination.is_stream());
-    if let Some(stream) = args.output.as_deref().filter(is_stream) {
-        return write_to_stream(context, args, stream);
+const WAY_BACK: &str = "The way back: rdmascope write-grub-acs --remove";
+
+pub(super) fn run(context: &Context, args: &GrubArgs, out: &mut Output) -> Result<Exit> {
+    match args.output.as_deref() {
+        Some(output) if is_stream(output) => write_to_stream(context, args, output)?,
+        _ => change_drop_in(context, args, out)?,
     }
+    Ok(Exit::Done)
+}
+
+fn is_stream(path: &Path) -> bool {
+    Destination::of(path).is_ok_and(|destination| destination.is_stream())
+}
+
+/// The text of the usual drop-in goes there, and no boot file changes.
+fn write_to_stream(context: &Context, args: &GrubArgs, stream: &Path) -> Result<()> {
+    let plan = plan(context, args, grub::DEFAULT_FILE)?;
+    let text = our_text(&plan);
+    backend::save(stream, true, |out| out.write_all(text.as_bytes()))
+        .with_context(|| format!("cannot write {}", stream.display()))?;
+    say_each(&plan.notes);
+    if let Some(reason) = &plan.unchanged_because {
+        say!("{reason}");
+    }
+    Ok(())
+}
+
+fn change_drop_in(context: &Context, args: &GrubArgs, out: &mut Output) -> Result<()> {
+    let consent = &args.consent;
     let path = drop_in_path(context, args)?;
-    let installer = if args.consent.dry_run {
+    let installer = if consent.dry_run {
         None
     } else {
         Some(Installer::begin(context.machine()?, &path)?)
     };
     let plan = plan(context, args, &path)?;
     let machine = context.source.local_machine();
-    let has_folder =
-        args.output.is_some() || machine.is_none_or(|machine| machine.list(grub::FOLDER).is_ok());
+    let lacks_folder =
+        args.output.is_none() && machine.is_some_and(|machine| machine.list(grub::FOLDER).is_err());
     let is_menu_stale = machine.is_some_and(|machine| grub::is_menu_stale(machine, &plan.before));
     if args.remove && plan.before.is_foreign() && !is_menu_stale {
         bail!("{path} was not written by rdmascope, so it is left alone");
     }
-    show(&plan, has_folder || args.consent.dry_run, out)?;
-    match (&plan.unchanged_because, installer) {
-        (Some(reason), _) if !is_menu_stale => say!("{reason}"),
-        (None, _) if !has_folder => advise_grubby(&plan, args, out)?,
-        (_, None) => say!(
-            "This would {}. The way back: rdmascope write-grub-acs --remove",
-            describe(&plan)
-        ),
-        (_, Some(installer)) => install(&installer, &plan, args, out)?,
+
+    let shows_text = !lacks_folder || consent.dry_run;
+    show(&plan, shows_text, out)?;
+    if !is_menu_stale && let Some(reason) = &plan.unchanged_because {
+        say!("{reason}");
+    } else if lacks_folder && plan.unchanged_because.is_none() {
+        advise_grubby(&plan, consent, out)?;
+    } else if let Some(installer) = installer {
+        install(&installer, &plan, consent, out)?;
+    } else {
+        say!("This would {}. {WAY_BACK}", describe(&plan));
     }
-    Ok(Exit::Done)
+    Ok(())
 }
 
 /// The drop-in's path as the node sees it.
@@ -52,62 +80,40 @@ fn drop_in_path(context: &Context, args: &GrubArgs) -> Result<String> {
         return Ok(grub::DEFAULT_FILE.into());
     };
     let path = std::path::absolute(output)?;
-    let inside = match &context.shared.root {
+    let on_node = match &context.shared.root {
         Some(root) => path
             .strip_prefix(std::path::absolute(root)?)
             .unwrap_or(output),
         None => &path,
     };
-    Ok(format!(
-        "/{}",
-        inside.to_string_lossy().trim_start_matches('/')
-    ))
+    let on_node = on_node.to_string_lossy();
+    Ok(format!("/{}", on_node.trim_start_matches('/')))
 }
 
 fn plan(context: &Context, args: &GrubArgs, path: &str) -> Result<BootPlan> {
     let machine = context.source.local_machine();
     let drop_in = match machine {
         Some(machine) => DropIn::read(machine, path)?,
-        None => DropIn {
-            path: path.to_owned(),
-            ..DropIn::default()
-        },
+        None => DropIn::absent(path),
     };
     if args.remove {
         return Ok(BootPlan::to_remove(drop_in)?);
     }
+    let model = model_to_fix(context)?;
     let request = Request {
         with_peers: args.peers,
         every_port: args.every_port,
         force: args.consent.force,
     };
-    Ok(BootPlan::to_write(
-        &judged_model(context)?,
-        machine,
-        drop_in,
-        request,
-    )?)
+    Ok(BootPlan::to_write(&model, machine, drop_in, request)?)
 }
 
-/// The text of the usual drop-in goes there, and no boot file changes.
-fn write_to_stream(context: &Context, args: &GrubArgs, stream: &Path) -> Result<Exit> {
-    let plan = plan(context, args, grub::DEFAULT_FILE)?;
-    backend::save(stream, true, |out| {
-        out.write_all(our_text(&plan).as_bytes())
-    })
-    .with_context(|| format!("cannot write {}", stream.display()))?;
-    for note in plan.notes.iter().chain(&plan.unchanged_because) {
-        say!("{note}");
-    }
-    Ok(Exit::Done)
-}
-
+/// The planned file, if it has an option of ours.
 fn our_text(plan: &BootPlan) -> &str {
     if plan.options.is_empty() {
-        ""
-    } else {
-        plan.text.as_deref().unwrap_or_default()
+        return "";
     }
+    plan.text.as_deref().unwrap_or_default()
 }
 
 fn show(plan: &BootPlan, with_text: bool, out: &mut Output) -> Result<()> {
@@ -118,46 +124,45 @@ fn show(plan: &BootPlan, with_text: bool, out: &mut Output) -> Result<()> {
             "disable_acs_redir": plan.options.disable_acs_redir,
             "notes": plan.notes,
         });
-        out.json(body, &Default::default())?;
+        out.json(body, &Snapshot::default())?;
     } else if with_text {
         for line in our_text(plan).lines() {
-            writeln!(out, "{}", crate::data::printable(line))?;
+            writeln!(out, "{}", printable(line))?;
         }
     }
     out.flush()?;
-    for note in &plan.notes {
-        say!("{note}");
-    }
+    say_each(&plan.notes);
     Ok(())
 }
 
+/// Completes "This will".
 fn describe(plan: &BootPlan) -> String {
     let path = &plan.before.path;
-    match (&plan.unchanged_because, &plan.text) {
-        (Some(_), _) => {
-            "run update-grub, which has not finished since GRUB's settings changed".into()
-        }
-        (None, None) => format!("remove {path}"),
-        (None, Some(_)) if plan.options.is_empty() => {
-            format!("take rdmascope's option out of {path}")
-        }
-        (None, Some(_)) => format!("write {path}"),
+    if plan.unchanged_because.is_some() {
+        "run update-grub, which has not finished since GRUB's settings changed".into()
+    } else if plan.text.is_none() {
+        format!("remove {path}")
+    } else if plan.options.is_empty() {
+        format!("take rdmascope's option out of {path}")
+    } else {
+        format!("write {path}")
     }
 }
 
-fn advise_grubby(plan: &BootPlan, args: &GrubArgs, out: &mut Output) -> Result<()> {
-    say!(
-        "There is no {}, so nothing is written. With grubby, run:",
-        grub::FOLDER
-    );
-    if args.consent.dry_run || out.wants_json {
-        say!("    {}", plan.options.grubby_command());
+fn advise_grubby(plan: &BootPlan, consent: &Consent, out: &mut Output) -> Result<()> {
+    let folder = grub::FOLDER;
+    say!("There is no {folder}, so nothing is written. With grubby, run:");
+    let command = plan.options.grubby_command();
+    // Standard output then has the drop-in's text, or the JSON.
+    if consent.dry_run || out.wants_json {
+        say!("    {command}");
     } else {
-        writeln!(out, "{}", plan.options.grubby_command())?;
+        writeln!(out, "{command}")?;
     }
     out.flush()?;
     say!(
-        "It leaves /etc/default/grub alone, where grubby would break the quoting, so run it again if grub2-mkconfig rewrites the boot entries."
+        "It leaves /etc/default/grub alone, where grubby would break the quoting, so run it again \
+         if grub2-mkconfig rewrites the boot entries."
     );
     say!("The way back is the same command with --remove-args in place of --args.");
     Ok(())
@@ -166,29 +171,27 @@ fn advise_grubby(plan: &BootPlan, args: &GrubArgs, out: &mut Output) -> Result<(
 fn install(
     installer: &Installer,
     plan: &BootPlan,
-    args: &GrubArgs,
+    consent: &Consent,
     out: &mut Output,
 ) -> Result<()> {
-    let before = &plan.before;
-    if before.is_foreign() && plan.unchanged_because.is_none() {
+    if plan.takes_over_file() {
         let objection = format!(
             "{} was not written by rdmascope; a copy would be kept as {}",
-            before.path,
-            before.backup_path()
+            plan.before.path,
+            plan.before.backup_path()
         );
-        args.consent.overrule(&[objection])?;
+        consent.overrule(&[objection])?;
     }
     say!("This will {}.", describe(plan));
-    args.consent.ask(out)?;
-    if signals::hold_back(|_| installer.install(plan))? {
-        say!("It takes effect at the next boot.");
-    } else {
-        say!("Done. update-grub was not run, since this is not the real machine.");
+    consent.ask(out)?;
+    match signals::hold_back(|_| installer.install(plan))? {
+        MenuUpdate::Done => say!("It takes effect at the next boot."),
+        MenuUpdate::Skipped => {
+            say!("Done. update-grub was not run, since this is not the real machine.");
+        }
     }
     if !plan.options.is_empty() {
-        say!(
-            "Devices below a port that stops redirecting lose their isolation. The way back: rdmascope write-grub-acs --remove"
-        );
+        say!("Devices below a port that stops redirecting lose their isolation. {WAY_BACK}");
     }
     Ok(())
 }

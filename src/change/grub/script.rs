@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-pub struct Assignment {
+pub(super) struct Assignment {
     pub name: String,
     /// Without its quotes, and not yet expanded.
     pub value: String,
@@ -10,7 +10,7 @@ pub struct Assignment {
     pub is_conditional: bool,
 }
 
-pub fn assignments(script: &str) -> Vec<Assignment> {
+pub(super) fn assignments(script: &str) -> Vec<Assignment> {
     let mut found = Vec::new();
     let mut open_blocks = 0usize;
     let mut follows_test = false;
@@ -34,26 +34,53 @@ pub fn assignments(script: &str) -> Vec<Assignment> {
     found
 }
 
-/// Any form of `${NAME…}` is taken for the plain value, which is what the usual `:-` and `:+` idioms come to.
-pub fn expand(text: &str, values: &BTreeMap<String, String>) -> String {
+/// Any form of `${NAME…}` is taken for the plain value, which is what the usual `:-` and `:+`
+/// idioms come to.
+pub(super) fn expand(text: &str, values: &BTreeMap<String, String>) -> String {
     let mut expanded = String::new();
     let mut rest = text;
     while let Some((before, reference)) = rest.split_once('$') {
         expanded.push_str(before);
         let inner = reference.trim_start_matches('{');
-        let name_length = inner
-            .find(|c: char| !c.is_ascii_alphanumeric() && c != '_')
-            .unwrap_or(inner.len());
+        let name_length = inner.find(|c| !is_part_of_name(c)).unwrap_or(inner.len());
         let (name, after_name) = inner.split_at(name_length);
         expanded.push_str(values.get(name).map_or("", String::as_str));
         rest = after_name;
-        if let Some((operator, after)) = after_name
-            .split_once('}')
-            .filter(|_| reference.starts_with('{'))
+        if reference.starts_with('{')
+            && let Some((operator, after_brace)) = after_name.split_once('}')
         {
-            expanded.push_str(if operator.ends_with(' ') { " " } else { "" });
-            rest = after;
+            // As in `${X:+$X }quiet`.
+            if operator.ends_with(' ') {
+                expanded.push(' ');
+            }
+            rest = after_brace;
         }
     }
     expanded + rest
+}
+
+fn is_part_of_name(character: char) -> bool {
+    character.is_ascii_alphanumeric() || character == '_'
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_assignment_is_conditional_in_a_block_or_after_a_test() {
+        let script = "A=1; if true; then B=2; fi; C=3\ntrue && export D=4\nE=5";
+        let mut found = assignments(script);
+        assert_eq!(found.len(), 5);
+        found.retain(|assignment| assignment.is_conditional);
+        let names: Vec<&str> = found.iter().map(|each| each.name.as_str()).collect();
+        assert_eq!(names, ["B", "D"]);
+    }
+
+    #[test]
+    fn each_form_of_a_reference_gives_the_plain_value() {
+        let values = BTreeMap::from([("X".to_owned(), "ro".to_owned())]);
+        assert_eq!(expand("$X,${X},${X:-rw},$Y", &values), "ro,ro,ro,");
+        assert_eq!(expand("${X:+$X }quiet", &values), "ro quiet");
+    }
 }
