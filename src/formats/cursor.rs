@@ -1,20 +1,63 @@
-//! Reads a line token by token. Blanks between tokens may be tabs, spaces or missing, and letter case is ignored.
+//! Reads a line token by token. Blanks between tokens may be tabs, spaces or missing, and letter
+//! case is ignored.
 
+use crate::data::{Guid, parse_hex};
+use std::str::FromStr;
+
+/// Mail programs curl quotes.
+const QUOTES: [char; 3] = ['"', '\u{201c}', '\u{201d}'];
+
+/// What is left of a line. To look ahead, read from a copy.
 #[derive(Clone, Copy)]
-pub struct Cursor<'a>(pub &'a str);
+pub(super) struct Cursor<'a>(&'a str);
 
 impl<'a> Cursor<'a> {
+    pub fn new(text: &'a str) -> Self {
+        Self(text)
+    }
+
+    /// Starts past the first `label` in the text. Here letter case counts.
+    pub fn after(text: &'a str, label: &str) -> Option<Self> {
+        text.split_once(label).map(|(_, rest)| Self(rest))
+    }
+
     pub fn rest(self) -> &'a str {
         self.0.trim()
     }
 
-    pub fn eat(&mut self, token: &str) -> Option<()> {
-        let (head, tail) = self.0.trim_start().split_at_checked(token.len())?;
-        head.eq_ignore_ascii_case(token).then(|| self.0 = tail)
+    pub fn is_at_end(self) -> bool {
+        self.rest().is_empty()
     }
 
-    pub fn has(&mut self, token: &str) -> bool {
-        self.eat(token).is_some()
+    /// The next character, even if it is a blank.
+    pub fn next_char(self) -> Option<char> {
+        self.0.chars().next()
+    }
+
+    /// Whether the token comes next. It is not passed.
+    pub fn is_at(mut self, token: &str) -> bool {
+        self.eat(token)
+    }
+
+    /// Passes the token if it comes next, and says whether it did.
+    pub fn eat(&mut self, token: &str) -> bool {
+        self.token(token).is_some()
+    }
+
+    /// Passes a token that must come next.
+    pub fn token(&mut self, token: &str) -> Option<&'a str> {
+        let (head, tail) = self.0.trim_start().split_at_checked(token.len())?;
+        if !head.eq_ignore_ascii_case(token) {
+            return None;
+        }
+        self.0 = tail;
+        Some(head)
+    }
+
+    /// Passes the first of the table's tokens that comes next, and gives what it stands for.
+    pub fn one_of<T: Copy>(&mut self, table: &[(&str, T)]) -> Option<T> {
+        let (_, meaning) = table.iter().find(|(token, _)| self.eat(token))?;
+        Some(*meaning)
     }
 
     pub fn take_while(&mut self, wanted: impl Fn(char) -> bool) -> &'a str {
@@ -28,13 +71,24 @@ impl<'a> Cursor<'a> {
         self.take_while(|c| !c.is_whitespace())
     }
 
-    pub fn number<T: std::str::FromStr>(&mut self) -> Option<T> {
+    pub fn number<T: FromStr>(&mut self) -> Option<T> {
         self.take_while(|c| c.is_ascii_digit()).parse().ok()
     }
 
+    /// Reads a pair such as `lid 7`.
+    pub fn labelled_number<T: FromStr>(&mut self, label: &str) -> Option<T> {
+        self.token(label)?;
+        self.number()
+    }
+
+    /// With or without `0x`.
     pub fn hex<T: TryFrom<u64>>(&mut self) -> Option<T> {
-        self.has("0x");
-        crate::data::parse_hex(self.take_while(|c| c.is_ascii_hexdigit()))
+        self.eat("0x");
+        parse_hex(self.take_while(|c| c.is_ascii_hexdigit()))
+    }
+
+    pub fn guid(&mut self) -> Option<Guid> {
+        self.hex().map(Guid::new)
     }
 
     /// The text before `end`, which is then passed.
@@ -44,9 +98,10 @@ impl<'a> Cursor<'a> {
         Some(head)
     }
 
+    /// Moves only if both marks are there.
     pub fn between(&mut self, open: &str, close: &str) -> Option<&'a str> {
         let mut inside = *self;
-        inside.eat(open)?;
+        inside.token(open)?;
         let text = inside.until(close)?;
         *self = inside;
         Some(text)
@@ -54,20 +109,47 @@ impl<'a> Cursor<'a> {
 
     /// From the next double quote to the line's last, since descriptions are not escaped.
     pub fn quoted(&mut self) -> Option<&'a str> {
-        let (text, tail) = self
-            .0
-            .trim_start()
-            .strip_prefix(QUOTES)?
-            .rsplit_once(QUOTES)?;
+        let inside = self.0.trim_start().strip_prefix(QUOTES)?;
+        let (text, tail) = inside.rsplit_once(QUOTES)?;
         self.0 = tail;
         Some(text)
     }
 
-    pub fn quote_mark(&mut self) -> Option<()> {
-        self.0 = self.0.trim_start().strip_prefix(QUOTES)?;
-        Some(())
+    /// Passes a double quote if it comes next, and says whether it did.
+    pub fn eat_quote(&mut self) -> bool {
+        let Some(tail) = self.0.trim_start().strip_prefix(QUOTES) else {
+            return false;
+        };
+        self.0 = tail;
+        true
     }
 }
 
-/// Mail programs curl quotes.
-const QUOTES: [char; 3] = ['"', '\u{201c}', '\u{201d}'];
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn blanks_and_letter_case_do_not_matter() {
+        for text in ["lid 7 0x1f", "LID7\t0X1F", " Lid\t7 1f "] {
+            let mut cursor = Cursor::new(text);
+            assert_eq!(cursor.labelled_number("lid"), Some(7));
+            assert_eq!(cursor.hex(), Some(0x1f));
+            assert!(cursor.is_at_end());
+        }
+    }
+
+    #[test]
+    fn a_description_may_hold_quotes() {
+        let mut cursor = Cursor::new("\u{201c}rack \"A\"\" lid 2");
+        assert_eq!(cursor.quoted(), Some("rack \"A\""));
+        assert_eq!(cursor.rest(), "lid 2");
+    }
+
+    #[test]
+    fn a_bracket_that_never_closes_is_not_passed() {
+        let mut cursor = Cursor::new("[3");
+        assert_eq!(cursor.between("[", "]"), None);
+        assert_eq!(cursor.rest(), "[3");
+    }
+}

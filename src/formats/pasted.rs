@@ -1,7 +1,7 @@
 //! Lines that come along when text is pasted from a terminal or a ticket.
 
 /// What was typed at a shell's prompt, if the line is one.
-pub fn typed_at_prompt(line: &str) -> Option<&str> {
+pub(super) fn typed_at_prompt(line: &str) -> Option<&str> {
     let (before, after) = line.split_once(['$', '#', '%', '>'])?;
     let is_bare = before.is_empty() && !line.starts_with('#');
     let is_prompt = is_bare || before.contains(['@', '~']) || before.starts_with("PS ");
@@ -9,8 +9,9 @@ pub fn typed_at_prompt(line: &str) -> Option<&str> {
     (is_prompt && is_followed_by_space && !before.contains('=')).then(|| after.trim())
 }
 
-/// Whether the line opens or closes a Markdown code block, and holds nothing else but a language's name.
-pub fn is_fence(line: &str) -> bool {
+/// Whether the line opens or closes a Markdown code block, and holds nothing else but a
+/// language's name.
+pub(super) fn is_fence(line: &str) -> bool {
     let is_language = |rest: &str| rest.trim().bytes().all(|byte| byte.is_ascii_alphabetic());
     line.starts_with("```") && is_language(line.trim_start_matches('`'))
 }

@@ -1,28 +1,26 @@
-//! The tree that `lspci -t` draws. In an older bug report, nothing else shows the bridges' bus numbers.
+//! The tree that `lspci -t` draws. In an older bug report, nothing else shows the bridges' bus
+//! numbers.
+//!
+//! ```text
+//! -[0000:00]-+-00.0
+//!            \-03.0-[02-06]----00.0
+//! ```
 
+use super::Bus;
 use crate::data::{PciAddress, parse_hex};
+use crate::formats::text::lines;
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-/// The buses behind each bridge. The drawing's order and numbers are enough, so lost indentation does no harm.
-pub fn read(text: &str) -> BTreeMap<PciAddress, RangeInclusive<u8>> {
+const BRACKET: &str = "-[";
+
+/// The buses behind each bridge. The drawing's order and numbers are enough, so lost indentation
+/// does no harm.
+pub(super) fn read(text: &str) -> BTreeMap<PciAddress, RangeInclusive<u8>> {
     let mut walk = Walk::default();
-    let drawn =
-        crate::formats::lines(text).filter(|(_, line)| line.starts_with(['-', '+', '|', '\\']));
-    for (_, line) in drawn {
-        for (at, _) in line.match_indices("-[") {
-            let inside = line[at + "-[".len()..]
-                .split([']', '['])
-                .next()
-                .unwrap_or_default();
-            let slot = at
-                .checked_sub("00.0".len())
-                .and_then(|start| line.get(start..at))
-                .and_then(read_slot);
-            match slot {
-                Some(slot) => walk.add_bridge(slot, inside),
-                None => walk.enter_bus(inside),
-            };
+    for line in lines(text) {
+        if line.text.starts_with(['-', '+', '|', '\\']) {
+            walk.read_line(line.text);
         }
     }
     walk.bridges
@@ -33,57 +31,79 @@ struct Slot {
     function: u8,
 }
 
-fn read_slot(text: &str) -> Option<Slot> {
-    let (device, function) = text.split_once('.')?;
-    Some(Slot {
-        device: parse_hex(device)?,
-        function: parse_hex(function)?,
-    })
-}
-
 #[derive(Default)]
 struct Walk {
-    domain: u32,
-    root_bus: u8,
+    root: Bus,
     /// The buses behind each bridge above the current place, outermost first.
     above: Vec<RangeInclusive<u8>>,
     bridges: BTreeMap<PciAddress, RangeInclusive<u8>>,
 }
 
 impl Walk {
-    /// Reads `0000:80`, which starts a root bus unless it lies behind the current bridge.
-    fn enter_bus(&mut self, text: &str) -> Option<()> {
-        let (domain, bus) = text.split_once(':')?;
-        let (domain, bus) = (parse_hex(domain)?, parse_hex(bus)?);
-        if domain != self.domain || !self.above.iter().any(|buses| buses.contains(&bus)) {
-            self.domain = domain;
-            self.root_bus = bus;
-            self.above.clear();
+    /// Brackets after a slot hold the buses behind that bridge. Others name one bus.
+    fn read_line(&mut self, line: &str) {
+        for (at, _) in line.match_indices(BRACKET) {
+            let after = &line[at + BRACKET.len()..];
+            let inside = after.split([']', '[']).next().unwrap_or_default();
+            if let Some(slot) = slot_at_end(&line[..at]) {
+                if let Some(buses) = read_bus_range(inside) {
+                    self.add_bridge(slot, buses);
+                }
+            } else if let Some(bus) = read_bus(inside) {
+                self.enter_bus(bus);
+            }
         }
-        Some(())
     }
 
-    /// Reads `02-05` or `02`. Old releases put the domain first.
-    fn add_bridge(&mut self, slot: Slot, text: &str) -> Option<()> {
-        let range = text.rsplit(':').next()?;
-        let (first, last) = range.split_once('-').unwrap_or((range, range));
-        let buses = parse_hex(first)?..=parse_hex(last)?;
+    /// The bus is a new root, unless it lies behind the current bridge.
+    fn enter_bus(&mut self, bus: Bus) {
+        let is_behind_bridge = bus.domain == self.root.domain
+            && self.above.iter().any(|buses| buses.contains(&bus.number));
+        if !is_behind_bridge {
+            self.root = bus;
+            self.above.clear();
+        }
+    }
+
+    fn add_bridge(&mut self, slot: Slot, buses: RangeInclusive<u8>) {
         self.above
             .retain(|outer| outer.start() < buses.start() && buses.start() <= outer.end());
-        let bus = self
-            .above
-            .last()
-            .map_or(self.root_bus, |outer| *outer.start());
+        let innermost = self.above.last();
         let address = PciAddress {
-            domain: self.domain,
-            bus,
+            domain: self.root.domain,
+            bus: innermost.map_or(self.root.number, |outer| *outer.start()),
             device: slot.device,
             function: slot.function,
         };
         self.bridges.insert(address, buses.clone());
         self.above.push(buses);
-        Some(())
     }
+}
+
+/// Reads the `03.0` with which the text ends.
+fn slot_at_end(text: &str) -> Option<Slot> {
+    let start = text.len().checked_sub("03.0".len())?;
+    let (device, function) = text.get(start..)?.split_once('.')?;
+    Some(Slot {
+        device: parse_hex(device)?,
+        function: parse_hex(function)?,
+    })
+}
+
+/// Reads `0000:80`.
+fn read_bus(text: &str) -> Option<Bus> {
+    let (domain, number) = text.split_once(':')?;
+    Some(Bus {
+        domain: parse_hex(domain)?,
+        number: parse_hex(number)?,
+    })
+}
+
+/// Reads `02-05` or `02`. Old releases put the domain first.
+fn read_bus_range(text: &str) -> Option<RangeInclusive<u8>> {
+    let range = text.rsplit(':').next()?;
+    let (first, last) = range.split_once('-').unwrap_or((range, range));
+    Some(parse_hex(first)?..=parse_hex(last)?)
 }
 
 #[cfg(test)]
