@@ -1,5 +1,6 @@
 //! A node in memory whose `cc_params` files mask, couple and refuse as mlx5's do.
 
+use super::server::CONFIG_SIZE;
 use super::traffic::Traffic;
 use crate::change::{Lock, Machine};
 use crate::data::parse_integer;
@@ -8,9 +9,9 @@ use crate::model::parameters;
 use std::io;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-/// Sees the path of each write, or "update-grub", first, and may fail it.
 type Hook = Box<dyn FnMut(&str) -> io::Result<()> + Send>;
 
+/// A machine that can be read and changed with no effect outside this process.
 pub struct SimulatedNode {
     files: Mutex<Memory>,
     traffic: Option<Mutex<Traffic>>,
@@ -42,22 +43,24 @@ impl SimulatedNode {
         locked(&self.files)
     }
 
+    /// The hook sees the path of each write, or "update-grub", first, and may fail it.
     pub fn before_each_write(&self, hook: impl FnMut(&str) -> io::Result<()> + Send + 'static) {
         *locked(&self.hook) = Some(Box::new(hook));
     }
 
     fn ask_hook(&self, path: &str) -> io::Result<()> {
-        locked(&self.hook)
-            .as_mut()
-            .map_or(Ok(()), |hook| hook(path))
+        match &mut *locked(&self.hook) {
+            Some(hook) => hook(path),
+            None => Ok(()),
+        }
     }
 }
 
 impl Files for SimulatedNode {
     fn open(&self, path: &str) -> io::Result<Box<dyn Handle>> {
         let mut files = self.files();
-        if let Some((traffic, (port, _))) =
-            self.traffic.as_ref().zip(path.split_once("/hw_counters/"))
+        if let Some(traffic) = &self.traffic
+            && let Some((port, _)) = path.split_once("/hw_counters/")
         {
             locked(traffic).advance(&mut files, port);
         }
@@ -77,19 +80,15 @@ impl Machine for SimulatedNode {
     fn write_value(&self, path: &str, text: &str) -> io::Result<()> {
         self.ask_hook(path)?;
         let mut files = self.files();
+        // Unlike `put`, a write creates no file.
         files.open(path)?;
         let value = parse_integer(text.trim_end())
             .and_then(|value| u32::try_from(value).ok())
             .ok_or(nix::Error::EINVAL)?;
         let (folder, name) = path.rsplit_once('/').ok_or(nix::Error::ENOENT)?;
         let parameter = parameters::named(name);
-        files.put(
-            path,
-            format!(
-                "{}\n",
-                value & parameter.map_or(u32::MAX, |parameter| parameter.widest())
-            ),
-        );
+        let mask = parameter.map_or(u32::MAX, |parameter| parameter.widest());
+        files.put(path, format!("{}\n", value & mask));
         if let Some((partner, forced)) = parameter.and_then(|parameter| parameter.also_sets) {
             files.put(&format!("{folder}/{partner}"), format!("{forced}\n"));
         }
@@ -98,7 +97,7 @@ impl Machine for SimulatedNode {
 
     fn write_at(&self, path: &str, offset: u64, bytes: &[u8]) -> io::Result<()> {
         self.ask_hook(path)?;
-        let mut contents = (self as &dyn Files).read(path, 4096)?;
+        let mut contents = (self as &dyn Files).read(path, CONFIG_SIZE)?;
         contents[offset as usize..][..bytes.len()].copy_from_slice(bytes);
         self.files().put(path, contents);
         Ok(())
@@ -126,6 +125,7 @@ impl Machine for SimulatedNode {
     fn clear_drafts_beside(&self, _: &str) {}
 
     fn update_grub(&self) -> io::Result<bool> {
-        self.ask_hook("update-grub").map(|()| false)
+        self.ask_hook("update-grub")?;
+        Ok(false)
     }
 }

@@ -1,83 +1,106 @@
 //! Builds fabrics to simulate.
 
 use crate::data::Guid;
-use crate::data::fabric::*;
+use crate::data::fabric::{
+    Fabric, Manager, ManagerState, Node, NodeId, NodeKind, PhysicalState, Port, PortRef, PortState,
+};
 use crate::data::rate::{Rate, RateSet, Speed};
 
-pub const NDR: Rate = Rate {
+/// The rate of every link, unless it is edited.
+const NDR: Rate = Rate {
     lanes: 4,
     speed: Speed::Ndr,
 };
+
+const MELLANOX_OUI: u32 = 0x2c9;
+pub(super) const CONNECTX_7: u16 = 0x1021;
+const QUANTUM_2: u16 = 0xd2f2;
+const SWITCH_GUIDS: u64 = 0xb8ce_f603_0000_0000;
+const ADAPTER_GUIDS: u64 = 0x0c42_a103_0000_0000;
+const HIGHEST_UNICAST_LID: u16 = 0xbfff;
+
+/// A server's adapters.
+pub(super) const RAILS: usize = 8;
+const SWITCH_PORTS: usize = 64;
+/// A leaf's first ports go to servers, and the rest to spines.
+const DOWNLINKS: usize = 32;
+const UPLINKS: usize = SWITCH_PORTS - DOWNLINKS;
 
 /// Adds a node whose ports are all down. Its LID is its number, counted from 1.
 pub fn add_node(fabric: &mut Fabric, kind: NodeKind, description: &str, port_count: u8) -> NodeId {
     let lid = fabric.nodes.len() as u16 + 1;
     let is_switch = kind == NodeKind::Switch;
-    let guid = Guid::new(
-        if is_switch {
-            0xb8ce_f603_0000_0000
-        } else {
-            0x0c42_a103_0000_0000
-        } + u64::from(lid) * 16,
-    );
-    let port = |number: u8| {
-        let has_address = !is_switch || number == 0;
-        Port {
-            number,
-            guid: if has_address {
-                Guid::new(guid.bits() + u64::from(number))
-            } else {
-                Guid::UNSET
-            },
-            // Further ports take LIDs from the top, clear of the other nodes'.
-            lid: if !has_address {
-                0
-            } else if number > 1 {
-                0xbfff - lid * 4 - u16::from(number)
-            } else {
-                lid
-            },
-            sm_lid: has_address.into(),
-            state: Some(if number == 0 {
-                PortState::Active
-            } else {
-                PortState::Down
-            }),
-            physical: (number > 0).then_some(PhysicalState::Polling),
-            enabled: (number > 0).then_some(RateSet::up_to(NDR)),
-            supported: (number > 0).then_some(RateSet::up_to(NDR)),
-            ..Port::default()
-        }
+    let first_guid = if is_switch {
+        SWITCH_GUIDS
+    } else {
+        ADAPTER_GUIDS
     };
+    let guid = Guid::new(first_guid + u64::from(lid) * 16);
+    let first_port = if is_switch { 0 } else { 1 };
+    let mut ports: Vec<Port> = (first_port..=port_count).map(unplugged_port).collect();
+    for port in &mut ports {
+        if !is_switch || port.number == 0 {
+            give_address(port, guid, lid);
+        }
+    }
     fabric.add(Node {
         guid,
         kind,
         system_guid: Some(guid),
-        vendor_id: 0x2c9,
-        device_id: if is_switch { 0xd2f2 } else { 0x1021 },
+        vendor_id: MELLANOX_OUI,
+        device_id: if is_switch { QUANTUM_2 } else { CONNECTX_7 },
         port_count,
         description: Some(description.into()),
         enhanced_port0: is_switch,
-        ports: (u8::from(!is_switch)..=port_count).map(port).collect(),
+        ports,
         ..Node::default()
     })
 }
 
+fn unplugged_port(number: u8) -> Port {
+    if number == 0 {
+        return Port {
+            state: Some(PortState::Active),
+            ..Port::default()
+        };
+    }
+    Port {
+        number,
+        state: Some(PortState::Down),
+        physical: Some(PhysicalState::Polling),
+        enabled: Some(RateSet::up_to(NDR)),
+        supported: Some(RateSet::up_to(NDR)),
+        ..Port::default()
+    }
+}
+
+fn give_address(port: &mut Port, node_guid: Guid, node_lid: u16) {
+    port.guid = Guid::new(node_guid.bits() + u64::from(port.number));
+    port.lid = match port.number {
+        0 | 1 => node_lid,
+        // Further ports take LIDs from the top, clear of the other nodes'.
+        number => HIGHEST_UNICAST_LID - node_lid * 4 - u16::from(number),
+    };
+    port.sm_lid = 1;
+}
+
+/// Joins two ports with an Active link.
 pub fn cable(fabric: &mut Fabric, a: PortRef, b: PortRef) {
     fabric.connect(a, b);
     edit_link(fabric, a, |port| {
-        (port.state, port.physical, port.rate) = (
-            Some(PortState::Active),
-            Some(PhysicalState::LinkUp),
-            Some(NDR),
-        );
+        port.state = Some(PortState::Active);
+        port.physical = Some(PhysicalState::LinkUp);
+        port.rate = Some(NDR);
     });
 }
 
+/// Takes away the cable at `at`.
 pub fn unplug(fabric: &mut Fabric, at: PortRef) {
     edit_link(fabric, at, |port| {
-        (port.state, port.physical) = (Some(PortState::Down), Some(PhysicalState::Polling));
-        (port.rate, port.peer) = (None, None);
+        port.state = Some(PortState::Down);
+        port.physical = Some(PhysicalState::Polling);
+        port.rate = None;
+        port.peer = None;
     });
 }
 
@@ -88,6 +111,7 @@ pub fn edit_link(fabric: &mut Fabric, at: PortRef, edit: impl Fn(&mut Port)) {
     }
 }
 
+/// Starts a master subnet manager, which every port then names as its own.
 pub fn add_master(fabric: &mut Fabric, at: PortRef) {
     fabric.managers.push(Manager {
         at,
@@ -95,62 +119,66 @@ pub fn add_master(fabric: &mut Fabric, at: PortRef) {
         priority: 15,
     });
     let lid = fabric.node(at.node).lid(at.number);
-    for port in fabric
-        .nodes
-        .iter_mut()
-        .flat_map(|node| &mut node.ports)
-        .filter(|port| port.lid != 0)
-    {
-        port.sm_lid = lid;
+    for port in fabric.nodes.iter_mut().flat_map(|node| &mut node.ports) {
+        if port.lid != 0 {
+            port.sm_lid = lid;
+        }
     }
 }
 
-/// A two-level tree in which each server's eight adapters go to eight different leaves. The adapters come first.
+/// A two-level tree in which each server's eight adapters go to eight different leaves. The
+/// adapters come first, then the leaves, then the spines.
 pub fn rail_tree(servers: usize, spines: u8) -> Fabric {
-    const DOWNLINKS: usize = 32;
     let mut fabric = Fabric::default();
-    let adapter = |index: usize| format!("gpu-{:03} mlx5_{}", index / 8 + 1, index % 8);
-    let adapters: Vec<_> = (0..servers * 8)
-        .map(|index| add_node(&mut fabric, NodeKind::Ca, &adapter(index), 1))
-        .collect();
-    let mut switches = |tier: &str, count: usize| -> Vec<NodeId> {
-        (1..=count)
-            .map(|number| {
-                add_node(
-                    &mut fabric,
-                    NodeKind::Switch,
-                    &format!("{tier}-{number:02}"),
-                    64,
-                )
-            })
-            .collect()
-    };
-    let (leaves, spines) = (
-        switches("leaf", servers.div_ceil(DOWNLINKS) * 8),
-        switches("spine", spines.into()),
-    );
-    for (index, adapter) in adapters.into_iter().enumerate() {
-        let (server, rail) = (index / 8, index % 8);
-        let leaf_port = PortRef::new(
-            leaves[server / DOWNLINKS * 8 + rail],
-            (server % DOWNLINKS) as u8 + 1,
-        );
-        cable(&mut fabric, PortRef::new(adapter, 1), leaf_port);
-    }
-    let parallel = (64 / leaves.len()).min(DOWNLINKS / spines.len());
-    for (index, leaf) in leaves.iter().enumerate() {
-        for uplink in 0..spines.len() * parallel {
-            let spine_port = PortRef::new(
-                spines[uplink / parallel],
-                (index * parallel + uplink % parallel) as u8 + 1,
-            );
-            cable(
-                &mut fabric,
-                PortRef::new(*leaf, (DOWNLINKS + uplink) as u8 + 1),
-                spine_port,
-            );
-        }
-    }
+    let adapters = add_adapters(&mut fabric, servers);
+    let leaves = add_switches(&mut fabric, "leaf", servers.div_ceil(DOWNLINKS) * RAILS);
+    let spines = add_switches(&mut fabric, "spine", spines.into());
+    cable_to_leaves(&mut fabric, &adapters, &leaves);
+    cable_to_spines(&mut fabric, &leaves, &spines);
     add_master(&mut fabric, PortRef::new(spines[0], 0));
     fabric
+}
+
+fn add_adapters(fabric: &mut Fabric, servers: usize) -> Vec<NodeId> {
+    let name = |index| format!("gpu-{:03} mlx5_{}", index / RAILS + 1, index % RAILS);
+    (0..servers * RAILS)
+        .map(|index| add_node(fabric, NodeKind::Ca, &name(index), 1))
+        .collect()
+}
+
+fn add_switches(fabric: &mut Fabric, tier: &str, count: usize) -> Vec<NodeId> {
+    let name = |number| format!("{tier}-{number:02}");
+    (1..=count)
+        .map(|number| add_node(fabric, NodeKind::Switch, &name(number), SWITCH_PORTS as u8))
+        .collect()
+}
+
+/// `index` counts from 0, and port numbers from 1.
+fn nth_port(node: NodeId, index: usize) -> PortRef {
+    PortRef::new(node, index as u8 + 1)
+}
+
+fn cable_to_leaves(fabric: &mut Fabric, adapters: &[NodeId], leaves: &[NodeId]) {
+    for (index, adapter) in adapters.iter().enumerate() {
+        let server = index / RAILS;
+        let rail = index % RAILS;
+        let leaf = leaves[server / DOWNLINKS * RAILS + rail];
+        cable(
+            fabric,
+            nth_port(*adapter, 0),
+            nth_port(leaf, server % DOWNLINKS),
+        );
+    }
+}
+
+/// Each leaf has as many cables to each spine as both have room for.
+fn cable_to_spines(fabric: &mut Fabric, leaves: &[NodeId], spines: &[NodeId]) {
+    let parallel = (SWITCH_PORTS / leaves.len()).min(UPLINKS / spines.len());
+    for (index, leaf) in leaves.iter().enumerate() {
+        for uplink in 0..spines.len() * parallel {
+            let spine = spines[uplink / parallel];
+            let spine_port = nth_port(spine, index * parallel + uplink % parallel);
+            cable(fabric, nth_port(*leaf, DOWNLINKS + uplink), spine_port);
+        }
+    }
 }
