@@ -3,13 +3,15 @@
 use crate::data::Guid;
 use rustc_hash::FxHashMap;
 
-/// A port as the subnet manager names it: its port GUID, which on a switch is port 0's, and its number.
+/// A port as the subnet manager names it.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct NamedPort {
+    /// Its port GUID, which on a switch is port 0's.
     pub guid: Guid,
     pub number: u8,
 }
 
+/// The M_Keys of a subnet.
 #[derive(Clone, Default)]
 pub struct Keys {
     /// For a port that has no key of its own here.
@@ -28,11 +30,13 @@ impl Keys {
         }
     }
 
+    /// The key of the port with this GUID.
     pub fn of(&self, port: Guid) -> u64 {
         self.by_port.get(&port).copied().unwrap_or(self.usual)
     }
 
-    /// A protected node does not say who it is without its key, so a probe must know beforehand.
+    /// The key of whatever is cabled to `exit`. A protected node does not say who it is without its
+    /// key, so a probe must know beforehand.
     pub fn behind(&self, exit: NamedPort) -> u64 {
         self.neighbours
             .get(&exit)

@@ -1,9 +1,14 @@
-//! Management datagrams: their layout, one scheduler for every kind of query, and the jobs that run on it.
-//! Only Get is ever sent.
+//! Management datagrams: their layout, one scheduler for every kind of query, and the jobs that run
+//! on it. Only Get is ever sent.
+//!
+//! A job ([`sweep`], [`pma`] or [`route`]) says what to ask. The scheduler says when. A [`Session`]
+//! carries its requests over a [`Transport`].
 
-pub mod attributes;
+pub(crate) mod attributes;
 mod driver;
+mod job;
 pub mod keys;
+mod logging;
 mod pacing;
 pub mod pma;
 mod queue;
@@ -19,8 +24,9 @@ use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
 /// The most requests in flight to any one node.
-pub const PER_NODE: u8 = 2;
+const PER_NODE: u8 = 2;
 
+/// How a session asks. It can hold a key, so it has no `Debug`.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
     /// The most SMPs in flight.

@@ -1,108 +1,140 @@
 //! Reads port counters from each node's performance agent. Nothing is ever cleared.
+//!
+//! Each agent is asked for ClassPortInfo. Then each of its ports is asked for PortCounters, and
+//! straight after that for PortCountersExtended, if the agent has it.
 
 use super::Session;
-use super::attributes::*;
+use super::attributes::{ClassPortInfo, Counters, ExtendedCounters, PmaAttribute};
+use super::job::{Failure, Job};
 use super::queue::{Lane, Queue};
-use super::scheduler::{Failure, Job};
 use super::wire::{Mad, Request};
 use crate::data::counters::{FabricSample, PortCounters};
-use crate::data::fabric::{Fabric, NodeId, PortRef, PortState};
+use crate::data::fabric::{Fabric, Node, PortRef, PortState};
+use log::debug;
 use rustc_hash::FxHashMap;
 use std::io;
+use zerocopy::FromZeros;
 
-/// Adds the counters of `ports` to `sample`. They must be on the session's subnet; a switch is named by its port 0.
+/// No more adapters are asked once this many are silent,
+const HOPELESS_SILENT: usize = 128;
+/// and that is over this many for each one that has answered.
+const HOPELESS_RATIO: usize = 16;
+
+/// Adds the counters of `ports` to `sample`. They must be on the session's subnet; a switch is
+/// named by its port 0.
 pub fn read(
     session: &mut Session,
     fabric: &Fabric,
     ports: &[PortRef],
     sample: &mut FabricSample,
 ) -> io::Result<()> {
-    let agents = ports
-        .iter()
-        .map(|at| Agent {
-            at: *at,
-            abilities: 0,
-            wide_errors: false,
-            silent: false,
-        })
-        .collect();
     session.run(&mut Reader {
         fabric,
-        agents,
-        started: false,
-        adapters: Tally::default(),
-        halves: FxHashMap::default(),
+        agents: ports.iter().copied().map(Agent::new).collect(),
+        adapters: AdapterTally::default(),
+        half_read: FxHashMap::default(),
         sample,
     })
 }
 
 /// The agents that LID-routed packets can reach from `origin`.
 pub fn reachable_agents(fabric: &Fabric, origin: PortRef) -> Vec<PortRef> {
-    let is_active = |at| {
-        fabric
-            .port(at)
-            .is_some_and(|port| port.state == Some(PortState::Active))
-    };
-    let mut seen = vec![false; fabric.nodes.len()];
-    let mut agents = vec![origin];
-    seen[origin.node as usize] = origin.number == 0;
-    let mut next = 0;
-    while let Some(&at) = agents.get(next) {
-        next += 1;
-        let exits = fabric
-            .node(at.node)
-            .peers()
-            .filter(|(exit, _)| at.number == 0 || PortRef::new(at.node, *exit) == origin);
-        for (_, far) in
-            exits.filter(|(exit, far)| is_active(PortRef::new(at.node, *exit)) && *far != origin)
-        {
-            if !fabric.node(far.node).is_switch() {
-                agents.push(far);
-            } else if !std::mem::replace(&mut seen[far.node as usize], true) {
-                agents.push(PortRef::new(far.node, 0));
-            }
-        }
-    }
+    let mut agents = behind_active_links(fabric, origin);
     let has_routes = agents.len() > 1;
     agents.retain(|at| has_routes && fabric.node(at.node).lid(at.number) != 0);
     agents
 }
 
+/// `origin`, and then the adapter ports and switches that Active links join it to, nearest first.
+fn behind_active_links(fabric: &Fabric, origin: PortRef) -> Vec<PortRef> {
+    let mut is_switch_found = vec![false; fabric.nodes.len()];
+    is_switch_found[origin.node as usize] = origin.number == 0;
+    let mut found = vec![origin];
+    let mut next = 0;
+    while let Some(&at) = found.get(next) {
+        next += 1;
+        for link in fabric.links_of(at.node) {
+            let forwards = at.number == 0 || link.near == origin;
+            if !forwards || !is_active(fabric, link.near) || link.far == origin {
+                continue;
+            }
+            let neighbour = link.far.node;
+            if !fabric.node(neighbour).is_switch() {
+                found.push(link.far);
+            } else if !is_switch_found[neighbour as usize] {
+                is_switch_found[neighbour as usize] = true;
+                found.push(PortRef::new(neighbour, 0));
+            }
+        }
+    }
+    found
+}
+
+fn is_active(fabric: &Fabric, at: PortRef) -> bool {
+    fabric
+        .port(at)
+        .is_some_and(|port| port.state == Some(PortState::Active))
+}
+
+/// The number is a port's.
 #[derive(Clone, Copy)]
 enum Task {
-    Abilities,
-    Basic(u8),
-    Extended(u8),
+    ClassPortInfo,
+    Counters(u8),
+    ExtendedCounters(u8),
 }
 
 #[derive(Clone, Copy)]
 struct Agent {
     at: PortRef,
-    abilities: u16,
-    wide_errors: bool,
-    silent: bool,
+    /// All zero until it has answered.
+    offers: ClassPortInfo,
+    is_silent: bool,
 }
 
 impl Agent {
-    fn can(self, ability: u16) -> bool {
-        self.abilities & ability != 0
+    fn new(at: PortRef) -> Self {
+        Self {
+            at,
+            offers: ClassPortInfo::new_zeroed(),
+            is_silent: false,
+        }
     }
 
-    fn has_extended(self) -> bool {
-        self.can(ClassPortInfo::EXTENDED | ClassPortInfo::EXTENDED_WITHOUT_CASTS)
+    fn is_adapter(self) -> bool {
+        self.at.number != 0
+    }
+
+    /// Whether it keeps the counters of this port of its node.
+    fn counts_for(self, node: &Node, port: u8) -> bool {
+        if node.is_switch() {
+            port > 0 || node.enhanced_port0
+        } else {
+            port == self.at.number
+        }
     }
 }
 
+/// How adapters have taken their first request.
 #[derive(Default)]
-struct Tally {
+struct AdapterTally {
     answered: usize,
     silent: usize,
 }
 
-impl Tally {
-    /// From a limited member of a partition, no other host answers, and each counts a violation when asked.
+impl AdapterTally {
+    fn count(&mut self, has_answered: bool) {
+        if has_answered {
+            self.answered += 1;
+        } else {
+            self.silent += 1;
+        }
+    }
+
+    /// From a limited member of a partition, no other host answers, and each counts a violation
+    /// when asked.
     fn is_hopeless(&self) -> bool {
-        self.silent >= 128 && self.silent > 16 * self.answered
+        self.silent >= HOPELESS_SILENT && self.silent > HOPELESS_RATIO * self.answered
     }
 }
 
@@ -110,100 +142,120 @@ struct Reader<'a> {
     fabric: &'a Fabric,
     /// By lane.
     agents: Vec<Agent>,
-    started: bool,
-    adapters: Tally,
+    adapters: AdapterTally,
     /// Ports whose PortCounters are read, and whose PortCountersExtended are not yet.
-    halves: FxHashMap<(NodeId, u8), PortCounters>,
+    half_read: FxHashMap<PortRef, PortCounters>,
     sample: &'a mut FabricSample,
 }
 
 impl Reader<'_> {
-    fn on_abilities(&mut self, lane: Lane, info: &ClassPortInfo, queue: &mut Queue<Task>) {
+    fn on_class_port_info(&mut self, lane: Lane, info: &ClassPortInfo, queue: &mut Queue<Task>) {
         let agent = &mut self.agents[lane as usize];
-        agent.abilities = info.capabilities.get();
-        agent.wide_errors = agent.has_extended()
-            && info.capabilities2_and_time.get() & ClassPortInfo::WIDE_ERRORS != 0;
+        agent.offers = *info;
         let node = self.fabric.node(agent.at.node);
-        for number in node.ports.iter().map(|port| port.number) {
-            if if node.is_switch() {
-                number > 0 || node.enhanced_port0
-            } else {
-                number == agent.at.number
-            } {
-                queue.push(lane, Task::Basic(number));
+        for port in &node.ports {
+            if agent.counts_for(node, port.number) {
+                queue.push(lane, Task::Counters(port.number));
             }
         }
     }
 
-    fn on_basic(&mut self, lane: Lane, port: u8, read: &Counters, queue: &mut Queue<Task>) {
-        let agent = self.agents[lane as usize];
-        let mut counters = self.blank(agent, port);
+    fn on_counters(&mut self, lane: Lane, port: u8, read: &Counters, queue: &mut Queue<Task>) {
+        let Agent { at, offers, .. } = self.agents[lane as usize];
+        let mut counters = PortCounters {
+            node: self.fabric.node(at.node).guid,
+            port,
+            traffic: read.traffic.map(|count| count.get().into()),
+            narrow_traffic: true,
+            wait: offers.has_xmit_wait().then(|| read.wait.get().into()),
+            ..PortCounters::default()
+        };
         counters.set_errors(read.errors());
-        counters.traffic = read.traffic.map(|count| count.get().into());
-        counters.narrow_traffic = true;
-        counters.wait = agent
-            .can(ClassPortInfo::XMIT_WAIT)
-            .then(|| read.wait.get().into());
-        if agent.has_extended() {
-            self.halves.insert((agent.at.node, port), counters);
-            queue.push_first(lane, Task::Extended(port));
+        if offers.has_extended() {
+            self.half_read.insert(PortRef::new(at.node, port), counters);
+            queue.push_first(lane, Task::ExtendedCounters(port));
         } else {
             self.sample.ports.push(counters);
         }
     }
 
-    fn on_extended(&mut self, agent: Agent, port: u8, read: &ExtendedCounters) {
-        let Some(mut counters) = self.halves.remove(&(agent.at.node, port)) else {
+    fn on_extended_counters(&mut self, agent: Agent, port: u8, read: &ExtendedCounters) {
+        let Some(mut counters) = self.take_half_read(agent, port) else {
             return;
         };
         counters.traffic = read.traffic.map(|count| count.get());
         counters.narrow_traffic = false;
-        counters.casts = agent
-            .can(ClassPortInfo::EXTENDED)
-            .then(|| read.casts.map(|count| count.get()).into());
-        if agent.wide_errors {
+        if agent.offers.has_casts() {
+            counters.casts = Some(Box::new(read.casts.map(|count| count.get())));
+        }
+        if agent.offers.has_wide_errors() {
             counters.add_wide_errors(read.errors.map(|count| count.get()), read.wait.get());
         }
         self.sample.ports.push(counters);
     }
 
-    fn blank(&self, agent: Agent, port: u8) -> PortCounters {
-        PortCounters {
-            node: self.fabric.node(agent.at.node).guid,
-            port,
-            ..PortCounters::default()
+    fn on_failure(&mut self, lane: Lane, task: Task, failure: Failure) {
+        let agent = self.agents[lane as usize];
+        if let Task::ExtendedCounters(port) = task {
+            self.keep_half_read(agent, port);
         }
+        // A switch need not count on its management port.
+        let is_port0 = matches!(task, Task::Counters(0) | Task::ExtendedCounters(0));
+        if is_port0 && failure == Failure::Refused {
+            return;
+        }
+        self.agents[lane as usize].is_silent |= failure == Failure::NoAnswer;
+        self.report_as_silent(agent);
+    }
+
+    fn take_half_read(&mut self, agent: Agent, port: u8) -> Option<PortCounters> {
+        self.half_read.remove(&PortRef::new(agent.at.node, port))
+    }
+
+    /// What was read of a port still counts, though the rest cannot be had.
+    fn keep_half_read(&mut self, agent: Agent, port: u8) {
+        if let Some(counters) = self.take_half_read(agent, port) {
+            self.sample.ports.push(counters);
+        }
+    }
+
+    fn report_as_silent(&mut self, agent: Agent) {
+        let guid = self.fabric.node(agent.at.node).guid;
+        self.sample.silent.push(guid);
+    }
+
+    fn should_skip(&self, agent: Agent) -> bool {
+        agent.is_adapter() && self.adapters.is_hopeless()
     }
 }
 
 impl Job for Reader<'_> {
     type Task = Task;
 
+    fn start(&mut self, queue: &mut Queue<Task>) {
+        for lane in 0..self.agents.len() as Lane {
+            queue.push(lane, Task::ClassPortInfo);
+        }
+    }
+
     fn request(&mut self, lane: Lane, task: Task) -> Option<Request> {
         let agent = self.agents[lane as usize];
-        if matches!(task, Task::Abilities) && agent.at.number != 0 && self.adapters.is_hopeless() {
-            self.sample
-                .silent
-                .push(self.fabric.node(agent.at.node).guid);
-            return None;
+        let lid = self.fabric.node(agent.at.node).lid(agent.at.number);
+        let ask = |attribute, port| Some(Request::performance(lid, attribute, port));
+        match task {
+            Task::ClassPortInfo if self.should_skip(agent) => {
+                debug!("LID {lid} is not asked for counters, since hardly any adapter answers");
+                self.report_as_silent(agent);
+                None
+            }
+            Task::Counters(port) | Task::ExtendedCounters(port) if agent.is_silent => {
+                self.keep_half_read(agent, port);
+                None
+            }
+            Task::ClassPortInfo => ask(PmaAttribute::ClassPortInfo, 0),
+            Task::Counters(port) => ask(PmaAttribute::PortCounters, port),
+            Task::ExtendedCounters(port) => ask(PmaAttribute::PortCountersExtended, port),
         }
-        let (attribute, port) = match task {
-            Task::Abilities => (CLASS_PORT_INFO, 0),
-            Task::Basic(port) => (PORT_COUNTERS, port),
-            Task::Extended(port) => (PORT_COUNTERS_EXTENDED, port),
-        };
-        if agent.silent {
-            // What was read of this port before the node fell silent still counts.
-            self.sample
-                .ports
-                .extend(self.halves.remove(&(agent.at.node, port)));
-            return None;
-        }
-        Some(Request::performance(
-            self.fabric.node(agent.at.node).lid(agent.at.number),
-            attribute,
-            port,
-        ))
     }
 
     fn finish(
@@ -214,43 +266,55 @@ impl Job for Reader<'_> {
         queue: &mut Queue<Task>,
     ) {
         let agent = self.agents[lane as usize];
-        if matches!(task, Task::Abilities) && agent.at.number != 0 {
-            match result {
-                Ok(_) => self.adapters.answered += 1,
-                Err(_) => self.adapters.silent += 1,
-            }
+        if matches!(task, Task::ClassPortInfo) && agent.is_adapter() {
+            self.adapters.count(result.is_ok());
         }
-        match (task, result) {
-            (Task::Abilities, Ok(reply)) => self.on_abilities(lane, reply.view(), queue),
-            (Task::Basic(port), Ok(reply)) => self.on_basic(lane, port, reply.view(), queue),
-            (Task::Extended(port), Ok(reply)) => self.on_extended(agent, port, reply.view()),
-            // A switch need not count on its management port.
-            (Task::Basic(0) | Task::Extended(0), Err(Failure::Refused)) => {
-                self.sample
-                    .ports
-                    .extend(self.halves.remove(&(agent.at.node, 0)));
-            }
-            (_, Err(failure)) => {
-                if let Task::Extended(port) = task {
-                    self.sample
-                        .ports
-                        .extend(self.halves.remove(&(agent.at.node, port)));
-                }
-                self.agents[lane as usize].silent |= failure == Failure::NoAnswer;
-                self.sample
-                    .silent
-                    .push(self.fabric.node(agent.at.node).guid);
-            }
-        }
-    }
-
-    fn refill(&mut self, queue: &mut Queue<Task>) {
-        if !std::mem::replace(&mut self.started, true) {
-            (0..self.agents.len() as Lane).for_each(|lane| queue.push(lane, Task::Abilities));
+        let reply = match result {
+            Ok(reply) => reply,
+            Err(failure) => return self.on_failure(lane, task, failure),
+        };
+        match task {
+            Task::ClassPortInfo => self.on_class_port_info(lane, reply.view(), queue),
+            Task::Counters(port) => self.on_counters(lane, port, reply.view(), queue),
+            Task::ExtendedCounters(port) => self.on_extended_counters(agent, port, reply.view()),
         }
     }
 
     fn progress(&self) -> usize {
         self.sample.ports.len()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::data::fabric::NodeKind;
+    use crate::sim::topology::{add_node, cable, edit_link};
+
+    #[test]
+    fn adapters_are_given_up_only_when_many_are_silent_and_few_answer() {
+        let is_hopeless = |answered, silent| AdapterTally { answered, silent }.is_hopeless();
+        assert!(!is_hopeless(0, 127));
+        assert!(is_hopeless(7, 128));
+        assert!(!is_hopeless(8, 128));
+    }
+
+    #[test]
+    fn an_agent_is_reached_only_over_active_links() {
+        let mut fabric = Fabric::default();
+        let switch = add_node(&mut fabric, NodeKind::Switch, "switch", 3);
+        let [home, active, waiting] = [1, 2, 3].map(|switch_port| {
+            let host = PortRef::new(add_node(&mut fabric, NodeKind::Ca, "host", 1), 1);
+            cable(&mut fabric, host, PortRef::new(switch, switch_port));
+            host
+        });
+        edit_link(&mut fabric, waiting, |port| {
+            port.state = Some(PortState::Init)
+        });
+        assert_eq!(
+            reachable_agents(&fabric, home),
+            [home, PortRef::new(switch, 0), active]
+        );
+        assert_eq!(reachable_agents(&fabric, waiting), []);
     }
 }

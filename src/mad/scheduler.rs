@@ -1,62 +1,38 @@
-//! Decides what to send and when to give up. It has no descriptor and no clock: it is told of replies and the time.
+//! Decides what to send and when to give up. It has no descriptor and no clock: it is told of
+//! replies and the time.
 //!
-//! Call `transmit` until it gives None, wait until `wake_at` or a reply, pass that on, and begin again.
+//! 1. Call [`Scheduler::transmit`], and send what it gives, until it gives None.
+//! 2. Ask [`Scheduler::wake_at`]. None means that the job is done.
+//! 3. Wait until then, or until something arrives. Pass that to [`Scheduler::on_reply`] or
+//!    [`Scheduler::on_timeout`], and begin again.
 
-use super::Settings;
-use super::pacing::Pacing;
-use super::queue::{Lane, Queue};
+use super::job::{Failure, Job};
+use super::pacing::{Attempt, Pacing};
+use super::queue::{Lane, Queue, Turn};
 use super::wire::{BUSY, Mad, Request};
+use super::{Settings, logging};
 use std::collections::VecDeque;
 use std::time::Duration;
 
 /// Our deadline trails the kernel's, and matters only when the kernel reports nothing.
 const GRACE: Duration = Duration::from_millis(50);
-/// A node that answered late may have our retries still to work through, so it gets this many times as long.
+/// A node that answered late may have our retries still to work through, so it gets this many times
+/// as long.
 const SLOW_NODE_FACTOR: u32 = 4;
 /// And never more than this many timeouts.
 const SLOW_NODE_LIMIT: u32 = 25;
+/// A reply that takes up to one part in this many of the timeout has come at once.
+const PROMPT_DIVISOR: u32 = 8;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Failure {
-    NoAnswer,
-    /// The node answered with an error status.
-    Refused,
+/// A request to send now.
+pub(super) struct Outgoing<'a> {
+    pub request: &'a Request,
+    pub timeout: Duration,
+    /// Counts from 1.
+    pub attempt: u16,
 }
 
-pub trait Job {
-    type Task: Copy;
-
-    /// Called just before sending, so a task can use the newest route. None drops the task.
-    fn request(&mut self, lane: Lane, task: Self::Task) -> Option<Request>;
-
-    /// Whether a reply's data can be true. One that cannot is retried.
-    fn is_plausible(&self, _task: Self::Task, _reply: &Mad) -> bool {
-        true
-    }
-
-    fn finish(
-        &mut self,
-        lane: Lane,
-        task: Self::Task,
-        result: Result<&Mad, Failure>,
-        queue: &mut Queue<Self::Task>,
-    );
-
-    /// Called first, and whenever nothing is left to do. The job ends if it adds nothing.
-    fn refill(&mut self, queue: &mut Queue<Self::Task>);
-
-    /// How many things it has found or read so far.
-    fn progress(&self) -> usize;
-}
-
-/// One sending of a request.
-#[derive(Clone, Copy, Default)]
-struct Attempt {
-    sent: Duration,
-    /// How many other requests were in flight when it left.
-    others: usize,
-}
-
+/// A task's request, from its first attempt until it is answered or given up.
 struct Flight<T> {
     lane: Lane,
     task: T,
@@ -68,18 +44,40 @@ struct Flight<T> {
 }
 
 impl<T> Flight<T> {
+    fn unsent(turn: Turn<T>, request: Request) -> Self {
+        Self {
+            lane: turn.lane,
+            task: turn.task,
+            request,
+            latest: Attempt::default(),
+            first_lost: None,
+            retries_used: 0,
+            deadline: Duration::ZERO,
+        }
+    }
+
     fn tid(&self) -> u32 {
         self.request.mad.tid.get()
     }
+
+    fn attempt_number(&self) -> u16 {
+        u16::from(self.retries_used) + 1
+    }
 }
 
-pub struct Scheduler<'a, J: Job> {
+fn take_first<T>(list: &mut VecDeque<T>, is_wanted: impl Fn(&T) -> bool) -> Option<T> {
+    let index = list.iter().position(is_wanted)?;
+    list.remove(index)
+}
+
+pub(super) struct Scheduler<'a, J: Job> {
     job: &'a mut J,
     settings: Settings,
     pacing: Pacing,
     queue: Queue<J::Task>,
     /// Oldest first.
-    flights: VecDeque<Flight<J::Task>>,
+    in_flight: VecDeque<Flight<J::Task>>,
+    /// Waiting to be sent again.
     retries: VecDeque<Flight<J::Task>>,
     last_tid: u32,
     last_reply: Option<Duration>,
@@ -89,12 +87,14 @@ pub struct Scheduler<'a, J: Job> {
 impl<'a, J: Job> Scheduler<'a, J> {
     /// Its transaction ids start after `last_tid`.
     pub fn new(job: &'a mut J, settings: Settings, last_tid: u32) -> Self {
+        let mut queue = Queue::new();
+        job.start(&mut queue);
         Self {
             job,
             settings,
             pacing: Pacing::new(settings.ceiling),
-            queue: Queue::new(),
-            flights: VecDeque::new(),
+            queue,
+            in_flight: VecDeque::new(),
             retries: VecDeque::new(),
             last_tid,
             last_reply: None,
@@ -116,57 +116,56 @@ impl<'a, J: Job> Scheduler<'a, J> {
         std::mem::take(&mut self.has_gone_silent)
     }
 
-    /// The next request to send now, if any, and its timeout.
-    pub fn transmit(&mut self, now: Duration) -> Option<(&Request, Duration)> {
-        while let Some(index) = self
-            .flights
-            .iter()
-            .position(|flight| now >= flight.deadline)
-        {
-            self.lose(index);
+    /// The next request to send now, if any.
+    pub fn transmit(&mut self, now: Duration) -> Option<Outgoing<'_>> {
+        while let Some(flight) = take_first(&mut self.in_flight, |flight| now >= flight.deadline) {
+            self.on_loss(flight);
         }
-        if self.flights.len() >= self.pacing.window() {
-            return None;
-        }
-        // A retry waits for a quiet fabric. If it then gets through, the loss was congestion and not a dead node.
-        let mut flight = if self.retries.is_empty() {
-            self.fresh()?
-        } else if self.quiet_at().is_none_or(|quiet| now >= quiet) {
-            self.retries.pop_front()?
-        } else {
-            return None;
-        };
+        let mut flight = self.next_to_send(now)?;
         let timeout = self.timeout_for(&flight);
         flight.latest = Attempt {
             sent: now,
-            others: self.flights.len(),
+            others: self.in_flight.len(),
         };
         flight.deadline = now + timeout + GRACE;
-        self.flights.push_back(flight);
-        self.flights.back().map(|flight| (&flight.request, timeout))
+        let flight = self.in_flight.push_back_mut(flight);
+        Some(Outgoing {
+            request: &flight.request,
+            timeout,
+            attempt: flight.attempt_number(),
+        })
     }
 
-    fn fresh(&mut self) -> Option<Flight<J::Task>> {
+    fn is_window_full(&self) -> bool {
+        self.in_flight.len() >= self.pacing.window()
+    }
+
+    fn next_to_send(&mut self, now: Duration) -> Option<Flight<J::Task>> {
+        if self.is_window_full() {
+            return None;
+        }
+        if self.retries.is_empty() {
+            return self.next_new_request();
+        }
+        // A retry waits for a quiet fabric. If it then gets through, the loss was congestion and
+        // not a dead node.
+        if self.quiet_at().is_some_and(|quiet| now < quiet) {
+            return None;
+        }
+        self.retries.pop_front()
+    }
+
+    fn next_new_request(&mut self) -> Option<Flight<J::Task>> {
         loop {
-            if !self.queue.has_ready_task() && self.flights.is_empty() {
+            if !self.queue.has_ready_task() && self.in_flight.is_empty() {
                 self.job.refill(&mut self.queue);
             }
-            let (lane, task) = self.queue.take()?;
-            let Some(mut request) = self.job.request(lane, task) else {
-                self.queue.release(lane);
-                continue;
-            };
-            request.mad.tid = self.new_tid().into();
-            let latest = Attempt::default();
-            return Some(Flight {
-                lane,
-                task,
-                request,
-                latest,
-                first_lost: None,
-                retries_used: 0,
-                deadline: latest.sent,
-            });
+            let turn = self.queue.take()?;
+            if let Some(mut request) = self.job.request(turn.lane, turn.task) {
+                request.mad.tid = self.new_tid().into();
+                return Some(Flight::unsent(turn, request));
+            }
+            self.queue.release(turn.lane);
         }
     }
 
@@ -175,121 +174,209 @@ impl<'a, J: Job> Scheduler<'a, J> {
         if let Some(slowness) = self.queue.slowness(flight.lane) {
             return (slowness * SLOW_NODE_FACTOR).clamp(timeout, timeout * SLOW_NODE_LIMIT);
         }
-        // The kernel drops a reply that comes between two attempts. A longer last one catches the reply that follows it.
+        // The kernel drops a reply that comes between two attempts. A longer last one catches the
+        // reply that follows it.
         let is_last_retry = flight.retries_used > 0 && flight.retries_used == self.settings.retries;
         if is_last_retry { timeout * 2 } else { timeout }
     }
 
+    /// When everything in flight will have left the fabric's buffers. None if nothing is in flight.
     fn quiet_at(&self) -> Option<Duration> {
-        self.flights
-            .back()
-            .map(|newest| newest.latest.sent + self.pacing.overdue())
+        let newest = self.in_flight.back()?;
+        Some(newest.latest.sent + self.pacing.overdue())
     }
 
-    /// When to call `transmit` again if nothing arrives. None, after `transmit` gave None, means the job is done.
+    /// When to call `transmit` again if nothing arrives. None, after `transmit` gave None, means
+    /// that the job is done.
     pub fn wake_at(&self) -> Option<Duration> {
-        let deadline = self.flights.iter().map(|flight| flight.deadline).min()?;
-        let retry_fits = !self.retries.is_empty() && self.flights.len() < self.pacing.window();
-        Some(
-            self.quiet_at()
-                .filter(|_| retry_fits)
-                .map_or(deadline, |quiet| quiet.min(deadline)),
-        )
-    }
-
-    fn take_flight(&mut self, tid: u32) -> Option<Flight<J::Task>> {
-        for list in [&mut self.flights, &mut self.retries] {
-            if let Some(index) = list.iter().position(|flight| flight.tid() == tid) {
-                return list.remove(index);
-            }
+        let deadline = self.in_flight.iter().map(|flight| flight.deadline).min()?;
+        if self.retries.is_empty() || self.is_window_full() {
+            return Some(deadline);
         }
-        None
+        Some(deadline.min(self.quiet_at()?))
     }
 
-    /// A request keeps its id when it is lost and sent again, so a late reply to any attempt is taken.
+    /// A request keeps its id when it is lost and sent again, so a late reply to any attempt is
+    /// taken.
     pub fn on_reply(&mut self, reply: &Mad, now: Duration) {
         self.last_reply = Some(now);
-        let was_full = self.flights.len() >= self.pacing.window();
-        let Some(mut flight) = self.take_flight(reply.tid.get()) else {
+        let was_full = self.is_window_full();
+        let Some(flight) = self.take_flight(reply.tid.get()) else {
             return;
         };
-        let status = reply.error_status();
-        let is_sound = reply.answers(&flight.request.mad)
-            && (status != 0 || self.job.is_plausible(flight.task, reply));
-        if !is_sound || status == BUSY {
-            // The kernel may not have let go of this id yet, and would refuse it.
-            flight.request.mad.tid = self.new_tid().into();
-            return self.retry(flight);
+        if !self.is_sound(reply, &flight) {
+            logging::malformed_reply(&flight.request);
+            return self.retry_with_new_tid(flight);
         }
-        let slowness = self.learn_from_timing(&flight, was_full, now);
+        let status = reply.error_status();
+        if status != 0 {
+            logging::bad_status(&flight.request, status);
+        }
+        let result = match status {
+            0 => Ok(reply),
+            BUSY => return self.retry_with_new_tid(flight),
+            _ => Err(Failure::Refused),
+        };
+        self.adjust_window(&flight, was_full, now);
+        let slowness = self.slowness_shown_by(&flight, now);
+        if slowness.is_none() {
+            self.queue.count_prompt_answer(flight.lane);
+        }
         self.queue.set_slowness_of_new_tasks(slowness);
-        self.finish(
-            &flight,
-            if status == 0 {
-                Ok(reply)
-            } else {
-                Err(Failure::Refused)
-            },
-        );
+        self.finish(&flight, result);
         self.queue.set_slowness_of_new_tasks(None);
     }
 
-    /// Adjusts the window. If the node may be a slow one, gives how long it took.
-    fn learn_from_timing(
-        &mut self,
-        flight: &Flight<J::Task>,
-        was_full: bool,
-        now: Duration,
-    ) -> Option<Duration> {
-        let round_trip = now.saturating_sub(flight.latest.sent);
+    fn take_flight(&mut self, tid: u32) -> Option<Flight<J::Task>> {
+        let has_tid = |flight: &Flight<J::Task>| flight.tid() == tid;
+        take_first(&mut self.in_flight, has_tid).or_else(|| take_first(&mut self.retries, has_tid))
+    }
+
+    fn is_sound(&self, reply: &Mad, flight: &Flight<J::Task>) -> bool {
+        let has_data = reply.error_status() == 0;
+        reply.answers(&flight.request.mad)
+            && (!has_data || self.job.is_plausible(flight.task, reply))
+    }
+
+    fn adjust_window(&mut self, answered: &Flight<J::Task>, was_full: bool, now: Duration) {
+        let round_trip = now.saturating_sub(answered.latest.sent);
         let timeout = self.settings.timeout;
-        if let Some(lost) = flight.first_lost {
-            // The reply does not say which attempt it answers. A retry into a quiet fabric is answered at once.
-            if round_trip <= self.pacing.overdue().max(timeout / 8) {
-                self.pacing.congested(lost.sent, lost.others, now);
+        if let Some(lost) = answered.first_lost {
+            // The reply does not say which attempt it answers. A retry into a quiet fabric is
+            // answered at once.
+            if round_trip <= self.pacing.overdue().max(timeout / PROMPT_DIVISOR) {
+                self.pacing.congested(lost, now);
             }
+        } else if round_trip <= timeout {
+            let may_grow = was_full && self.retries.is_empty();
+            self.pacing.answered(round_trip, may_grow);
+        }
+    }
+
+    /// How long the node took, if it may be a slow one.
+    fn slowness_shown_by(&self, answered: &Flight<J::Task>, now: Duration) -> Option<Duration> {
+        if let Some(lost) = answered.first_lost {
             return Some(now.saturating_sub(lost.sent));
         }
-        if round_trip <= timeout {
-            self.pacing
-                .answered(round_trip, was_full && self.retries.is_empty());
-        }
-        if round_trip * SLOW_NODE_FACTOR > timeout {
-            return Some(round_trip);
-        }
-        self.queue.count_prompt_answer(flight.lane);
-        None
+        let round_trip = now.saturating_sub(answered.latest.sent);
+        (round_trip * SLOW_NODE_FACTOR > self.settings.timeout).then_some(round_trip)
     }
 
+    /// The transport has stopped waiting for this request.
     pub fn on_timeout(&mut self, tid: u32) {
-        if let Some(index) = self.flights.iter().position(|flight| flight.tid() == tid) {
-            self.lose(index);
+        if let Some(flight) = take_first(&mut self.in_flight, |flight| flight.tid() == tid) {
+            self.on_loss(flight);
         }
     }
 
-    fn lose(&mut self, index: usize) {
-        let Some(mut flight) = self.flights.remove(index) else {
-            return;
-        };
-        self.has_gone_silent |= self
-            .last_reply
-            .is_none_or(|time| time <= flight.latest.sent);
+    fn on_loss(&mut self, mut flight: Flight<J::Task>) {
+        logging::timed_out(&flight.request, flight.attempt_number());
+        let sent = flight.latest.sent;
+        self.has_gone_silent |= self.last_reply.is_none_or(|time| time <= sent);
         flight.first_lost.get_or_insert(flight.latest);
-        self.retry(flight);
+        if self.has_retries_left(&flight) {
+            self.retry(flight);
+        } else {
+            self.give_up(&flight);
+        }
+    }
+
+    /// After a reply, the kernel may not have let go of the old id yet, and would refuse it.
+    fn retry_with_new_tid(&mut self, mut flight: Flight<J::Task>) {
+        let tid = self.new_tid();
+        if self.has_retries_left(&flight) {
+            flight.request.mad.tid = tid.into();
+            self.retry(flight);
+        } else {
+            self.give_up(&flight);
+        }
+    }
+
+    fn has_retries_left(&self, flight: &Flight<J::Task>) -> bool {
+        flight.retries_used < self.settings.retries
     }
 
     fn retry(&mut self, mut flight: Flight<J::Task>) {
-        if flight.retries_used < self.settings.retries {
-            flight.retries_used += 1;
-            self.retries.push_back(flight);
-        } else {
-            self.finish(&flight, Err(Failure::NoAnswer));
-        }
+        flight.retries_used += 1;
+        self.retries.push_back(flight);
+    }
+
+    fn give_up(&mut self, flight: &Flight<J::Task>) {
+        logging::given_up(&flight.request, flight.attempt_number());
+        self.finish(flight, Err(Failure::NoAnswer));
     }
 
     fn finish(&mut self, flight: &Flight<J::Task>, result: Result<&Mad, Failure>) {
         self.job
             .finish(flight.lane, flight.task, result, &mut self.queue);
         self.queue.release(flight.lane);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::mad::attributes::PmaAttribute;
+    use crate::mad::wire::GET_RESPONSE;
+
+    const MS: Duration = Duration::from_millis(1);
+
+    #[derive(Default)]
+    struct OneRequest {
+        failures: Vec<Failure>,
+    }
+
+    impl Job for OneRequest {
+        type Task = ();
+
+        fn start(&mut self, queue: &mut Queue<()>) {
+            queue.push(0, ());
+        }
+
+        fn request(&mut self, _: Lane, (): ()) -> Option<Request> {
+            Some(Request::performance(1, PmaAttribute::PortCounters, 1))
+        }
+
+        fn finish(&mut self, _: Lane, (): (), result: Result<&Mad, Failure>, _: &mut Queue<()>) {
+            self.failures.extend(result.err());
+        }
+
+        fn progress(&self) -> usize {
+            0
+        }
+    }
+
+    #[test]
+    fn a_request_with_no_record_at_all_is_retried_and_then_given_up() {
+        let mut job = OneRequest::default();
+        let mut scheduler = Scheduler::new(&mut job, Settings::default(), 0);
+        let mut now = Duration::ZERO;
+        let mut timeouts = Vec::new();
+        while let Some(outgoing) = scheduler.transmit(now) {
+            assert_eq!(outgoing.request.mad.tid, 1);
+            timeouts.push(outgoing.timeout.as_millis());
+            now = scheduler.wake_at().unwrap();
+        }
+        assert_eq!(timeouts, [200, 200, 200, 400]);
+        assert_eq!(now, 1200 * MS);
+        assert!(scheduler.take_silence());
+        assert_eq!(job.failures, [Failure::NoAnswer]);
+    }
+
+    #[test]
+    fn busy_is_retried_with_a_new_id_and_another_status_is_final() {
+        let mut job = OneRequest::default();
+        let mut scheduler = Scheduler::new(&mut job, Settings::default(), 0);
+        let mut tids = Vec::new();
+        for status in [BUSY, 0x0c] {
+            let mut reply = scheduler.transmit(MS).unwrap().request.mad.clone();
+            tids.push(reply.tid.get());
+            reply.method = GET_RESPONSE;
+            reply.status = status.into();
+            scheduler.on_reply(&reply, MS);
+        }
+        assert!(scheduler.transmit(MS).is_none());
+        assert_eq!(tids, [1, 2]);
+        assert_eq!(job.failures, [Failure::Refused]);
     }
 }
