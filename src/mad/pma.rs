@@ -54,7 +54,7 @@ fn behind_active_links(fabric: &Fabric, origin: PortRef) -> Vec<PortRef> {
     while let Some(&at) = found.get(next) {
         next += 1;
         for link in fabric.links_of(at.node) {
-            let forwards = at.number == 0 || link.near == origin;
+            let forwards = at.number == 0 || (at == origin && link.near == origin);
             if !forwards || !is_active(fabric, link.near) || link.far == origin {
                 continue;
             }
@@ -316,5 +316,14 @@ mod tests {
             [home, PortRef::new(switch, 0), active]
         );
         assert_eq!(reachable_agents(&fabric, waiting), []);
+    }
+
+    #[test]
+    fn an_adapter_that_is_cabled_to_itself_has_two_agents() {
+        let mut fabric = Fabric::default();
+        let adapter = add_node(&mut fabric, NodeKind::Ca, "host", 2);
+        let [first, second] = [1, 2].map(|number| PortRef::new(adapter, number));
+        cable(&mut fabric, first, second);
+        assert_eq!(reachable_agents(&fabric, first), [first, second]);
     }
 }
