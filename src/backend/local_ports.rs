@@ -4,13 +4,12 @@ use super::SweepOptions;
 use crate::data::advice::RUN_AS_ROOT;
 use crate::data::nvswitch::NvswitchManagers;
 use crate::data::pci::{MELLANOX, has_vf_ids};
-use crate::data::rdma::{RdmaDevice, RdmaPort};
+use crate::data::rdma::{DevicePort, RdmaDevice, RdmaPort};
 use crate::data::{Coverage, Gap, Guid, Text, shell_word};
 use anyhow::{Result, bail};
 use itertools::Itertools;
 use log::debug;
 use nix::libc::{EACCES, EINVAL, EIO, ENODEV, ENXIO, EPERM, EPROTONOSUPPORT};
-use std::fmt;
 use std::io::{self, ErrorKind};
 
 /// The network functions of BlueField, BlueField-2, -3 Lx, -3 and -4, as `pci.ids` has them.
@@ -25,19 +24,6 @@ pub(super) struct Candidate<'a> {
     pub port: &'a RdmaPort,
 }
 
-/// The name of a local port.
-#[derive(Clone)]
-pub(super) struct DevicePort {
-    pub device: Text,
-    pub number: u8,
-}
-
-impl fmt::Display for DevicePort {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{} port {}", self.device, self.number)
-    }
-}
-
 /// A port to send by. On a planarized NIC, SMPs leave by another device than the one that carries
 /// data.
 #[derive(Clone)]
@@ -50,7 +36,7 @@ pub(super) struct LocalPort {
 }
 
 #[derive(Debug, thiserror::Error)]
-enum SkipReason {
+pub(super) enum SkipReason {
     #[error("RoCE: Ethernet has no subnet to sweep")]
     Roce,
     #[error("a virtual function cannot send SMPs")]
@@ -116,13 +102,9 @@ impl<'a> Candidate<'a> {
         devices: &'a [RdmaDevice],
         nvswitch_managers: &NvswitchManagers,
         is_named: bool,
-    ) -> Result<LocalPort, String> {
+    ) -> Result<LocalPort, SkipReason> {
         self.check_fitness(nvswitch_managers, is_named)
             .and_then(|()| self.pair_with_plane(devices, is_named))
-            .map_err(|reason| {
-                debug!("skipping {}: {reason}", self.name());
-                reason.to_string()
-            })
     }
 
     fn check_fitness(

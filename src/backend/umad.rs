@@ -1,13 +1,13 @@
 //! Finds umad devices.
 
-use crate::data::Text;
+use crate::data::rdma::DevicePort;
 use crate::files::Files;
 use std::collections::BTreeMap;
 
 const CLASS: &str = "/sys/class/infiniband_mad";
 
 /// The device node of each RDMA device and port. Empty if `ib_umad` is not loaded.
-pub(super) fn device_nodes(files: &dyn Files) -> BTreeMap<(Text, u8), String> {
+pub(super) fn device_nodes(files: &dyn Files) -> BTreeMap<DevicePort, String> {
     let mut nodes = BTreeMap::new();
     for name in files.names(CLASS) {
         // The issm devices beside these must never be opened: that claims to be a subnet manager.
@@ -16,9 +16,12 @@ pub(super) fn device_nodes(files: &dyn Files) -> BTreeMap<(Text, u8), String> {
         }
         let folder = format!("{CLASS}/{name}");
         if let Some(device) = files.text(&folder, "ibdev")
-            && let Some(port) = files.number(&folder, "port")
+            && let Some(number) = files.number(&folder, "port")
         {
-            nodes.insert((device, port), format!("/dev/infiniband/{name}"));
+            nodes.insert(
+                DevicePort { device, number },
+                format!("/dev/infiniband/{name}"),
+            );
         }
     }
     nodes

@@ -52,7 +52,7 @@ pub fn run(context: &Context, action: Option<CcAction>, out: &mut Output) -> Res
 
 fn show(context: &Context, out: &mut Output) -> Result<Exit> {
     let model = context.model(&[Part::Congestion, Part::RDMA])?;
-    let Tunables { devices, names } = &model.tunables;
+    let Tunables { devices, names } = &*model.tunables;
     if out.wants_json {
         out.json(json::congestion(&model), &model.snapshot)?;
     } else {
@@ -77,7 +77,7 @@ fn show(context: &Context, out: &mut Output) -> Result<Exit> {
                 Some((index, Some(device))) => value_cell(
                     device,
                     &names[row],
-                    odd[row].iter().any(|(odd, _)| *odd == index),
+                    odd[row].iter().any(|odd| odd.device == index),
                 ),
                 Some((_, None)) => Cell::toned(
                     parameters::named(&names[row]).map_or("", |parameter| parameter.unit),

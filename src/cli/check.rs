@@ -69,7 +69,7 @@ fn conclude(analysis: &Analysis, out: &Output) {
     let port = model
         .pairing
         .pairs()
-        .find_map(|(_, nic, _)| paths::port_of(model, nic));
+        .find_map(|pair| paths::port_of(model, pair.nic));
     if let Some((device, _)) = port.filter(|_| analysis.verdict.count(Status::Fail) == 0) {
         say!(
             "If it is still slow, measure it, here and on a second node: ib_write_bw -d {} --use_cuda=0 -a --report_gbits",

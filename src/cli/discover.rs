@@ -10,7 +10,8 @@ use crate::data::counted;
 use crate::data::fabric::{Fabric, NodeKind, Skipped};
 use crate::formats::{dot, ibnetdiscover, port_list};
 use crate::model::NameMap;
-use crate::model::graph::{Graph, node_name};
+use crate::model::graph::Graph;
+use crate::model::node_name;
 use crate::report::json::{self, Each};
 use crate::snapshot::Snapshot;
 use anyhow::Result;
@@ -84,7 +85,7 @@ pub fn run(context: &Context, args: &DiscoverArgs, out: &mut Output) -> Result<E
         let links = fabric
             .nodes
             .iter()
-            .map(|node| node.peers().count())
+            .map(|node| node.neighbours().count())
             .sum::<usize>()
             / 2;
         let (switches, others, links) = (

@@ -234,7 +234,11 @@ pub fn topo(context: &Context, as_json: bool, out: &mut Output) -> Result<Exit> 
             .try_for_each(|line| writeln!(out, "{line}"))?;
     }
     out.flush()?;
-    for (id, cause) in &model.layout.misfits {
+    for crate::model::layout::Misfit {
+        function: id,
+        why: cause,
+    } in &model.layout.misfits
+    {
         say!(
             "warning: {} does not fit the {} layout: {cause}",
             model.tree.describe(*id),

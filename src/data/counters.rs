@@ -1,10 +1,10 @@
 //! Samples of port counters, from the subnet and from sysfs.
 
-use super::{Guid, Millis, Text, is_default};
+use super::{Guid, Millis, Rise, Text, is_default};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
-/// By sysfs's names. The data counters count 4-byte words.
+/// By sysfs's names.
 pub const TRAFFIC: [&str; 4] = [XMIT_DATA, RCV_DATA, "port_xmit_packets", "port_rcv_packets"];
 pub const CASTS: [&str; 4] = [
     "unicast_xmit_packets",
@@ -12,10 +12,13 @@ pub const CASTS: [&str; 4] = [
     "multicast_xmit_packets",
     "multicast_rcv_packets",
 ];
+/// The data counters count words of this size.
+pub const BYTES_IN_WORD: f64 = 4.0;
 pub const XMIT_DATA: &str = "port_xmit_data";
 pub const RCV_DATA: &str = "port_rcv_data";
 pub const XMIT_WAIT: &str = "port_xmit_wait";
 
+/// One of the error counters that every port has.
 pub struct ErrorCounter {
     pub name: &'static str,
     /// Its width in PortCounters, where it sticks at the maximum.
@@ -54,6 +57,7 @@ impl ErrorCounter {
     }
 }
 
+/// One reading of every port of the subnet.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct FabricSample {
     pub time: Millis,
@@ -123,6 +127,19 @@ pub struct Movement {
     pub after: u64,
 }
 
+impl Movement {
+    fn between(before: Option<u64>, after: Option<u64>) -> Option<Self> {
+        Some(Self {
+            before: before?,
+            after: after?,
+        })
+    }
+
+    pub fn rise(self) -> Rise {
+        Rise::between(self.before, self.after)
+    }
+}
+
 impl Count {
     fn new(
         name: &'static str,
@@ -143,18 +160,15 @@ impl Count {
 
     /// For each width that both samples have.
     pub fn movements_since(self, earlier: Self) -> impl Iterator<Item = Movement> {
-        let pairs = [earlier.narrow.zip(self.narrow), earlier.wide.zip(self.wide)];
-        pairs
-            .into_iter()
-            .flatten()
-            .map(|(before, after)| Movement { before, after })
+        let narrow = Movement::between(earlier.narrow, self.narrow);
+        let wide = Movement::between(earlier.wide, self.wide);
+        narrow.into_iter().chain(wide)
     }
 
-    /// None if the samples share no width. A counter that fell was cleared, and has counted its present value since.
-    pub fn rise_since(self, earlier: Self) -> Option<u64> {
-        self.movements_since(earlier)
-            .map(|Movement { before, after }| after.checked_sub(before).unwrap_or(after))
-            .max()
+    /// At the width that counted more. None if the samples share no width.
+    pub fn rise_since(self, earlier: Self) -> Option<Rise> {
+        let rises = self.movements_since(earlier).map(Movement::rise);
+        rises.max_by_key(|rise| rise.at_least())
     }
 }
 
@@ -229,9 +243,14 @@ impl PortCounters {
         }
     }
 
-    /// Words sent, and words received.
-    pub fn data_counts(&self) -> [Count; 2] {
-        [0, 1].map(|index| self.traffic_count(TRAFFIC[index], self.traffic[index]))
+    pub fn words_sent(&self) -> Count {
+        let [sent, ..] = self.traffic;
+        self.traffic_count(XMIT_DATA, sent)
+    }
+
+    pub fn words_received(&self) -> Count {
+        let [_, received, ..] = self.traffic;
+        self.traffic_count(RCV_DATA, received)
     }
 
     pub fn traffic_counts(&self) -> impl Iterator<Item = Count> {
@@ -251,12 +270,14 @@ impl PortCounters {
     }
 }
 
+/// One reading of every local port.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct LocalSample {
     pub time: Millis,
     pub ports: Vec<LocalCounters>,
 }
 
+/// A local port's counters, by their names in sysfs.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct LocalCounters {
     pub device: Text,
@@ -268,13 +289,16 @@ pub const ECN_MARKED: &str = "np_ecn_marked_roce_packets";
 pub const CNP_SENT: &str = "np_cnp_sent";
 pub const CNP_HANDLED: &str = "rp_cnp_handled";
 pub const CNP_IGNORED: &str = "rp_cnp_ignored";
-/// Signs of lost packets. They have 32 bits, and wrap.
-pub const RETRANSMISSIONS: [&str; 3] = [
-    "packet_seq_err",
-    "local_ack_timeout_err",
-    "roce_adp_retrans",
-];
+pub const SEQUENCE_ERRORS: &str = "packet_seq_err";
+pub const ACK_TIMEOUTS: &str = "local_ack_timeout_err";
+/// Signs of lost packets.
+pub const RETRANSMISSIONS: [&str; 3] = [SEQUENCE_ERRORS, ACK_TIMEOUTS, "roce_adp_retrans"];
 pub const OUT_OF_SEQUENCE: &str = "out_of_sequence";
+
+/// Whether a local counter has 32 bits, and goes round.
+pub fn wraps(name: &str) -> bool {
+    RETRANSMISSIONS.contains(&name) || name == OUT_OF_SEQUENCE
+}
 
 #[cfg(test)]
 mod tests {
@@ -302,7 +326,7 @@ mod tests {
 
     #[test]
     fn a_rise_is_taken_between_readings_of_one_width() {
-        let rise = |before: Count, after: Count| after.rise_since(before);
+        let rise = |before: Count, after: Count| after.rise_since(before).map(Rise::at_least);
         assert_eq!(
             rise(
                 symbol_errors(Some(5), Some(0)),

@@ -28,7 +28,7 @@ pub struct Host {
 }
 
 /// A change of ours that the journal shows was begun and not finished, with what became of each of its values.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub struct InterruptedChange {
     pub time: Millis,
@@ -103,17 +103,32 @@ fn serialize_without_secrets<S: Serializer>(
     line.as_deref().map(without_secrets).serialize(serializer)
 }
 
+/// As in 6.12.23.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct KernelVersion {
+    pub major: u32,
+    pub minor: u32,
+    pub patch: u32,
+}
+
+impl KernelVersion {
+    pub const fn new(major: u32, minor: u32, patch: u32) -> Self {
+        Self {
+            major,
+            minor,
+            patch,
+        }
+    }
+}
+
 impl Host {
-    pub fn kernel_version(&self) -> Option<(u32, u32, u32)> {
-        let mut numbers = self
-            .kernel
-            .as_ref()?
-            .split(|c: char| !c.is_ascii_digit())
-            .map(|part| part.parse().ok());
-        Some((
-            numbers.next()??,
-            numbers.next()??,
-            numbers.next().flatten().unwrap_or(0),
-        ))
+    pub fn kernel_version(&self) -> Option<KernelVersion> {
+        let mut parts = self.kernel.as_ref()?.split(|c: char| !c.is_ascii_digit());
+        let mut next_number = || parts.next()?.parse().ok();
+        Some(KernelVersion {
+            major: next_number()?,
+            minor: next_number()?,
+            patch: next_number().unwrap_or(0),
+        })
     }
 }

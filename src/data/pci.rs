@@ -1,7 +1,7 @@
 //! PCI functions. Sources know different amounts, so most facts are optional.
 
 use super::limits::{self, BlobTally};
-use super::{Blob, PciAddress, Text, is_default};
+use super::{Blob, PciAddress, Rise, Text, is_default};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -168,11 +168,28 @@ impl Function {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+/// The errors that Advanced Error Reporting has counted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct AerCounts {
     pub correctable: u64,
     pub nonfatal: u64,
     pub fatal: u64,
+}
+
+impl AerCounts {
+    pub fn uncorrectable(self) -> u64 {
+        self.fatal.saturating_add(self.nonfatal)
+    }
+
+    /// A count that was reset shows no rise.
+    pub fn rise_since(self, earlier: Self) -> Self {
+        let rise = |before, after| Rise::between(before, after).exact().unwrap_or(0);
+        Self {
+            correctable: rise(earlier.correctable, self.correctable),
+            nonfatal: rise(earlier.nonfatal, self.nonfatal),
+            fatal: rise(earlier.fatal, self.fatal),
+        }
+    }
 }
 
 /// One end of a PCIe link. Speeds are generations: 5 is 32 GT/s.

@@ -5,8 +5,22 @@ use super::rate::Rate;
 use super::{Guid, PciAddress, Text};
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// What stands behind an RDMA device.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::IntoStaticStr,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum DeviceKind {
     #[default]
     Pf,
@@ -17,6 +31,7 @@ pub enum DeviceKind {
     Software,
 }
 
+/// An entry of `/sys/class/infiniband`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct RdmaDevice {
@@ -36,6 +51,7 @@ pub struct RdmaDevice {
     pub ports: Vec<RdmaPort>,
 }
 
+/// A port of an RDMA device, as the host itself sees it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct RdmaPort {
@@ -53,17 +69,85 @@ pub struct RdmaPort {
 
 impl DeviceKind {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Pf => "pf",
-            Self::Vf => "vf",
-            Self::Sf => "sf",
-            Self::Smi => "smi",
-            Self::Software => "software",
+        self.into()
+    }
+}
+
+/// Cards that should behave alike, and run the same firmware.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct NicModel {
+    device_id: Option<u16>,
+    board_id: Option<Text>,
+}
+
+/// NICs that should run at one rate, with the same settings.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct NicKind {
+    model: NicModel,
+    is_ethernet: bool,
+}
+
+/// Names a local port.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct DevicePort {
+    pub device: Text,
+    pub number: u8,
+}
+
+impl std::fmt::Display for DevicePort {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{} port {}", self.device, self.number)
+    }
+}
+
+/// A local port, with its device.
+#[derive(Clone, Copy)]
+pub struct NicPort<'a> {
+    pub device: &'a RdmaDevice,
+    pub port: &'a RdmaPort,
+}
+
+impl NicPort<'_> {
+    pub fn kind(self) -> NicKind {
+        NicKind {
+            model: self.device.model(),
+            is_ethernet: self.port.ethernet,
         }
     }
 }
 
+/// The ports of the physical functions.
+pub fn physical_ports(devices: &[RdmaDevice]) -> impl Iterator<Item = NicPort<'_>> {
+    let physical = devices
+        .iter()
+        .filter(|device| device.kind == DeviceKind::Pf);
+    physical.flat_map(RdmaDevice::nic_ports)
+}
+
 impl RdmaDevice {
+    pub fn nic_ports(&self) -> impl Iterator<Item = NicPort<'_>> {
+        self.ports.iter().map(|port| NicPort { device: self, port })
+    }
+
+    /// Function 0 of its PCI device.
+    pub fn card(&self) -> Option<PciAddress> {
+        self.pci.map(PciAddress::card)
+    }
+
+    pub fn model(&self) -> NicModel {
+        NicModel {
+            device_id: self.device_id,
+            board_id: self.board_id.clone(),
+        }
+    }
+
+    pub fn nic_kind(&self) -> NicKind {
+        NicKind {
+            model: self.model(),
+            is_ethernet: self.ports.iter().any(|port| port.ethernet),
+        }
+    }
+
     pub fn is_virtual(&self) -> bool {
         matches!(self.kind, DeviceKind::Vf | DeviceKind::Sf)
     }

@@ -79,7 +79,7 @@ impl<'a> Side<'a> {
             let (mut next, mut views) = (0, Vec::new());
             while let Some(&id) = island.get(next) {
                 next += 1;
-                for (_, peer) in fabric.node(id).peers() {
+                for peer in fabric.node(id).neighbours() {
                     match is_missing(peer.node) {
                         true => island.extend(seen.insert(peer.node).then_some(peer.node)),
                         false => views.push(self.view(peer)),
@@ -125,7 +125,7 @@ fn node_change(
     change: &'static str,
     [before, after]: [Option<&str>; 2],
 ) -> Change {
-    let peers = graph.fabric.node(id).peers().map(|(_, peer)| peer);
+    let peers = graph.fabric.node(id).neighbours();
     let cable = peers.min_by_key(|peer| !graph.fabric.node(peer.node).is_switch());
     let subjects = [Subject::Node(graph.fabric.node(id).guid)]
         .into_iter()
@@ -194,7 +194,7 @@ pub fn compare(before: &Model, after: &Model) -> Vec<Change> {
         )
     }));
     changes.extend(recabled(&old, &new));
-    for link in new.graph.links.iter().copied() {
+    for link in new.graph.links.iter().map(|link| link.near) {
         let far = new
             .graph
             .fabric
@@ -281,7 +281,7 @@ fn restated(old: &Side, new: &Side) -> Vec<Change> {
         .graph
         .links
         .iter()
-        .filter_map(|link| Some((states(link)?, *link)))
+        .filter_map(|link| Some((states(&link.near)?, link.near)))
         .into_group_map();
     let change = |((then, now), links): ((_, _), Vec<PortRef>)| {
         let change = link_change(new.graph, links[0], "fabric.state", name(then), name(now));
@@ -318,7 +318,11 @@ fn recabled(old: &Side, new: &Side) -> Vec<Change> {
             (views[0] != View::Cabled(there[1]) && (is_elsewhere || views.contains(&View::Silent)))
                 .then_some((ends, there, !is_elsewhere))
         };
-        side.graph.links.iter().filter_map(differing).collect()
+        side.graph
+            .links
+            .iter()
+            .filter_map(|link| differing(&link.near))
+            .collect()
     };
     let (lost, gained) = (only_in(old), only_in(new));
     // All in the new graph's terms.

@@ -161,7 +161,7 @@ impl Facts {
             let mut about = facts.about(
                 place,
                 device.label.to_string(),
-                device.port.clone().map(|(name, _)| Subject::Device(name)),
+                device.port.clone().map(|port| Subject::Device(port.device)),
             );
             device
                 .values
@@ -450,9 +450,8 @@ impl Facts {
                 &device.name,
                 port.number,
             );
-            let is_in_fabric = model
-                .place_in_fabric(device, port)
-                .is_some_and(|at| model.traffic.reading(&model.graph, at).is_some());
+            let is_in_fabric =
+                model.has_subnet_counters_of(crate::data::rdma::NicPort { device, port });
             let errors = counters::ERRORS
                 .iter()
                 .map(|counter| counter.name)

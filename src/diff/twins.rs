@@ -98,9 +98,9 @@ fn places(fabric: &Fabric, by_ports: bool) -> Vec<Place> {
     let mut places = Vec::with_capacity(fabric.nodes.len());
     for (id, node) in fabric.each_node() {
         let neighbour = node
-            .peers()
+            .neighbours()
             .next()
-            .map(|(_, peer)| (guid_of(peer.node), peer.number));
+            .map(|peer| (guid_of(peer.node), peer.number));
         let first = Place {
             guid: guid_of(id),
             neighbour,

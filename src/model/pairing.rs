@@ -1,24 +1,28 @@
 //! How far each GPU is from each NIC, and which NIC is its own.
 
-use super::Role;
 use super::layout::Layout;
 use super::tree::{Id, LinkRate, Tree};
-use crate::data::rdma::{DeviceKind, RdmaDevice, RdmaPort};
+use super::{Role, acs};
+use crate::data::PciAddress;
+use crate::data::rdma::{NicPort, RdmaDevice, physical_ports};
 use itertools::Itertools;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 /// nvidia-smi's names, nearest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::IntoStaticStr)]
+#[strum(serialize_all = "UPPERCASE")]
 pub enum Distance {
     Pix,
     Pxb,
     Phb,
     Node,
     /// Across host bridges whose NUMA nodes are not known.
+    #[strum(serialize = "NODE/SYS")]
     NodeOrSys,
     Sys,
     /// The source does not say how functions are connected.
+    #[strum(serialize = "?")]
     Unknown,
 }
 
@@ -31,41 +35,26 @@ impl Distance {
             .common_ancestor(a, b)
             .is_some_and(|top| tree[top].role().is_bridge())
         {
-            let switches = super::acs::path(tree, a, b)
-                .into_iter()
-                .filter(|id| tree.is_upstream_port(*id))
-                .collect_vec();
-            // Some Broadcom switches show as two levels, and are one chip.
-            let is_inner_level = |id: Id| {
-                let outer = tree
-                    .lineage(id)
-                    .nth(2)
-                    .filter(|outer| switches.contains(outer));
-                tree[id].role() == Role::LayeredSwitch
-                    && outer.is_some_and(|outer| tree[outer].role() == Role::LayeredSwitch)
-            };
-            return if switches.iter().filter(|id| !is_inner_level(**id)).count() <= 1 {
+            return if switches_between(tree, a, b) <= 1 {
                 Self::Pix
             } else {
                 Self::Pxb
             };
         }
         let root_bus = |id| {
-            (
-                tree[tree.top(id)].address.domain,
-                tree[tree.top(id)].address.bus,
-            )
+            let root = tree[tree.top(id)].address;
+            (root.domain, root.bus)
         };
-        match tree.numa_node(a).zip(tree.numa_node(b)) {
-            Some((a, b)) if a != b => Self::Sys,
+        match (tree.numa_node(a), tree.numa_node(b)) {
+            (Some(one), Some(other)) if one != other => Self::Sys,
             _ if root_bus(a) == root_bus(b) => Self::Phb,
-            Some(_) => Self::Node,
-            None => Self::NodeOrSys,
+            (Some(_), Some(_)) => Self::Node,
+            _ => Self::NodeOrSys,
         }
     }
 
     pub fn name(self) -> &'static str {
-        ["PIX", "PXB", "PHB", "NODE", "NODE/SYS", "SYS", "?"][self as usize]
+        self.into()
     }
 
     /// Whether NCCL uses GPUDirect over it by default.
@@ -74,107 +63,149 @@ impl Distance {
     }
 }
 
+/// Some Broadcom switches show as two levels, and are one chip.
+fn switches_between(tree: &Tree, a: Id, b: Id) -> usize {
+    let mut upstream_ports = acs::path(tree, a, b);
+    upstream_ports.retain(|id| tree.is_upstream_port(*id));
+    let is_layered = |id: Id| tree[id].role() == Role::LayeredSwitch;
+    let is_inner_level = |id: Id| {
+        let switch_above = tree.lineage(id).nth(2);
+        is_layered(id)
+            && switch_above
+                .is_some_and(|outer| is_layered(outer) && upstream_ports.contains(&outer))
+    };
+    upstream_ports
+        .iter()
+        .filter(|id| !is_inner_level(**id))
+        .count()
+}
+
+/// A GPU and a NIC.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Pair {
+    pub gpu: Id,
+    pub nic: Id,
+    pub distance: Distance,
+}
+
+/// A GPU, with every NIC.
 pub struct GpuNics {
     pub gpu: Id,
     /// Its own NIC first, then the rest, nearest first.
-    pub nics: Vec<(Id, Distance)>,
+    pub nics: Vec<Pair>,
 }
 
+/// Every GPU, in order of address.
 pub struct Pairing {
     pub gpus: Vec<GpuNics>,
 }
 
 impl Pairing {
-    pub fn new(tree: &Tree, layout: &Layout, rdma: &[RdmaDevice]) -> Self {
+    /// A GPU's own NIC is the nearest; of those the fastest; of those the one that serves fewest.
+    pub(super) fn new(tree: &Tree, layout: &Layout, rdma: &[RdmaDevice]) -> Self {
         let nics = tree.having(Role::is_nic);
-        let speeds = speeds(tree, &nics, rdma);
-        let mut served: BTreeMap<_, usize> = BTreeMap::new();
-        let pair = |gpu: Id| {
-            // A Data Direct NIC reaches its GPU through a function of its own, wherever the NIC itself sits.
-            let complex = layout.complex_of(gpu);
-            let seat = |nic: Id| {
-                complex
-                    .filter(|complex| complex.nics.contains(&nic))
-                    .and_then(|complex| complex.data_direct)
-            };
+        let ports = physical_ports(rdma).collect_vec();
+        let speeds: BTreeMap<Id, Speed> = nics
+            .iter()
+            .map(|nic| (*nic, Speed::of(tree, *nic, &ports)))
+            .collect();
+        let mut gpus_on_card: BTreeMap<PciAddress, usize> = BTreeMap::new();
+        let mut gpus = Vec::new();
+        for gpu in tree.with_role(Role::Gpu) {
             let mut ranked = nics
                 .iter()
-                .map(|nic| {
-                    (
-                        *nic,
-                        Distance::between(tree, gpu, seat(*nic).unwrap_or(*nic)),
-                    )
-                })
+                .map(|nic| pair(tree, layout, gpu, *nic))
                 .collect_vec();
-            ranked.sort_by_key(|(nic, distance)| {
-                let (usual, present) = speeds[nic];
+            ranked.sort_by_key(|pair| {
+                let speed = speeds[&pair.nic];
+                let served = gpus_on_card.get(&tree[pair.nic].address.card()).copied();
                 (
-                    *distance,
-                    Reverse(usual),
-                    served.get(&tree[*nic].address.card()).copied().unwrap_or(0),
-                    Reverse(present),
+                    pair.distance,
+                    Reverse(speed.expected),
+                    served,
+                    Reverse(speed.present),
                 )
             });
-            ranked
-                .first()
-                .into_iter()
-                .for_each(|(own, _)| *served.entry(tree[*own].address.card()).or_default() += 1);
-            GpuNics { gpu, nics: ranked }
-        };
-        Self {
-            gpus: tree.with_role(Role::Gpu).into_iter().map(pair).collect(),
+            if let Some(own) = ranked.first() {
+                *gpus_on_card
+                    .entry(tree[own.nic].address.card())
+                    .or_default() += 1;
+            }
+            gpus.push(GpuNics { gpu, nics: ranked });
         }
+        Self { gpus }
+    }
+
+    /// None if there is no NIC at all.
+    pub fn pair_of(&self, gpu: Id) -> Option<Pair> {
+        self.pairs().find(|pair| pair.gpu == gpu)
     }
 
     pub fn own_nic(&self, gpu: Id) -> Option<Id> {
-        Some(
-            self.gpus
-                .iter()
-                .find(|each| each.gpu == gpu)?
-                .nics
-                .first()?
-                .0,
-        )
+        self.pair_of(gpu).map(|pair| pair.nic)
     }
 
-    /// Each GPU that has a NIC, with that NIC and their distance.
-    pub fn pairs(&self) -> impl Iterator<Item = (Id, Id, Distance)> {
-        self.gpus.iter().filter_map(|each| {
-            each.nics
-                .first()
-                .map(|(nic, distance)| (each.gpu, *nic, *distance))
-        })
+    /// Each GPU with its own NIC.
+    pub fn pairs(&self) -> impl Iterator<Item = Pair> {
+        self.gpus
+            .iter()
+            .filter_map(|each| each.nics.first().copied())
+    }
+
+    /// Whether the host has both a GPU and a NIC.
+    pub fn has_pairs(&self) -> bool {
+        self.pairs().next().is_some()
     }
 }
 
-/// Gb/s that each NIC should carry, and that it does. One that is down or slow counts as fast as its like, so that it
-/// stays with its GPU and shows as the fault.
-fn speeds(tree: &Tree, nics: &[Id], rdma: &[RdmaDevice]) -> BTreeMap<Id, (u32, Option<u32>)> {
-    let physical = rdma.iter().filter(|device| device.kind == DeviceKind::Pf);
-    let ports = physical
-        .flat_map(|device| device.ports.iter().map(move |port| (device, port)))
-        .collect_vec();
-    let fastest = |wanted: &dyn Fn(&RdmaDevice, &RdmaPort) -> bool| {
-        let chosen = ports.iter().filter(|(device, port)| wanted(device, port));
-        chosen
-            .filter_map(|(_, port)| port.live_gbps())
-            .map(|gbps| gbps as u32)
-            .max()
-    };
-    let speed = |nic: Id| {
-        let slot = LinkRate::maximum(tree[nic].link).map(|rate| rate.gbps() as u32);
-        let is_own = |device: &RdmaDevice| device.pci == Some(tree[nic].address);
-        let own = ports.iter().find(|(device, _)| is_own(device));
-        let usual = own.and_then(|(own, own_port)| {
-            let kind = (own.device_id, &own.board_id, own_port.ethernet);
-            fastest(&|device, port| (device.device_id, &device.board_id, port.ethernet) == kind)
+/// A Data Direct NIC reaches its GPU through a function of its own, wherever the NIC itself sits.
+fn pair(tree: &Tree, layout: &Layout, gpu: Id, nic: Id) -> Pair {
+    let complex = layout
+        .complex_of(gpu)
+        .filter(|complex| complex.nics.contains(&nic));
+    let dma_function = complex
+        .and_then(|complex| complex.data_direct)
+        .unwrap_or(nic);
+    Pair {
+        gpu,
+        nic,
+        distance: Distance::between(tree, gpu, dma_function),
+    }
+}
+
+/// A NIC's Gb/s.
+#[derive(Clone, Copy)]
+struct Speed {
+    /// One that is down or slow counts as fast as its like, so that it stays with its GPU and shows
+    /// as the fault.
+    expected: u32,
+    present: Option<u32>,
+}
+
+impl Speed {
+    fn of(tree: &Tree, nic: Id, ports: &[NicPort]) -> Self {
+        let is_own = |port: &NicPort| port.device.pci == Some(tree[nic].address);
+        let own_kind = ports
+            .iter()
+            .find(|port| is_own(port))
+            .map(|port| port.kind());
+        let of_its_like = fastest(ports, |port| Some(port.kind()) == own_kind).or_else(|| {
+            fastest(ports, |port| {
+                port.device.device_id == tree[nic].identity.device
+            })
         });
-        let usual =
-            usual.or_else(|| fastest(&|device, _| device.device_id == tree[nic].identity.device));
-        (
-            [slot, usual].into_iter().flatten().min().unwrap_or(0),
-            fastest(&|device, _| is_own(device)),
-        )
-    };
-    nics.iter().map(|nic| (*nic, speed(*nic))).collect()
+        let of_slot = LinkRate::maximum(tree[nic].link).map(|rate| rate.gbps() as u32);
+        Self {
+            expected: of_slot.into_iter().chain(of_its_like).min().unwrap_or(0),
+            present: fastest(ports, is_own),
+        }
+    }
+}
+
+fn fastest(ports: &[NicPort], is_wanted: impl Fn(&NicPort) -> bool) -> Option<u32> {
+    let wanted = ports.iter().filter(|each| is_wanted(each));
+    wanted
+        .filter_map(|each| each.port.live_gbps())
+        .map(|gbps| gbps as u32)
+        .max()
 }

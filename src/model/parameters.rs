@@ -17,7 +17,7 @@ pub struct Parameter {
     /// Its twin in flash, less the `_P1` or `_P2`.
     pub mlxconfig: Option<&'static str>,
     /// Its partner, and the value that writing this one forces on it. See [`coupling`].
-    pub also_sets: Option<(&'static str, u32)>,
+    pub also_sets: Option<Coupling>,
 }
 
 /// What a write to one parameter of a pair does to the other.
@@ -58,8 +58,7 @@ pub fn named(name: &str) -> Option<&'static Parameter> {
 
 /// None unless `name` is one of a pair.
 pub fn coupling(name: &str) -> Option<Coupling> {
-    let (partner, forced) = named(name)?.also_sets?;
-    Some(Coupling { partner, forced })
+    named(name)?.also_sets
 }
 
 /// Our name for a file under `ecn`.
@@ -282,7 +281,10 @@ pub static ALL: [Parameter; 22] = [
         meaning: "1: a CNP has the priority of the packet behind it. 0: it has np_cnp_prio",
         ofed: None,
         mlxconfig: Some("CNP_RES_PRIO_MODE"),
-        also_sets: Some(("np_cnp_prio", 0)),
+        also_sets: Some(Coupling {
+            partner: "np_cnp_prio",
+            forced: 0,
+        }),
     },
     Parameter {
         name: "np_cnp_prio",
@@ -292,7 +294,10 @@ pub static ALL: [Parameter; 22] = [
         meaning: "802.1p priority on the CNPs that this NIC sends",
         ofed: Some("roce_np/cnp_802p_prio"),
         mlxconfig: Some("CNP_802P_PRIO"),
-        also_sets: Some(("np_cnp_prio_mode", 0)),
+        also_sets: Some(Coupling {
+            partner: "np_cnp_prio_mode",
+            forced: 0,
+        }),
     },
     Parameter {
         name: "rtt_resp_dscp_valid",
@@ -303,7 +308,10 @@ pub static ALL: [Parameter; 22] = [
                   ROCE_RTT_RESP_DSCP_MODE",
         ofed: None,
         mlxconfig: None,
-        also_sets: Some(("rtt_resp_dscp", 0)),
+        also_sets: Some(Coupling {
+            partner: "rtt_resp_dscp",
+            forced: 0,
+        }),
     },
     Parameter {
         name: "rtt_resp_dscp",
@@ -313,7 +321,10 @@ pub static ALL: [Parameter; 22] = [
         meaning: "DSCP put on RTT responses",
         ofed: None,
         mlxconfig: Some("ROCE_RTT_RESP_DSCP"),
-        also_sets: Some(("rtt_resp_dscp_valid", 1)),
+        also_sets: Some(Coupling {
+            partner: "rtt_resp_dscp_valid",
+            forced: 1,
+        }),
     },
 ];
 

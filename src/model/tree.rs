@@ -4,44 +4,18 @@ use crate::data::devices::{Identity, Role};
 use crate::data::nvswitch::NvswitchManagers;
 use crate::data::pci::{Acs, Function, Link, Pci, PortType, Registers};
 use crate::data::vpd::Vpd;
-use crate::data::{PciAddress, config};
+use crate::data::{PciAddress, Subject, config};
 use std::fmt;
 use std::sync::Arc;
 
 /// A function's place in the tree, in address order.
 pub type Id = usize;
 
-pub struct Entry {
-    source: usize,
-    pub address: PciAddress,
-    pub parent: Option<Id>,
-    pub children: Vec<Id>,
-    pub identity: Identity,
-    pub registers: Registers,
-    pub link: Link,
-    pub vpd: Option<Vpd>,
-}
-
-pub struct Tree {
-    pub pci: Arc<Pci>,
-    entries: Vec<Entry>,
-}
-
 /// A PCIe generation and width.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct LinkRate {
     pub generation: u8,
     pub width: u8,
-}
-
-/// The link between a port and the device below it.
-#[derive(Clone, Copy, Debug)]
-pub struct Hop {
-    pub port: Option<Id>,
-    pub device: Id,
-    pub current: Option<LinkRate>,
-    /// The lower maximum of the two ends.
-    pub expected: Option<LinkRate>,
 }
 
 impl LinkRate {
@@ -59,11 +33,29 @@ impl LinkRate {
         })
     }
 
+    /// The best that both ends of a link can do.
+    fn shared_by(near: Link, far: Link) -> Option<Self> {
+        let near = Self::maximum(near)?;
+        let far = Self::maximum(far)?;
+        Some(Self {
+            generation: near.generation.min(far.generation),
+            width: near.width.min(far.width),
+        })
+    }
+
     /// After line encoding, before packet overhead.
     pub fn gbps(self) -> f32 {
-        let lane = [2.0, 4.0, 7.876, 15.753, 31.507, 64.0, 128.0]
-            .get(usize::from(self.generation).wrapping_sub(1));
-        lane.unwrap_or(&0.0) * f32::from(self.width)
+        let lane = match self.generation {
+            1 => 2.0,
+            2 => 4.0,
+            3 => 7.876,
+            4 => 15.753,
+            5 => 31.507,
+            6 => 64.0,
+            7 => 128.0,
+            _ => 0.0,
+        };
+        lane * f32::from(self.width)
     }
 }
 
@@ -73,33 +65,61 @@ impl fmt::Display for LinkRate {
     }
 }
 
+/// The link between a port and the device below it.
+#[derive(Clone, Copy, Debug)]
+pub struct Hop {
+    pub port: Option<Id>,
+    pub device: Id,
+    pub current: Option<LinkRate>,
+    /// The lower maximum of the two ends.
+    pub expected: Option<LinkRate>,
+}
+
+/// What is worked out of one function.
+pub struct Entry {
+    /// Its place in the snapshot's list.
+    source: usize,
+    pub address: PciAddress,
+    pub parent: Option<Id>,
+    pub children: Vec<Id>,
+    pub identity: Identity,
+    pub registers: Registers,
+    pub link: Link,
+    pub vpd: Option<Vpd>,
+}
+
+/// A link can retrain between two readings, and the worse one is the one to report.
+fn worse_of(one: Link, other: Link) -> Link {
+    let lower = |one: Option<u8>, other: Option<u8>| one.into_iter().chain(other).min();
+    Link {
+        speed: lower(one.speed, other.speed),
+        width: lower(one.width, other.width),
+        max_speed: lower(one.max_speed, other.max_speed),
+        max_width: lower(one.max_width, other.max_width),
+    }
+}
+
 impl Entry {
-    fn new(source: usize, function: &Function) -> Self {
-        let from_bytes = function.config.as_ref().map(|bytes| config::decode(bytes));
-        let registers = from_bytes
-            .unwrap_or_default()
-            .or(function.decoded.clone().unwrap_or_default());
-        // A link can retrain between the two readings, and the worse one is the one to report.
-        let lower = |field: fn(Link) -> Option<u8>| {
-            [registers.link, function.link]
-                .into_iter()
-                .filter_map(field)
-                .min()
-        };
+    fn new(source: usize, function: &Function, nvswitch_managers: &NvswitchManagers) -> Self {
+        let from_bytes = function
+            .config
+            .as_deref()
+            .map(config::decode)
+            .unwrap_or_default();
+        let registers = from_bytes.or(function.decoded.clone().unwrap_or_default());
+        let mut identity = Identity::of(function);
+        if identity.role.is_nic() && nvswitch_managers.has_function(function.address) {
+            identity.role = Role::NvswitchManager;
+        }
         Self {
             source,
             address: function.address,
             parent: None,
             children: Vec::new(),
-            identity: Identity::of(function),
-            link: Link {
-                speed: lower(|link| link.speed),
-                width: lower(|link| link.width),
-                max_speed: lower(|link| link.max_speed),
-                max_width: lower(|link| link.max_width),
-            },
+            identity,
+            link: worse_of(registers.link, function.link),
             registers,
-            vpd: function.vpd.as_ref().map(|bytes| Vpd::decode(bytes)),
+            vpd: function.vpd.as_deref().map(Vpd::decode),
         }
     }
 
@@ -110,34 +130,37 @@ impl Entry {
     pub fn acs(&self) -> Option<Acs> {
         self.registers.acs.get()
     }
+
+    pub fn subject(&self) -> Subject {
+        Subject::Pci(self.address)
+    }
+}
+
+/// Index it by an [`Id`] for that function's entry.
+pub struct Tree {
+    pub pci: Arc<Pci>,
+    entries: Vec<Entry>,
 }
 
 impl Tree {
     pub fn new(pci: Arc<Pci>, nvswitch_managers: &NvswitchManagers) -> Self {
-        let mut entries: Vec<Entry> = pci
-            .functions
-            .iter()
-            .enumerate()
-            .map(|(index, f)| Entry::new(index, f))
-            .collect();
+        let mut entries = Vec::with_capacity(pci.functions.len());
+        for (source, function) in pci.functions.iter().enumerate() {
+            entries.push(Entry::new(source, function, nvswitch_managers));
+        }
         entries.sort_by_key(|entry| entry.address);
         entries.dedup_by_key(|entry| entry.address);
         let mut tree = Self { pci, entries };
         for id in tree.ids() {
-            // A bridge's address is below its children's, which also rules out a cycle in a damaged file.
             let parent = tree
                 .function(id)
                 .parent
-                .and_then(|address| tree.find(address))
-                .filter(|parent| *parent < id);
-            tree.entries[id].parent = parent;
-            parent
-                .into_iter()
-                .for_each(|parent| tree.entries[parent].children.push(id));
-        }
-        for entry in &mut tree.entries {
-            if entry.role().is_nic() && nvswitch_managers.has_function(entry.address) {
-                entry.identity.role = Role::NvswitchManager;
+                .and_then(|address| tree.find(address));
+            // A bridge's address is below its children's, which also rules out a cycle in a damaged
+            // file.
+            if let Some(parent) = parent.filter(|parent| *parent < id) {
+                tree.entries[id].parent = Some(parent);
+                tree.entries[parent].children.push(id);
             }
         }
         tree
@@ -157,8 +180,11 @@ impl Tree {
         &self.pci.functions[self[id].source]
     }
 
-    pub fn having(&self, wanted: impl Fn(Role) -> bool) -> Vec<Id> {
-        self.ids().filter(|id| wanted(self[*id].role())).collect()
+    /// The functions whose role is wanted.
+    pub fn having(&self, is_wanted: impl Fn(Role) -> bool) -> Vec<Id> {
+        self.ids()
+            .filter(|id| is_wanted(self[*id].role()))
+            .collect()
     }
 
     pub fn with_role(&self, role: Role) -> Vec<Id> {
@@ -170,15 +196,17 @@ impl Tree {
         std::iter::successors(Some(id), |id| self[*id].parent)
     }
 
+    /// The last of its lineage.
     pub fn top(&self, id: Id) -> Id {
         self.lineage(id).last().unwrap_or(id)
     }
 
     /// Everything below `id`, each bridge before what is under it.
     pub fn below(&self, id: Id) -> Vec<Id> {
-        let (mut found, mut ahead) = (Vec::new(), vec![id]);
+        let mut found = Vec::new();
+        let mut ahead: Vec<Id> = self[id].children.iter().rev().copied().collect();
         while let Some(next) = ahead.pop() {
-            found.extend((next != id).then_some(next));
+            found.push(next);
             ahead.extend(self[next].children.iter().rev());
         }
         found
@@ -196,19 +224,16 @@ impl Tree {
             .skip(1)
     }
 
-    /// Without root the port type is hidden, but types alternate from the root port down.
     pub fn is_upstream_port(&self, id: Id) -> bool {
-        match self[id].registers.port_type {
-            Some(port_type) => port_type == PortType::Upstream,
-            None => {
-                self.lineage(id)
-                    .take_while(|above| self[*above].role().is_bridge())
-                    .count()
-                    % 2
-                    == 0
-                    && self[id].role().is_bridge()
-            }
+        if let Some(port_type) = self[id].registers.port_type {
+            return port_type == PortType::Upstream;
         }
+        // Without root the port type is hidden, but types alternate from the root port down.
+        let depth = self
+            .lineage(id)
+            .take_while(|above| self[*above].role().is_bridge())
+            .count();
+        depth > 0 && depth % 2 == 0
     }
 
     /// Each link from `id` up to the CPU. Inside a switch there is none.
@@ -216,29 +241,24 @@ impl Tree {
         let devices = self
             .lineage(id)
             .filter(|above| *above == id || self.is_upstream_port(*above));
-        let hop = |device: Id| {
-            let port = self[device]
-                .parent
-                .filter(|port| self[*port].role().is_bridge());
-            let (near, far) = (
-                self[device].link,
-                port.map(|port| self[port].link).unwrap_or_default(),
-            );
-            let expected = LinkRate::maximum(near).zip(LinkRate::maximum(far));
-            let expected = expected.map(|(a, b)| LinkRate {
-                generation: a.generation.min(b.generation),
-                width: a.width.min(b.width),
-            });
-            Hop {
-                port,
-                device,
-                current: LinkRate::current(near).or(LinkRate::current(far)),
-                expected,
-            }
-        };
-        devices.map(hop).collect()
+        devices.map(|device| self.hop_above(device)).collect()
     }
 
+    fn hop_above(&self, device: Id) -> Hop {
+        let port = self[device]
+            .parent
+            .filter(|port| self[*port].role().is_bridge());
+        let near = self[device].link;
+        let far = port.map(|port| self[port].link).unwrap_or_default();
+        Hop {
+            port,
+            device,
+            current: LinkRate::current(near).or(LinkRate::current(far)),
+            expected: LinkRate::shared_by(near, far),
+        }
+    }
+
+    /// Its own, or that of the nearest bridge that has one.
     pub fn numa_node(&self, id: Id) -> Option<i32> {
         self.lineage(id)
             .find_map(|above| self.function(above).numa_node.filter(|node| *node >= 0))
@@ -246,34 +266,35 @@ impl Tree {
 
     /// The name by which people know a function, if it has one.
     pub fn device_name(&self, id: Id) -> Option<&str> {
+        let first_in = |subsystem| self.function(id).names(subsystem).first();
         ["infiniband", "nvme", "net"]
-            .iter()
-            .find_map(|subsystem| self.function(id).names(subsystem).first())
-            .map(|name| &**name)
+            .into_iter()
+            .find_map(first_in)
+            .map(|name| name.as_str())
     }
 
     /// As in "NIC 0000:1a:00.0 (mlx5_0)".
     pub fn describe(&self, id: Id) -> String {
-        let kind = match self[id].role() {
+        let entry = &self[id];
+        let noun = match entry.role() {
             Role::Gpu => "GPU",
             Role::Connectx | Role::Nic => "NIC",
             Role::DataDirect => "Data Direct function",
             Role::Nvme => "drive",
-            role if role.is_bridge() && self[id].parent.is_none() => "root port",
+            role if role.is_bridge() && entry.parent.is_none() => "root port",
             role if role.is_bridge() => "switch port",
             _ => "function",
         };
-        format!(
-            "{kind} {}{}",
-            self[id].address,
-            self.device_name(id)
-                .map_or(String::new(), |name| format!(" ({name})"))
-        )
+        match self.device_name(id) {
+            Some(name) => format!("{noun} {} ({name})", entry.address),
+            None => format!("{noun} {}", entry.address),
+        }
     }
 }
 
 impl std::ops::Index<Id> for Tree {
     type Output = Entry;
+
     fn index(&self, id: Id) -> &Entry {
         &self.entries[id]
     }

@@ -1,19 +1,21 @@
 //! The congestion parameters of each NIC, under one set of names, whichever files hold them.
 
 use super::{most_common, parameters};
-use crate::data::congestion::{Interface, Reading};
+use crate::data::congestion::{Folder, Interface, Reading};
 use crate::data::nvswitch::NvswitchManagers;
-use crate::data::rdma::{DeviceKind, RdmaDevice};
-use crate::data::{Guid, PciAddress, Text, natural_key};
+use crate::data::rdma::{DeviceKind, DevicePort, NicKind, RdmaDevice};
+use crate::data::{Guid, PciAddress, Subject, Text, natural_key};
 use crate::snapshot::Snapshot;
 use itertools::Itertools;
 use std::collections::BTreeMap;
 
+/// One parameter of one function.
 pub struct Value {
     pub path: String,
     pub reading: Reading,
 }
 
+/// A function that has congestion parameters.
 #[derive(Default)]
 pub struct Tunable {
     /// The kernel's name for the function.
@@ -23,99 +25,102 @@ pub struct Tunable {
     /// A name that outlasts a reboot: its PCI address, and for a sub-function its number too.
     pub place: Text,
     pub guid: Option<Guid>,
-    /// Everything that it can be called.
+    /// Everything that it can be called, with its label first.
     pub aliases: Vec<Text>,
-    /// The RDMA device and port whose counters show its effect.
-    pub port: Option<(Text, u8)>,
+    /// The port whose counters show its effect.
+    pub port: Option<DevicePort>,
     /// For the second port of a two-port device, the function that holds the first.
     pub master: Option<Text>,
     /// It is changed only when it is named.
     pub manages_nvswitch: bool,
-    /// NICs with the same kind are expected to agree.
-    kind: (Option<u16>, Option<Text>, bool),
+    /// NICs of one kind are expected to agree.
+    kind: NicKind,
     pub values: BTreeMap<String, Value>,
 }
 
-#[derive(Default)]
-pub struct Tunables {
-    pub devices: Vec<Tunable>,
-    /// The known parameters in their usual order, then the others.
-    pub names: Vec<String>,
-}
-
 impl Tunable {
-    pub fn value(&self, name: &str) -> Option<u32> {
-        self.values.get(name)?.reading.value()
+    fn with_own_device(parent: &Text, device: &RdmaDevice) -> Self {
+        let place = match (device.pci, device.sf_number) {
+            (Some(function), Some(number)) => format!("{function}/sf{number}").into(),
+            _ => parent.clone(),
+        };
+        let mut tunable = Self {
+            guid: device.node_guid,
+            port: Some(DevicePort {
+                device: device.name.clone(),
+                number: 1,
+            }),
+            kind: device.nic_kind(),
+            ..Self::default()
+        };
+        tunable.add_aliases(
+            [&device.name]
+                .into_iter()
+                .chain(&device.netdevs)
+                .chain([parent, &place]),
+        );
+        tunable.place = place;
+        tunable
     }
 
-    fn new(
-        parent: &Text,
-        own: Option<&RdmaDevice>,
-        snapshot: &Snapshot,
-        managers: &NvswitchManagers,
-    ) -> Self {
+    /// A bond member or a second port shows through the device of its card's first function.
+    fn without_own_device(parent: &Text, snapshot: &Snapshot) -> Self {
         let address: Option<PciAddress> = parent.parse().ok();
-        // Bond members and second ports have no RDMA device, and show through that of their card's first function.
-        let is_shared = |device: &&RdmaDevice| {
-            let same_card = device.kind == DeviceKind::Pf
-                && device.pci.map(PciAddress::card) == address.map(PciAddress::card);
-            address.is_some()
-                && same_card
-                && (device.ports.len() > 1 || device.name.contains("bond"))
+        let shared = address.and_then(|address| shared_device(&snapshot.rdma, address));
+        let mut tunable = Self {
+            place: parent.clone(),
+            ..Self::default()
         };
-        let device = own.or_else(|| snapshot.rdma.iter().find(is_shared));
-        let is_second_port = own.is_none() && device.is_some_and(|device| device.ports.len() > 1);
-        let function = || {
-            snapshot
-                .pci
-                .functions
-                .iter()
-                .find(|function| Some(function.address) == address)
-        };
-        let netdevs = own
-            .map(|device| &device.netdevs[..])
-            .or_else(|| Some(function()?.names("net")))
-            .unwrap_or_default();
-        let second_port = device
-            .filter(|_| is_second_port)
-            .map(|device| Text::from(format!("{}/2", device.name)));
-        let names = own
-            .map(|device| device.name.clone())
-            .into_iter()
-            .chain(second_port)
-            .chain(netdevs.iter().cloned());
-        let place = match own.and_then(|device| device.pci.zip(device.sf_number)) {
-            Some((function, number)) => format!("{function}/sf{number}").into(),
-            None => parent.clone(),
-        };
-        let aliases = names
-            .chain([parent.clone(), place.clone()])
-            .chain(device.map(|device| device.name.clone()))
-            .unique()
-            .collect_vec();
-        let is_ethernet = |device: &RdmaDevice| device.ports.iter().any(|port| port.ethernet);
-        Self {
-            parent: parent.clone(),
-            label: aliases[0].clone(),
-            place,
-            guid: own.and_then(|device| device.node_guid),
-            aliases,
-            port: device.map(|device| (device.name.clone(), 1 + u8::from(is_second_port))),
-            master: device
-                .filter(|_| is_second_port)
-                .and_then(|device| device.parent.clone()),
-            manages_nvswitch: address.is_some_and(|address| managers.has_function(address)),
-            kind: device
-                .map(|device| {
-                    (
-                        device.device_id,
-                        device.board_id.clone(),
-                        is_ethernet(device),
-                    )
-                })
-                .unwrap_or_default(),
-            values: BTreeMap::new(),
+        if let Some(device) = shared {
+            let is_second_port = device.ports.len() > 1;
+            let number = if is_second_port { 2 } else { 1 };
+            tunable.port = Some(DevicePort {
+                device: device.name.clone(),
+                number,
+            });
+            tunable.kind = device.nic_kind();
+            if is_second_port {
+                tunable.master = device.parent.clone();
+                tunable.aliases.push(format!("{}/2", device.name).into());
+            }
         }
+        let function = snapshot
+            .pci
+            .functions
+            .iter()
+            .find(|function| Some(function.address) == address);
+        tunable.add_aliases(function.map_or(&[][..], |function| function.names("net")));
+        tunable.add_aliases([parent]);
+        tunable.add_aliases(shared.map(|device| &device.name));
+        tunable
+    }
+
+    fn add_aliases<'a>(&mut self, names: impl IntoIterator<Item = &'a Text>) {
+        for name in names {
+            if !self.aliases.contains(name) {
+                self.aliases.push(name.clone());
+            }
+        }
+    }
+
+    /// Where debugfs and OFED both have a parameter, the first folder's stands.
+    fn add_folder(&mut self, folder: &Folder) {
+        self.add_aliases(&folder.netdev);
+        for file in &folder.files {
+            let name = match folder.interface {
+                Interface::Debugfs => file.name.to_string(),
+                Interface::Ecn => parameters::name_of_ofed_file(&file.name),
+            };
+            self.values.entry(name).or_insert_with(|| Value {
+                path: format!("{}/{}", folder.path, file.name),
+                reading: file.reading.clone(),
+            });
+        }
+    }
+
+    /// None if it lacks the parameter, or that is no number.
+    pub fn value(&self, name: &str) -> Option<u32> {
+        self.values.get(name)?.reading.value()
     }
 
     /// Which of its card's two ports it is, as mlxconfig counts them.
@@ -125,71 +130,64 @@ impl Tunable {
     }
 
     pub fn answers_to(&self, name: &str) -> bool {
-        let as_address = name
+        let full_address = name
             .parse::<PciAddress>()
             .map(|address| address.to_string());
+        let name = full_address.as_deref().unwrap_or(name);
         self.aliases
             .iter()
-            .any(|alias| alias.eq_ignore_ascii_case(as_address.as_deref().unwrap_or(name)))
+            .any(|alias| alias.eq_ignore_ascii_case(name))
     }
+
+    /// Its RDMA device, else its function.
+    pub fn subject(&self) -> Option<Subject> {
+        match &self.port {
+            Some(port) => Some(Subject::Device(port.device.clone())),
+            None => self.parent.parse().ok().map(Subject::Pci),
+        }
+    }
+}
+
+fn shared_device(devices: &[RdmaDevice], function: PciAddress) -> Option<&RdmaDevice> {
+    devices.iter().find(|device| {
+        device.kind == DeviceKind::Pf
+            && device.card() == Some(function.card())
+            && (device.ports.len() > 1 || device.name.contains("bond"))
+    })
+}
+
+/// A value that differs from that of most NICs of the kind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct OddValue {
+    /// Its place in [`Tunables::devices`].
+    pub device: usize,
+    pub value: u32,
+    pub usual: u32,
+}
+
+/// The grid of parameters by NIC.
+#[derive(Default)]
+pub struct Tunables {
+    /// In order of label.
+    pub devices: Vec<Tunable>,
+    /// The known parameters in their usual order, then the others.
+    pub names: Vec<String>,
 }
 
 impl Tunables {
     pub fn new(snapshot: &Snapshot) -> Self {
-        // A planarized NIC's SMI device shares its parent, and comes later by name.
-        let by_parent: BTreeMap<_, _> = snapshot
-            .rdma
-            .iter()
-            .rev()
-            .filter_map(|device| Some((device.parent.as_ref()?, device)))
-            .collect();
-        let managers = NvswitchManagers::among(&snapshot.pci, &snapshot.rdma);
-        let mut devices: BTreeMap<&Text, Tunable> = BTreeMap::new();
-        for folder in snapshot.congestion.iter() {
-            let own = by_parent.get(&folder.parent).copied();
-            let device = devices
-                .entry(&folder.parent)
-                .or_insert_with(|| Tunable::new(&folder.parent, own, snapshot, &managers));
-            if let Some(netdev) = folder
-                .netdev
-                .as_ref()
-                .filter(|netdev| !device.aliases.contains(netdev))
-            {
-                device.aliases.push(netdev.clone());
-            }
-            for file in &folder.files {
-                let name = match folder.interface {
-                    Interface::Debugfs => file.name.to_string(),
-                    Interface::Ecn => parameters::name_of_ofed_file(&file.name),
-                };
-                let value = Value {
-                    path: format!("{}/{}", folder.path, file.name),
-                    reading: file.reading.clone(),
-                };
-                device.values.entry(name).or_insert(value);
-            }
-        }
-        let devices = devices
-            .into_values()
-            .sorted_by_cached_key(|device| natural_key(&device.label))
-            .collect_vec();
-        let rank = |name: &String| {
-            parameters::ALL
+        let mut devices = find_devices(snapshot);
+        devices.sort_by_cached_key(|device| natural_key(&device.label));
+        let rank = |name: &str| {
+            let place = parameters::ALL
                 .iter()
-                .position(|parameter| parameter.name == name)
-                .unwrap_or(usize::MAX)
+                .position(|parameter| parameter.name == name);
+            place.unwrap_or(usize::MAX)
         };
-        let names = devices
-            .iter()
-            .flat_map(|device| device.values.keys())
-            .unique()
-            .cloned();
-        Self {
-            names: names
-                .sorted_by_key(|name| (rank(name), name.clone()))
-                .collect(),
-            devices,
-        }
+        let all_names = devices.iter().flat_map(|device| device.values.keys());
+        let mut names = all_names.unique().cloned().collect_vec();
+        names.sort_by_cached_key(|name| (rank(name), name.clone()));
+        Self { devices, names }
     }
 
     /// What "all" means.
@@ -199,28 +197,68 @@ impl Tunables {
             .filter(|device| !device.manages_nvswitch)
     }
 
-    /// The devices whose value differs from that of most NICs of their kind, each with that usual value.
-    pub fn odd_ones(&self, name: &str) -> Vec<(usize, u32)> {
-        let mut kinds: BTreeMap<_, Vec<(usize, u32)>> = BTreeMap::new();
-        for (index, device) in self
-            .devices
-            .iter()
-            .enumerate()
-            .filter(|(_, device)| !device.manages_nvswitch)
-        {
-            kinds
-                .entry(&device.kind)
-                .or_default()
-                .extend(device.value(name).map(|value| (index, value)));
+    /// The NICs, by their places in `devices`, in groups that are expected to agree.
+    pub fn kinds(&self) -> Vec<Vec<usize>> {
+        let mut kinds: BTreeMap<&NicKind, Vec<usize>> = BTreeMap::new();
+        for (index, device) in self.devices.iter().enumerate() {
+            if !device.manages_nvswitch {
+                kinds.entry(&device.kind).or_default().push(index);
+            }
         }
-        let odd = kinds.into_values().flat_map(|values| {
-            let usual =
-                most_common(values.iter().map(|(_, value)| *value)).map_or(0, |(usual, _)| usual);
-            values
-                .into_iter()
-                .filter(move |(_, value)| *value != usual)
-                .map(move |(index, _)| (index, usual))
-        });
-        odd.sorted().collect()
+        kinds.into_values().collect()
     }
+
+    /// In the order of the devices.
+    pub fn odd_ones(&self, name: &str) -> Vec<OddValue> {
+        let value_of = |device: usize| self.devices[device].value(name);
+        let mut odd = Vec::new();
+        for kind in self.kinds() {
+            let values = kind.iter().filter_map(|device| value_of(*device));
+            let Some(usual) = most_common(values).map(|usual| usual.value) else {
+                continue;
+            };
+            for device in kind {
+                if let Some(value) = value_of(device).filter(|value| *value != usual) {
+                    odd.push(OddValue {
+                        device,
+                        value,
+                        usual,
+                    });
+                }
+            }
+        }
+        odd.sort();
+        odd
+    }
+}
+
+fn find_devices(snapshot: &Snapshot) -> Vec<Tunable> {
+    let managers = NvswitchManagers::among(&snapshot.pci, &snapshot.rdma);
+    let mut own_devices: BTreeMap<&Text, &RdmaDevice> = BTreeMap::new();
+    for device in snapshot.rdma.iter() {
+        // A planarized NIC's SMI device shares its parent, and comes later by name.
+        if let Some(parent) = &device.parent {
+            own_devices.entry(parent).or_insert(device);
+        }
+    }
+    let new_tunable = |parent: &Text| {
+        let mut tunable = match own_devices.get(parent) {
+            Some(device) => Tunable::with_own_device(parent, device),
+            None => Tunable::without_own_device(parent, snapshot),
+        };
+        tunable.parent = parent.clone();
+        tunable.label = tunable.aliases[0].clone();
+        tunable.manages_nvswitch = parent
+            .parse()
+            .is_ok_and(|address| managers.has_function(address));
+        tunable
+    };
+    let mut by_parent: BTreeMap<&Text, Tunable> = BTreeMap::new();
+    for folder in snapshot.congestion.iter() {
+        let tunable = by_parent
+            .entry(&folder.parent)
+            .or_insert_with(|| new_tunable(&folder.parent));
+        tunable.add_folder(folder);
+    }
+    by_parent.into_values().collect()
 }

@@ -49,9 +49,12 @@ pub fn parameter_details(name: &str) -> Details {
     );
     details.field(
         "Coupled",
-        parameter
-            .also_sets
-            .map(|(partner, value)| format!("a write also sets {partner} to {value}")),
+        parameter.also_sets.map(
+            |parameters::Coupling {
+                 partner,
+                 forced: value,
+             }| format!("a write also sets {partner} to {value}"),
+        ),
     );
     details
 }

@@ -86,7 +86,7 @@ pub fn overview(model: &Model) -> Details {
     details.field("Devices", Some(format!("{devices}{layout}")));
     let sizes = [
         (graph.by_tier.len(), "switch"),
-        (graph.hosts.len(), "adapter"),
+        (graph.adapters.len(), "adapter"),
         (graph.links.len(), "link"),
     ];
     let extent = if graph.fabric.is_limited() {

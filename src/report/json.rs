@@ -9,7 +9,8 @@ use crate::data::fabric::*;
 use crate::data::rate::Rate;
 use crate::data::rdma::RdmaDevice;
 use crate::data::{Guid, Text};
-use crate::model::graph::{Graph, node_name};
+use crate::model::graph::Graph;
+use crate::model::node_name;
 use crate::model::traffic::Reading;
 use crate::model::tree::{Id, LinkRate};
 use crate::model::{Model, NameMap, parameters, system_guid};
@@ -153,7 +154,7 @@ pub fn function(model: &Model, id: Id) -> Value {
 pub fn paths(analysis: &Analysis, table: &PathTable) -> Value {
     let (model, tree) = (&analysis.model, &analysis.model.tree);
     let gpus = model.pairing.gpus.iter().zip(&table.paths).enumerate().map(|(row, (each, path))| {
-        let nics = each.nics.iter().map(|(nic, distance)| {
+        let nics = each.nics.iter().map(|crate::model::pairing::Pair { nic, distance, .. }| {
             json!({"pci": tree[*nic].address, "distance": distance.name(), "device": port_of(model, *nic).map(|(device, _)| &device.name)})
         });
         let hops = path.hops.iter().map(|(_, hop)| {
@@ -320,8 +321,8 @@ pub fn counters<'a>(graph: &'a Graph, at: PortRef, reading: Reading<'a>) -> impl
         rises: reading.seconds().map(|_| {
             Pairs(move || {
                 reading
-                    .counts()
-                    .filter_map(|(count, grown)| Some((count.name, grown?)))
+                    .counters()
+                    .filter_map(|counter| Some((counter.count.name, counter.rise?)))
             })
         }),
     }

@@ -48,9 +48,8 @@ impl Path {
         let tree = &model.tree;
         let nic = model
             .pairing
-            .pairs()
-            .find(|(own, ..)| *own == gpu)
-            .map(|(_, nic, distance)| (nic, distance));
+            .pair_of(gpu)
+            .map(|pair| (pair.nic, pair.distance));
         let seat = nic.map(|(nic, _)| {
             model
                 .layout
@@ -116,7 +115,9 @@ impl Path {
             .copied()
             .min_by(|a, b| a.1.total_cmp(&b.1))
             .filter(|(_, least)| capacities.iter().any(|(_, gbps)| gbps > least));
-        let cable = port.and_then(|(device, port)| model.place_in_fabric(device, port));
+        let cable = port.and_then(|(device, port)| {
+            model.place_in_fabric(crate::data::rdma::NicPort { device, port })
+        });
         Self {
             gpu,
             nic,
@@ -137,7 +138,7 @@ pub fn own_ports(model: &Model) -> impl Iterator<Item = (&RdmaDevice, &RdmaPort)
     model
         .pairing
         .pairs()
-        .filter_map(|(_, nic, _)| port_of(model, nic))
+        .filter_map(|pair| port_of(model, pair.nic))
         .filter(|(_, port)| !port.is_down())
 }
 
@@ -173,8 +174,8 @@ pub fn matrix(model: &Model) -> (Vec<(String, Id)>, Vec<Vec<&'static str>>) {
                 .find(|each| each.gpu == gpu)?
                 .nics
                 .iter()
-                .find(|(id, _)| *id == nic)?
-                .1,
+                .find(|pair| pair.nic == nic)?
+                .distance,
         )
     };
     let distance = |a: Id, b: Id| {

@@ -241,7 +241,14 @@ impl PciTable {
         details.heading(format!("ACS control {:#06x}", acs.control));
         details.toned("", Cell::toned("actual   required", Tone::Dim));
         let word = |on: bool| if on { "on" } else { "off" };
-        for (bit, (short, long)) in BITS.iter().enumerate() {
+        for (
+            bit,
+            acs::Bit {
+                short_name: short,
+                lspci_name: long,
+            },
+        ) in BITS.iter().enumerate()
+        {
             let (actual, required) = (
                 acs.control >> bit & 1 == 1,
                 wanted.and_then(|pattern| pattern.bit(bit)),

@@ -38,7 +38,7 @@ impl<'a> Topo<'a> {
         let (kind, mut complexes) = match (layout.kind, numa_complexes(tree)) {
             (LayoutKind::General, by_node) if !by_node.is_empty() => (LayoutKind::Numa, by_node),
             (LayoutKind::General, _) => {
-                let pair = |(gpu, nic, _)| Complex {
+                let pair = |crate::model::pairing::Pair { gpu, nic, .. }| Complex {
                     gpus: vec![gpu],
                     nics: vec![nic],
                     ..Complex::default()

@@ -89,7 +89,9 @@ impl Machine for SimulatedNode {
         let parameter = parameters::named(name);
         let mask = parameter.map_or(u32::MAX, |parameter| parameter.widest());
         files.put(path, format!("{}\n", value & mask));
-        if let Some((partner, forced)) = parameter.and_then(|parameter| parameter.also_sets) {
+        if let Some(parameters::Coupling { partner, forced }) =
+            parameter.and_then(|parameter| parameter.also_sets)
+        {
             files.put(&format!("{folder}/{partner}"), format!("{forced}\n"));
         }
         Ok(())

@@ -25,9 +25,8 @@ pub fn of_subject(model: &Model, subject: &Subject) -> Option<Place> {
                 .find(|device| device.name == *name)?;
             let in_fabric = || {
                 device
-                    .ports
-                    .iter()
-                    .find_map(|port| model.place_in_fabric(device, port))
+                    .nic_ports()
+                    .find_map(|port| model.place_in_fabric(port))
                     .map(Place::Port)
             };
             device.pci.and_then(function).or_else(in_fabric)
@@ -36,7 +35,7 @@ pub fn of_subject(model: &Model, subject: &Subject) -> Option<Place> {
             .graph
             .places(subject)
             .next()
-            .map(|(id, port)| Place::Port(PortRef::new(id, port.unwrap_or(0)))),
+            .map(|place| Place::Port(PortRef::new(place.node, place.port.unwrap_or(0)))),
     }
 }
 

@@ -43,7 +43,7 @@ fn the_key_table_is_true() {
 
 #[test]
 fn the_finding_table_is_true() {
-    let row = |rule: &&rules::Rule| {
+    let row = |rule: &rules::Rule| {
         format!(
             "| `{}` | {} | {} | {} |",
             rule.id, rule.cause, rule.consequence, rule.fix
@@ -52,7 +52,7 @@ fn the_finding_table_is_true() {
     assert_table(
         "docs/findings.md",
         "| Id | Cause | Effect | Fix |\n|---|---|---|---|",
-        rules::ALL.iter().map(row),
+        rules::all().map(row),
     );
 }
 

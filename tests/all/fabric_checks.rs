@@ -147,7 +147,10 @@ fn a_sharp_node_is_neither_a_host_nor_a_cable() {
         cable(fabric, PortRef::new(sharp, 1), PortRef::new(512, 1));
     }));
     assert_eq!(
-        (analysis.graph().hosts.len(), analysis.graph().links.len()),
+        (
+            analysis.graph().adapters.len(),
+            analysis.graph().links.len()
+        ),
         (511, 1023)
     );
 }

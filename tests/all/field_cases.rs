@@ -269,7 +269,9 @@ fn case_11_a_two_level_broadcom_switch_is_one_switch() {
             .pairing
             .pairs()
             .take(2)
-            .map(|(_, nic, distance)| format!("{} {}", model.tree[nic].address, distance.name()))
+            .map(|rdmascope::model::pairing::Pair { nic, distance, .. }| {
+                format!("{} {}", model.tree[nic].address, distance.name())
+            })
             .collect::<Vec<_>>()
     };
     assert_eq!(

@@ -3,7 +3,6 @@
 use crate::support::{NONE, analyse, problems, snapshot_of, source_of};
 use rdmascope::data::fabric::{PortRef, PortState};
 use rdmascope::data::vpd::Vpd;
-use rdmascope::model::activity::growth;
 use rdmascope::sim::demo::{self, Scene};
 use rdmascope::sim::server::Server;
 use rdmascope::sim::topology::edit_link;
@@ -179,16 +178,6 @@ fn ignored_cnps_and_loss_without_marks_are_found_by_their_rise() {
         NONE
     );
     assert_eq!(judge(&["symbol_error"]), ["FAIL fabric.errors mlx5_8"]);
-}
-
-#[test]
-fn a_counter_that_falls_has_wrapped_or_was_reset() {
-    assert_eq!(
-        growth("packet_seq_err", u64::from(u32::MAX) - 2, 4),
-        Some(7)
-    );
-    assert_eq!(growth("packet_seq_err", 5000, 4), None);
-    assert_eq!(growth("np_cnp_sent", u64::from(u32::MAX) - 2, 4), None);
 }
 
 #[test]

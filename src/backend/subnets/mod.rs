@@ -5,8 +5,9 @@ mod survey;
 
 use super::SweepOptions;
 use super::local_ports::LocalPort;
+use crate::data::Gap;
 use crate::data::fabric::{Fabric, PortRef};
-use crate::data::{Gap, Text};
+use crate::data::rdma::DevicePort;
 use crate::files::{Disk, Files};
 use crate::mad::keys::Keys;
 use crate::mad::route::{self, Trace};
@@ -37,8 +38,7 @@ pub(super) struct Subnets {
     files: Arc<dyn Files>,
     network: Network,
     pub options: SweepOptions,
-    /// By RDMA device and port.
-    device_nodes: BTreeMap<(Text, u8), String>,
+    device_nodes: BTreeMap<DevicePort, String>,
     keys: Arc<Keys>,
     fabric: Arc<Fabric>,
     attachments: Vec<Attachment>,
@@ -69,13 +69,9 @@ impl Subnets {
         } else {
             &port.data
         };
-        let device_node = self.device_nodes.get(&(local.device.clone(), local.number));
+        let device_node = self.device_nodes.get(local);
         let path = device_node.ok_or(ErrorKind::NotFound)?;
-        log::debug!(
-            "sending MADs from {} port {}, through {path}",
-            local.device,
-            local.number
-        );
+        log::debug!("sending MADs from {local}, through {path}");
         match &self.network {
             Network::Umad(disk) => {
                 let descriptor = disk.open_with(path, OFlag::O_RDWR | OFlag::O_NONBLOCK)?;

@@ -6,11 +6,12 @@ use crate::backend::{keys, umad};
 use crate::data::fabric::{Fabric, Origin, PortRef, Skipped};
 use crate::data::nvswitch::NvswitchManagers;
 use crate::data::rdma::RdmaDevice;
-use crate::data::{Coverage, Gap, Section, Text};
+use crate::data::{Coverage, Gap, Section};
 use crate::mad::keys::Keys;
 use crate::mad::umad::Agent;
 use crate::mad::{Progress, sweep};
 use anyhow::Result;
+use std::fmt::Display;
 use std::sync::Arc;
 
 /// What the sweeps have found so far.
@@ -22,16 +23,21 @@ struct Survey {
 }
 
 impl Survey {
-    fn skip(&mut self, candidate: Candidate, reason: impl Into<Text>) {
+    fn skip(&mut self, candidate: Candidate, reason: impl Display) {
+        log::debug!(
+            "skipped {} port {}: {reason}",
+            candidate.device.name,
+            candidate.port.number
+        );
         self.fabric.skipped.push(Skipped {
             device: candidate.device.name.clone(),
             port: candidate.port.number,
-            reason: reason.into(),
+            reason: reason.to_string().into(),
         });
     }
 
     fn fail(&mut self, candidate: Candidate, gap: Gap) {
-        self.skip(candidate, gap.reason.clone());
+        self.skip(candidate, &gap.reason);
         self.first_gap.get_or_insert(gap);
     }
 

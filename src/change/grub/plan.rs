@@ -7,13 +7,13 @@ use super::{AcsOptions, BootError, DropIn};
 use crate::change::journal::Journal;
 use crate::change::{Machine, Refusal};
 use crate::data::counted;
+use crate::data::host::KernelVersion;
 use crate::model::Model;
 
 /// The kernel's limit on x86 and arm64, with the final NUL.
 pub(super) const COMMAND_LINE_LIMIT: usize = 2048;
 
-type KernelVersion = (u32, u32, u32);
-const FIRST_WITH_CONFIG_ACS: KernelVersion = (6, 11, 0);
+const FIRST_WITH_CONFIG_ACS: KernelVersion = KernelVersion::new(6, 11, 0);
 
 /// What the user asked for.
 #[derive(Clone, Copy)]
@@ -308,7 +308,7 @@ fn should_use_config_acs(model: &Model, needs: &Needs, force: bool) -> Result<bo
 
 fn mishandles_config_acs(version: KernelVersion) -> bool {
     matches!(
-        version,
+        (version.major, version.minor, version.patch),
         (6, 11, _) | (6, 12, ..23) | (6, 13, ..11) | (6, 14, ..2)
     )
 }
@@ -354,7 +354,9 @@ mod tests {
     fn each_series_has_its_own_first_release_with_the_fix() {
         let before_fix = [(6, 11, 11), (6, 12, 22), (6, 13, 10), (6, 14, 1)];
         let with_fix = [(6, 12, 23), (6, 13, 11), (6, 14, 2), (6, 15, 0)];
-        assert_eq!(before_fix.map(mishandles_config_acs), [true; 4]);
-        assert_eq!(with_fix.map(mishandles_config_acs), [false; 4]);
+        let mishandles =
+            |(major, minor, patch)| mishandles_config_acs(KernelVersion::new(major, minor, patch));
+        assert_eq!(before_fix.map(mishandles), [true; 4]);
+        assert_eq!(with_fix.map(mishandles), [false; 4]);
     }
 }

@@ -54,7 +54,7 @@ pub struct Skipped {
 }
 
 /// A subnet manager.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Manager {
     pub at: PortRef,
     /// None if the port claims a subnet manager that did not answer.
@@ -63,7 +63,7 @@ pub struct Manager {
 }
 
 /// SMInfo's state.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ManagerState {
     Inactive,

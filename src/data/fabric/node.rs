@@ -116,10 +116,4 @@ impl Node {
     pub fn neighbours(&self) -> impl Iterator<Item = PortRef> {
         self.ports.iter().filter_map(|port| port.peer)
     }
-
-    pub fn peers(&self) -> impl Iterator<Item = (u8, PortRef)> {
-        self.ports
-            .iter()
-            .filter_map(|port| Some((port.number, port.peer?)))
-    }
 }

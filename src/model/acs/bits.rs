@@ -3,15 +3,28 @@
 use itertools::Itertools;
 use std::fmt::{self, Write};
 
-/// Each bit's short name, and lspci's, from bit 0 up.
-pub const BITS: [(&str, &str); 7] = [
-    ("SV", "SrcValid"),
-    ("TB", "TransBlk"),
-    ("RR", "ReqRedir"),
-    ("CR", "CmpltRedir"),
-    ("UF", "UpstreamFwd"),
-    ("EC", "EgressCtrl"),
-    ("DT", "DirectTrans"),
+/// A bit of the ACS capability and control registers.
+pub struct Bit {
+    pub short_name: &'static str,
+    pub lspci_name: &'static str,
+}
+
+const fn bit(short_name: &'static str, lspci_name: &'static str) -> Bit {
+    Bit {
+        short_name,
+        lspci_name,
+    }
+}
+
+/// From bit 0 up.
+pub const BITS: [Bit; 7] = [
+    bit("SV", "SrcValid"),
+    bit("TB", "TransBlk"),
+    bit("RR", "ReqRedir"),
+    bit("CR", "CmpltRedir"),
+    bit("UF", "UpstreamFwd"),
+    bit("EC", "EgressCtrl"),
+    bit("DT", "DirectTrans"),
 ];
 
 const REQUEST_REDIRECT: u16 = 1 << 2;
@@ -27,7 +40,7 @@ pub fn bit_names(bits: u16) -> String {
     BITS.iter()
         .enumerate()
         .filter(|(bit, _)| is_set(bits, *bit))
-        .map(|(_, (short_name, _))| short_name)
+        .map(|(_, bit)| bit.short_name)
         .join(" ")
 }
 
@@ -37,7 +50,7 @@ fn is_set(bits: u16, bit: usize) -> bool {
 
 /// Bits that must be on and bits that must be off. Written as in `pci=config_acs`: bit 0 last, `x`
 /// for either.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Pattern {
     pub on: u16,
     pub off: u16,

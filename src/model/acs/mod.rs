@@ -2,7 +2,7 @@
 
 mod bits;
 
-pub use bits::{BITS, Pattern, REDIRECT, bit_names};
+pub use bits::{BITS, Bit, Pattern, REDIRECT, bit_names};
 
 use super::layout::{LayoutKind, Mode};
 use super::tree::{Id, Tree};
@@ -14,7 +14,7 @@ use std::mem::discriminant;
 
 /// Why a port's bits matter. In order of weight: a port that is on several paths answers to the
 /// first. Each pair has its GPU first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Reason {
     /// NVIDIA's table for this layout.
     Layout,
@@ -27,6 +27,16 @@ pub enum Reason {
 }
 
 impl Reason {
+    /// The GPU, and the device whose traffic with it crosses the port.
+    pub fn ends(self) -> Option<[Id; 2]> {
+        match self {
+            Self::Layout => None,
+            Self::GpuToNic(gpu, other) | Self::Translated(gpu, other) | Self::Peer(gpu, other) => {
+                Some([gpu, other])
+            }
+        }
+    }
+
     /// Two reasons of one kind weigh the same, whichever devices they name.
     fn outweighs(self, other: Self) -> bool {
         discriminant(&self) != discriminant(&other) && self < other
@@ -34,7 +44,7 @@ impl Reason {
 }
 
 /// What one port's register should hold.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Requirement {
     pub pattern: Pattern,
     pub reason: Reason,
@@ -48,12 +58,29 @@ impl Requirement {
 }
 
 /// A register that does not meet its requirement.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Correction {
     pub port: Id,
     pub requirement: Requirement,
     pub before: u16,
     pub after: u16,
+}
+
+impl Correction {
+    pub fn bits_to_set(self) -> u16 {
+        self.after & !self.before
+    }
+
+    pub fn bits_to_clear(self) -> u16 {
+        self.before & !self.after
+    }
+}
+
+/// A GPU and a NIC under one PCIe switch.
+#[derive(Clone, Copy, Debug)]
+pub struct NearPair {
+    pub gpu: Id,
+    pub nic: Id,
 }
 
 /// The requirement of each port that has one.
@@ -98,10 +125,10 @@ impl Requirements<'_> {
     fn add_general_rules(&mut self, model: &Model) {
         let mut pairs = near_pairs(model);
         // Own pairs go first, so that a finding names the pair that matters most.
-        pairs.sort_by_key(|&(gpu, nic)| model.pairing.own_nic(gpu) != Some(nic));
+        pairs.sort_by_key(|pair| model.pairing.own_nic(pair.gpu) != Some(pair.nic));
         let mut bare_metal_gpus = general_gpus(model);
         bare_metal_gpus.retain(|gpu| !is_for_guests(model, &[*gpu]));
-        for (gpu, nic) in pairs {
+        for NearPair { gpu, nic } in pairs {
             if is_virtualised(model, gpu, nic) {
                 self.add_virtualised_pair(gpu, nic);
                 bare_metal_gpus.retain(|other| *other != gpu);
@@ -169,12 +196,13 @@ fn general_gpus(model: &Model) -> Vec<Id> {
 }
 
 /// Every GPU and NIC that share a switch, outside NVIDIA's layouts.
-pub fn near_pairs(model: &Model) -> Vec<(Id, Id)> {
+pub fn near_pairs(model: &Model) -> Vec<NearPair> {
     let tree = &model.tree;
     general_gpus(model)
         .into_iter()
         .cartesian_product(tree.having(Role::is_nic))
         .filter(|&(gpu, nic)| share_a_switch(tree, gpu, nic))
+        .map(|(gpu, nic)| NearPair { gpu, nic })
         .collect()
 }
 

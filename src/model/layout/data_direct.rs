@@ -24,7 +24,7 @@ pub(super) fn recognise(tree: &Tree) -> Option<Layout> {
     for function in functions {
         match switch_under_grace(tree, function) {
             Ok(switch) => add_complex(&mut layout, tree, function, &switch),
-            Err(reason) => layout.misfits.push((function, reason)),
+            Err(reason) => layout.add_misfit(function, reason),
         }
     }
     Some(layout)
@@ -42,14 +42,14 @@ fn add_complex(layout: &mut Layout, tree: &Tree, function: Id, switch: &SharedSw
     switch.require(PATTERNS, &mut layout.required);
     if tree.below(switch.root).len() != FUNCTIONS_BELOW_ROOT {
         let reason = "other devices share its root port";
-        layout.misfits.push((function, reason));
+        layout.add_misfit(function, reason);
     }
     let nics = nics_of(tree, function);
     if tree[function].vpd.is_none() {
         layout.unmatched.push(function);
     } else if nics.is_empty() {
         let reason = "no NIC has the same V3 in its VPD";
-        layout.misfits.push((function, reason));
+        layout.add_misfit(function, reason);
     }
     let drives = nics.first().map(|nic| drives_beside(tree, *nic));
     layout.complexes.push(Complex {

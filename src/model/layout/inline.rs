@@ -40,7 +40,7 @@ pub(super) fn recognise(tree: &Tree, virtualised: Option<bool>) -> Option<Layout
     for gpu in nvidia_gpus(tree) {
         if is_behind_connectx(tree, gpu) && layout.complex_of(gpu).is_none() {
             let reason = "it has no ConnectX NIC beside it on its switch, as the other GPUs do";
-            layout.misfits.push((gpu, reason));
+            layout.add_misfit(gpu, reason);
         }
     }
     Some(layout)

@@ -22,7 +22,7 @@ pub struct Layout {
     pub kind: LayoutKind,
     pub complexes: Vec<Complex>,
     /// Functions that should be part of a complex, and why they are not.
-    pub misfits: Vec<(Id, &'static str)>,
+    pub misfits: Vec<Misfit>,
     /// Data Direct functions that cannot be matched with a NIC, since no VPD was read.
     pub unmatched: Vec<Id>,
     /// The ACS bits of each port that the layout has a say in.
@@ -63,7 +63,18 @@ pub struct Complex {
     pub drives: Vec<Id>,
 }
 
+/// A function that should be part of a complex, and is not.
+#[derive(Debug)]
+pub struct Misfit {
+    pub function: Id,
+    pub why: &'static str,
+}
+
 impl Layout {
+    fn add_misfit(&mut self, function: Id, why: &'static str) {
+        self.misfits.push(Misfit { function, why });
+    }
+
     /// `virtualised` is what the user said of the host, if anything.
     pub fn recognise(tree: &Tree, virtualised: Option<bool>) -> Self {
         let mut layout = data_direct::recognise(tree)
@@ -111,7 +122,10 @@ impl Layout {
     fn is_in_broken_group(&self, tree: &Tree, port: Id) -> bool {
         let shares_root_port = |misfit: Id| tree.top(misfit) == tree.top(port);
         self.kind == LayoutKind::DataDirect
-            && self.misfits.iter().any(|(id, _)| shares_root_port(*id))
+            && self
+                .misfits
+                .iter()
+                .any(|misfit| shares_root_port(misfit.function))
     }
 
     /// None for a GPU outside NVIDIA's layouts.

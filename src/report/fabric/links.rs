@@ -13,7 +13,7 @@ pub struct LinkTable(pub Arc<Analysis>);
 
 impl LinkTable {
     pub fn at(&self, row: usize) -> PortRef {
-        self.0.graph().links[row]
+        self.0.graph().links[row].near
     }
 
     /// The column that ranks by `measure`.
@@ -23,13 +23,7 @@ impl LinkTable {
 
     /// Highest first. The bits of a float that is not negative sort as it does.
     fn measure_rank(&self, row: usize, measure: Measure) -> u64 {
-        let value = self
-            .0
-            .model
-            .traffic
-            .by_link
-            .get(row)
-            .map_or(0.0, |measures| measures[measure as usize].max(0.0));
+        let value = self.0.model.traffic.ranking_measure(row, measure);
         (!value.to_bits()).into()
     }
 }
@@ -141,13 +135,13 @@ impl CounterTable {
             .filter(|reading| reading.latest.has_errors())
             .into_iter()
             .flat_map(Reading::errors);
-        let shown = counts
-            .filter(|(count, _)| count.value > 0)
-            .map(|(count, grown)| match grown {
+        let shown = counts.filter(|counter| counter.count.value > 0).map(
+            |crate::model::traffic::Counter { count, rise: grown }| match grown {
                 _ if count.saturated => format!("{}={} (saturated)", count.name, count.value),
                 Some(grown @ 1..) => format!("{}={} (+{grown})", count.name, count.value),
                 _ => format!("{}={}", count.name, count.value),
-            });
+            },
+        );
         Cell::from(shown.format(" ").to_string()).flagged(self.status(row))
     }
 }
@@ -165,12 +159,12 @@ impl Table for CounterTable {
         }),
         Column::new("SENT", Fit::Number, 0, |t, row| {
             t.amount(row, Measure::Busy, |reading, is_rate| {
-                Some(units::data(reading.bytes()?[0], is_rate))
+                Some(units::data(reading.bytes()?.sent, is_rate))
             })
         }),
         Column::new("RECEIVED", Fit::Number, 0, |t, row| {
             t.amount(row, Measure::Busy, |reading, is_rate| {
-                Some(units::data(reading.bytes()?[1], is_rate))
+                Some(units::data(reading.bytes()?.received, is_rate))
             })
         }),
         Column::new("WAIT", Fit::Number, 0, |t, row| {
@@ -194,7 +188,7 @@ impl Table for CounterTable {
         let reading = self
             .reading(row)
             .filter(|reading| reading.latest.has_errors())?;
-        Some(if reading.errors().any(|(_, grown)| grown > Some(0)) {
+        Some(if reading.errors().any(|error| error.has_risen()) {
             Status::Fail
         } else {
             Status::Warn

@@ -221,16 +221,22 @@ impl Analysis {
             "Ports",
             Some(format!(
                 "{} cabled of {}",
-                node.peers().count(),
+                node.neighbours().count(),
                 node.port_count
             )),
         );
         details.field(
             "SHARP",
-            node.peers()
-                .find(|(_, peer)| graph[peer.node].is_sharp)
-                .map(|(number, peer)| {
-                    format!("on port {number}, {}", graph.fabric.node(peer.node).guid)
+            graph
+                .fabric
+                .links_of(id)
+                .find(|link| graph[link.far.node].is_sharp)
+                .map(|link| {
+                    format!(
+                        "on port {}, {}",
+                        link.near.number,
+                        graph.fabric.node(link.far.node).guid
+                    )
                 }),
         );
         for manager in graph
@@ -282,15 +288,23 @@ impl Analysis {
             let Some(reading) = self.model.traffic.reading(graph, end) else {
                 continue;
             };
-            for (label, bytes) in ["Sent", "Received"]
-                .into_iter()
-                .zip(reading.bytes().into_iter().flatten())
-            {
+            for (label, bytes) in ["Sent", "Received"].into_iter().zip(
+                reading
+                    .bytes()
+                    .into_iter()
+                    .flat_map(|bytes| [bytes.sent, bytes.received]),
+            ) {
                 details.field(label, Some(units::data(bytes, reading.seconds().is_some())));
             }
-            for (count, grown) in reading.counts().filter(|(count, _)| {
-                count.value > 0 && !count.name.ends_with("data") && !count.name.ends_with("packets")
-            }) {
+            for (count, grown) in reading
+                .counters()
+                .map(|counter| (counter.count, counter.rise))
+                .filter(|(count, _)| {
+                    count.value > 0
+                        && !count.name.ends_with("data")
+                        && !count.name.ends_with("packets")
+                })
+            {
                 let rise = grown
                     .filter(|grown| *grown > 0)
                     .map_or(String::new(), |grown| format!(", +{grown}"));

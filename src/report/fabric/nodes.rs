@@ -80,7 +80,7 @@ impl SwitchTable {
     }
 
     fn cabled(&self, row: usize) -> usize {
-        self.0.node(self.id(row)).peers().count()
+        self.0.node(self.id(row)).neighbours().count()
     }
 }
 
@@ -107,9 +107,9 @@ impl Table for SwitchTable {
         })
         .ranked(|t, row| t.cabled(row) as u64),
         Column::new("HOSTS", Fit::Number, 4, |t: &Self, row| {
-            t.0.graph()[t.id(row)].hosts.to_string().into()
+            t.0.graph()[t.id(row)].adapters.to_string().into()
         })
-        .ranked(|t, row| t.0.graph()[t.id(row)].hosts.into()),
+        .ranked(|t, row| t.0.graph()[t.id(row)].adapters.into()),
         Column::new("UPLINKS", Fit::Number, 4, |t: &Self, row| {
             t.0.graph()[t.id(row)].uplinks.to_string().into()
         })
@@ -155,19 +155,12 @@ pub struct HostTable(pub Arc<Analysis>);
 impl HostTable {
     /// The host's first cabled port.
     pub fn port(&self, row: usize) -> PortRef {
-        let id = self.0.graph().hosts[row];
-        PortRef::new(
-            id,
-            self.0
-                .node(id)
-                .peers()
-                .next()
-                .map_or(1, |(number, _)| number),
-        )
+        let id = self.0.graph().adapters[row];
+        self.0.graph().main_port(id)
     }
 
     fn node(&self, row: usize) -> &Node {
-        self.0.node(self.0.graph().hosts[row])
+        self.0.node(self.0.graph().adapters[row])
     }
 
     fn lid(&self, row: usize) -> u16 {
@@ -212,7 +205,7 @@ impl Table for HostTable {
     ];
 
     fn count(&self) -> usize {
-        self.0.graph().hosts.len()
+        self.0.graph().adapters.len()
     }
 
     fn key(&self, row: usize) -> u64 {
@@ -220,7 +213,11 @@ impl Table for HostTable {
     }
 
     fn status(&self, row: usize) -> Option<Status> {
-        self.0.verdict.fabric.node(self.0.graph().hosts[row]).worst
+        self.0
+            .verdict
+            .fabric
+            .node(self.0.graph().adapters[row])
+            .worst
     }
 
     fn details(&self, row: usize) -> Details {

@@ -26,7 +26,7 @@ impl PortTable {
     /// Switches first.
     pub fn of_fabric(analysis: Arc<Analysis>) -> Self {
         let graph = analysis.graph();
-        let nodes = [&graph.by_tier[..], &graph.hosts].concat();
+        let nodes = [&graph.by_tier[..], &graph.adapters].concat();
         Self::of_nodes(analysis, &nodes)
     }
 

@@ -86,7 +86,7 @@ impl Congestion {
                     tunables
                         .odd_ones(name)
                         .iter()
-                        .any(|(odd, _)| *odd == column)
+                        .any(|odd| odd.device == column)
                 },
                 |wanted| wanted == name,
             )
@@ -198,7 +198,7 @@ impl Congestion {
                 let cell = self.cell(
                     &devices[index],
                     name,
-                    odd.iter().any(|(odd, _)| *odd == index),
+                    odd.iter().any(|odd| odd.device == index),
                 );
                 let text = format!(
                     "{:>1$}",
@@ -255,7 +255,7 @@ impl Congestion {
         let history = device
             .port
             .as_ref()
-            .map(|(name, port)| History::of(samples, name, *port));
+            .map(|port| History::of(samples, &port.device, port.number));
         let mut message = Details::default();
         match history.filter(|history| {
             SIGNALS
@@ -415,7 +415,7 @@ impl Screen for Congestion {
                         .first()
                         .copied()
                 });
-                self.move_to(odd.map(|(column, _)| column));
+                self.move_to(odd.map(|odd| odd.device));
                 return reaction;
             }
             _ => return Reaction::Ignored,

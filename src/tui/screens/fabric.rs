@@ -76,9 +76,8 @@ impl Fabric {
         if let Some(home) = graph
             .fabric
             .node(id)
-            .peers()
+            .neighbours()
             .next()
-            .map(|(_, peer)| peer)
             .filter(|peer| graph[id].is_sharp && !graph[peer.node].is_sharp)
         {
             return self.open(home);

@@ -1,7 +1,7 @@
 //! A port's rates over time, with a mark at each change and the rates on both sides of the last.
 
 use crate::data::Millis;
-use crate::model::activity::{History, SIGNALS, Signal};
+use crate::model::activity::{History, SIGNALS, Signal, SignalKind};
 use crate::report::{Tone, units};
 use crate::tui::theme::{self, span};
 use itertools::Itertools;
@@ -17,7 +17,7 @@ const WINDOW: Millis = 30_000;
 
 fn figure(signal: &Signal, rate: Option<f64>) -> String {
     let text = rate.map_or("-".into(), |rate| {
-        if signal.is_data {
+        if signal.kind == SignalKind::Data {
             units::with_unit(rate, "b/s")
         } else {
             units::events(rate.round(), true)
@@ -47,7 +47,11 @@ pub fn draw(buffer: &mut Buffer, area: Rect, history: &History, changes: &[Milli
     );
     let mut lines = vec![Line::from(span(heading, Tone::Dim))];
     for signal in &SIGNALS {
-        let rates = history.rates(signal);
+        let rates = history
+            .intervals(signal)
+            .into_iter()
+            .map(|each| (each.span, each.rate))
+            .collect_vec();
         // A change takes the column of the interval in which it fell, which is half old and half new anyway.
         let columns = rates
             .iter()
@@ -77,9 +81,9 @@ pub fn draw(buffer: &mut Buffer, area: Rect, history: &History, changes: &[Milli
                 ],
             );
         }
-        let tone = match signal.title {
-            _ if signal.is_data => Tone::Good,
-            "CNPs ignored" | "Retransmits" if highest > 0.0 => Tone::Bad,
+        let tone = match signal.kind {
+            SignalKind::Data => Tone::Good,
+            SignalKind::Fault if highest > 0.0 => Tone::Bad,
             _ => Tone::Accent,
         };
         for level in (0..height).rev() {

@@ -49,7 +49,7 @@ fn shortfall(snapshot: &Snapshot) -> String {
 fn cables(snapshot: &Snapshot) -> BTreeSet<String> {
     let graph = &analyse(snapshot.clone()).model.graph;
     let mut cables = BTreeSet::new();
-    for &at in graph.links.iter() {
+    for at in graph.links.iter().map(|link| link.near) {
         let rate = graph.fabric.port(at).unwrap().rate.unwrap();
         let lid = graph.fabric.node(at.node).lid(at.number);
         cables.insert(format!("{} {rate} LID {lid}", graph.describe_link(at)));

@@ -264,7 +264,13 @@ fn required_flag(text: &str, name: &str) -> Result<bool, BadLine> {
 
 fn acs_bits(text: &str) -> Result<u16, BadLine> {
     let mut bits = 0;
-    for (bit, (_, name)) in acs::BITS.iter().enumerate() {
+    for (
+        bit,
+        acs::Bit {
+            lspci_name: name, ..
+        },
+    ) in acs::BITS.iter().enumerate()
+    {
         if required_flag(text, &name.to_lowercase())? {
             bits |= 1 << bit;
         }

@@ -1,0 +1,85 @@
+//! Every rule's id and fixed wording. Ids are stable. docs/findings.md is made from these tables.
+
+mod congestion;
+mod fabric;
+mod node;
+mod pcie;
+
+pub use congestion::*;
+pub use fabric::*;
+pub use node::*;
+pub use pcie::*;
+
+use crate::snapshot::Area;
+use std::hash::{Hash, Hasher};
+
+/// One question that is asked of a node or a subnet.
+#[derive(Debug)]
+pub struct Rule {
+    pub id: &'static str,
+    /// What raises it.
+    pub cause: &'static str,
+    /// Empty if it is never more than a note, as is the next.
+    pub consequence: &'static str,
+    pub fix: &'static str,
+    pub(super) pass: Option<Pass>,
+}
+
+/// A rule's OK line.
+#[derive(Debug)]
+pub(super) struct Pass {
+    pub says: &'static str,
+    /// What it judges, as in "(8 ports)".
+    pub counts: &'static str,
+}
+
+/// Declares each rule, and the list of them all.
+macro_rules! rules {
+    ($($name:ident = $rule:expr;)*) => {
+        $(pub static $name: Rule = $rule;)*
+        pub(super) static RULES: &[&Rule] = &[$(&$name),*];
+    };
+}
+use rules;
+
+/// In the order of their OK lines.
+pub fn all() -> impl Iterator<Item = &'static Rule> {
+    let tables = [pcie::RULES, node::RULES, congestion::RULES, fabric::RULES];
+    tables.into_iter().flatten().copied()
+}
+
+/// The rule that says when a section could not be read.
+pub(super) fn unread_in(area: Area) -> &'static Rule {
+    match area {
+        Area::Gpudirect => &HOST_UNREAD,
+        Area::Pcie => &PCIE_UNREAD,
+        Area::Fabric => &FABRIC_UNREAD,
+        Area::Congestion => &CC_UNREAD,
+    }
+}
+
+impl Rule {
+    pub fn is_about_congestion(&self) -> bool {
+        congestion::RULES.contains(&self)
+    }
+
+    /// Whether it only tells what could not be read.
+    pub fn is_about_coverage(&self) -> bool {
+        [&HOST_UNREAD, &PCIE_UNREAD, &FABRIC_UNREAD, &CC_UNREAD].contains(&self)
+    }
+}
+
+/// Each rule stands once, so its address tells it from the others.
+impl PartialEq for Rule {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
+impl Eq for Rule {}
+
+impl Hash for Rule {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        std::ptr::hash(self, state);
+    }
+}

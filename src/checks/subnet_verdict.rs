@@ -1,0 +1,108 @@
+//! The findings about the subnet, and the way to them from a node or a port.
+
+use super::passes::Tally;
+use super::rules::Rule;
+use super::{Finding, Status, causes, judge};
+use crate::data::fabric::{NodeId, PortRef};
+use crate::model::Model;
+use crate::model::graph::{Graph, Place};
+
+const NO_FINDING: u32 = u32::MAX;
+
+/// It is costly enough to keep for as long as the subnet and its counters do not change.
+pub struct FabricVerdict {
+    /// Worst first, with no OK lines.
+    pub(super) findings: Vec<Finding>,
+    pub(super) tally: Tally,
+    /// The worst finding about each port, by its slot in the graph.
+    by_port: Vec<u32>,
+    by_node: Vec<NodeVerdict>,
+}
+
+/// How one of the subnet's nodes stands.
+#[derive(Clone, Copy, Default)]
+pub struct NodeVerdict {
+    /// About the node or any of its ports.
+    pub worst: Option<Status>,
+    /// How many of its ports have a problem.
+    pub problems: u16,
+    /// The worst finding about the node itself.
+    own: Option<u32>,
+}
+
+impl FabricVerdict {
+    pub(super) fn new(model: &Model) -> Self {
+        let graph = &model.graph;
+        let observations = judge::subnet(model);
+        let causes = causes::join(&observations.all);
+        let mut findings: Vec<Finding> = causes
+            .iter()
+            .map(|cause| Finding::of(cause, model))
+            .collect();
+        findings.sort_by_key(|finding| finding.status);
+        let mut verdict = Self {
+            findings: Vec::new(),
+            tally: observations.tally,
+            by_port: vec![NO_FINDING; graph.slot_count()],
+            by_node: vec![NodeVerdict::default(); graph.fabric.nodes.len()],
+        };
+        for (index, finding) in findings.iter().enumerate() {
+            for place in finding
+                .subjects
+                .iter()
+                .flat_map(|subject| graph.places(subject))
+            {
+                verdict.mark(graph, place, index as u32, finding.status);
+            }
+        }
+        Self {
+            findings,
+            ..verdict
+        }
+    }
+
+    /// The worst finding comes first, and so the first mark stands.
+    fn mark(&mut self, graph: &Graph, place: Place, finding: u32, status: Status) {
+        let node = &mut self.by_node[place.node as usize];
+        node.worst.get_or_insert(status);
+        let Some(slot) = place
+            .port
+            .and_then(|port| graph.slot(PortRef::new(place.node, port)))
+        else {
+            node.own.get_or_insert(finding);
+            return;
+        };
+        if self.by_port[slot] == NO_FINDING {
+            self.by_port[slot] = finding;
+            node.problems += u16::from(status.is_problem());
+        }
+    }
+
+    pub(super) fn has_problem_under(&self, rule: &Rule) -> bool {
+        let mut problems = self
+            .findings
+            .iter()
+            .take_while(|finding| finding.status.is_problem());
+        problems.any(|finding| finding.rule == rule)
+    }
+
+    /// The worst finding about a port.
+    pub fn about_port(&self, graph: &Graph, at: PortRef) -> Option<&Finding> {
+        self.findings.get(self.by_port[graph.slot(at)?] as usize)
+    }
+
+    pub fn node(&self, id: NodeId) -> NodeVerdict {
+        self.by_node[id as usize]
+    }
+
+    /// The worst finding about a node itself or one of its ports.
+    pub fn about_node(&self, graph: &Graph, id: NodeId) -> Option<&Finding> {
+        let ports = graph.fabric.node(id).ports.iter();
+        let slots = ports.filter_map(|port| graph.slot(PortRef::new(id, port.number)));
+        let worst = slots
+            .map(|slot| self.by_port[slot])
+            .chain(self.node(id).own)
+            .min()?;
+        self.findings.get(worst as usize)
+    }
+}

@@ -1,0 +1,124 @@
+//! Every finding about one model, worst first.
+
+use super::causes::{self, KnownProblems};
+use super::rules::Rule;
+use super::{FabricVerdict, Finding, Status, judge, passes};
+use crate::data::Subject;
+use crate::data::fabric::PortRef;
+use crate::model::Model;
+use crate::model::graph::Graph;
+use std::sync::Arc;
+
+/// The findings about the node, and those about its subnet.
+pub struct Verdict {
+    /// Worst first. Every OK line is among them.
+    node: Vec<Finding>,
+    pub fabric: Arc<FabricVerdict>,
+    /// Worst first, and within a status the node's first.
+    order: Vec<Index>,
+}
+
+#[derive(Clone, Copy)]
+enum Index {
+    Node(u32),
+    Fabric(u32),
+}
+
+struct SubnetProblems<'a> {
+    graph: &'a Graph,
+    verdict: &'a FabricVerdict,
+}
+
+impl KnownProblems for SubnetProblems<'_> {
+    fn is_under(&self, rule: &Rule) -> bool {
+        self.verdict.has_problem_under(rule)
+    }
+
+    fn is_at(&self, port: PortRef) -> bool {
+        let finding = self.verdict.about_port(self.graph, port);
+        finding.is_some_and(|finding| finding.status.is_problem())
+    }
+}
+
+fn node_findings(model: &Model, subnet: &FabricVerdict) -> Vec<Finding> {
+    let mut observations = judge::node(model);
+    let known = SubnetProblems {
+        graph: &model.graph,
+        verdict: subnet,
+    };
+    causes::drop_echoes(&mut observations.all, &known);
+    let (worded_passes, mut findings): (Vec<Finding>, Vec<Finding>) =
+        causes::join(&observations.all)
+            .iter()
+            .map(|cause| Finding::of(cause, model))
+            .partition(|finding| finding.status == Status::Ok);
+    findings.sort_by_key(|finding| finding.status);
+
+    observations.tally.absorb(&subnet.tally);
+    let has_problem = |rule: &Rule| {
+        subnet.has_problem_under(rule)
+            || findings
+                .iter()
+                .any(|finding| finding.rule == rule && finding.status.is_problem())
+    };
+    let ok_lines = passes::ok_lines(&observations.tally, &worded_passes, has_problem);
+    findings.extend(ok_lines);
+    findings
+}
+
+impl Verdict {
+    /// `fabric` is that of an earlier model with the same subnet, if there is one.
+    pub fn new(model: &Model, fabric: Option<Arc<FabricVerdict>>) -> Self {
+        let fabric = fabric.unwrap_or_else(|| Arc::new(FabricVerdict::new(model)));
+        let node = node_findings(model, &fabric);
+        let mut order: Vec<Index> = (0..node.len() as u32).map(Index::Node).collect();
+        order.extend((0..fabric.findings.len() as u32).map(Index::Fabric));
+        let verdict = Self {
+            node,
+            fabric,
+            order: Vec::new(),
+        };
+        order.sort_by_key(|index| verdict.at(*index).status);
+        Self { order, ..verdict }
+    }
+
+    fn at(&self, index: Index) -> &Finding {
+        match index {
+            Index::Node(index) => &self.node[index as usize],
+            Index::Fabric(index) => &self.fabric.findings[index as usize],
+        }
+    }
+
+    /// The finding at `rank`, counting from the worst.
+    pub fn get(&self, rank: usize) -> &Finding {
+        self.at(self.order[rank])
+    }
+
+    /// Worst first.
+    pub fn all(&self) -> impl ExactSizeIterator<Item = &Finding> {
+        self.order.iter().map(|index| self.at(*index))
+    }
+
+    pub fn count(&self, status: Status) -> usize {
+        let worse = self
+            .order
+            .partition_point(|index| self.at(*index).status < status);
+        let as_bad_or_worse = self
+            .order
+            .partition_point(|index| self.at(*index).status <= status);
+        as_bad_or_worse - worse
+    }
+
+    /// The findings about the node that name `subject`, worst first.
+    pub fn about(&self, subject: &Subject) -> Vec<&Finding> {
+        self.node
+            .iter()
+            .filter(|finding| finding.subjects.contains(subject))
+            .collect()
+    }
+
+    /// The worst finding about the node that blames `subject`.
+    pub fn blaming(&self, subject: &Subject) -> Option<&Finding> {
+        self.node.iter().find(|finding| finding.blames(subject))
+    }
+}

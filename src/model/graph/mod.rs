@@ -1,0 +1,300 @@
+//! The fabric as people think of it: names, tiers, links, subnets, hosts and rails. Each is
+//! inferred here, once.
+
+mod hosts;
+mod rails;
+mod search;
+mod subnets;
+mod tiers;
+
+pub use hosts::Host;
+pub use rails::Rail;
+pub use subnets::{Subnet, SubnetId};
+
+use super::NameMap;
+use super::names::{port_name, short_name};
+use crate::data::fabric::{Fabric, Link, Node, NodeId, NodeKind, PortRef};
+use crate::data::{Guid, Subject, Text, natural_key};
+use itertools::Itertools;
+use std::sync::{Arc, OnceLock};
+
+const SHARP_DEVICE: u16 = 0xcf09;
+/// With no cap, a thousand nodes with one GUID would cost a million steps.
+const MOST_TWINS: usize = 64;
+
+/// What is inferred of one node.
+pub struct NodeFacts {
+    pub name: Text,
+    /// Its place among the nodes, by name.
+    pub rank: u32,
+    /// 1 for a leaf, 2 for the switches above leaves, and so on. 0 if it is no switch, or no
+    /// adapter is in sight.
+    pub tier: u8,
+    /// The adapter inside a switch that does SHARP's arithmetic. It belongs to no host.
+    pub is_sharp: bool,
+    /// How many hosts' adapters a switch has.
+    pub adapters: u8,
+    /// How many of a switch's cables lead to a higher tier.
+    pub uplinks: u8,
+    /// The GUID, name and description, in lower case.
+    search_text: Box<str>,
+    first_slot: u32,
+}
+
+/// A fabric, with what is inferred of it. Index it by a node's id for that node's facts.
+pub struct Graph {
+    pub fabric: Arc<Fabric>,
+    /// Node ids in order of name.
+    pub by_name: Vec<NodeId>,
+    /// The switches, by tier and then by name.
+    pub by_tier: Vec<NodeId>,
+    /// The hosts' adapters, and any routers, in order of name.
+    pub adapters: Vec<NodeId>,
+    /// Each cable once, seen from its switch, or its lower switch. SHARP nodes have no cable.
+    pub links: Vec<Link>,
+    facts: Vec<NodeFacts>,
+    /// Sorted.
+    by_guid: Vec<(Guid, NodeId)>,
+    slot_count: usize,
+    subnets: subnets::Subnets,
+    hosts: OnceLock<hosts::Hosts>,
+    rails: OnceLock<Vec<Rail>>,
+}
+
+/// A node, and one of its ports if a port is meant.
+#[derive(Clone, Copy)]
+pub struct Place {
+    pub node: NodeId,
+    pub port: Option<u8>,
+}
+
+fn is_sharp(node: &Node) -> bool {
+    let says_so = node
+        .description
+        .as_ref()
+        .is_some_and(|text| text.ends_with("Aggregation Node"));
+    node.kind == NodeKind::Ca && (node.device_id == SHARP_DEVICE || says_so)
+}
+
+impl Graph {
+    pub fn new(fabric: Arc<Fabric>, names: &NameMap) -> Self {
+        let mut graph = Self {
+            by_name: Vec::new(),
+            by_tier: Vec::new(),
+            adapters: Vec::new(),
+            links: Vec::new(),
+            facts: Vec::with_capacity(fabric.nodes.len()),
+            by_guid: fabric
+                .each_node()
+                .map(|(id, node)| (node.guid, id))
+                .sorted_unstable()
+                .collect(),
+            slot_count: 0,
+            subnets: subnets::Subnets::of(&fabric),
+            hosts: OnceLock::new(),
+            rails: OnceLock::new(),
+            fabric,
+        };
+        graph.name_nodes(names);
+        graph.rank_nodes();
+        graph.find_tiers();
+        graph.by_tier = graph
+            .switches()
+            .sorted_by_key(|id| graph[*id].tier)
+            .collect();
+        graph.adapters = graph
+            .by_name
+            .iter()
+            .copied()
+            .filter(|id| graph.is_adapter(*id))
+            .collect();
+        graph.links = graph.list_links();
+        graph
+    }
+
+    fn name_nodes(&mut self, names: &NameMap) {
+        for node in &self.fabric.nodes {
+            let name = short_name(node, names);
+            self.facts.push(NodeFacts {
+                search_text: search::text_of(node, &name),
+                name,
+                rank: 0,
+                tier: 0,
+                is_sharp: is_sharp(node),
+                adapters: 0,
+                uplinks: 0,
+                first_slot: self.slot_count as u32,
+            });
+            self.slot_count += node
+                .ports
+                .last()
+                .map_or(0, |port| usize::from(port.number) + 1);
+        }
+    }
+
+    fn rank_nodes(&mut self) {
+        let mut ids: Vec<NodeId> = (0..self.facts.len() as NodeId).collect();
+        ids.sort_by_cached_key(|id| (natural_key(&self[*id].name), self.fabric.node(*id).guid));
+        for (rank, id) in ids.iter().enumerate() {
+            self.facts[*id as usize].rank = rank as u32;
+        }
+        self.by_name = ids;
+    }
+
+    fn list_links(&self) -> Vec<Link> {
+        let order = |end: PortRef| {
+            let facts = &self[end.node];
+            (
+                !self.fabric.node(end.node).is_switch(),
+                facts.tier,
+                facts.rank,
+                end.number,
+            )
+        };
+        let from_both_ends = self.by_name.iter().flat_map(|id| self.fabric.links_of(*id));
+        from_both_ends
+            .filter(|link| order(link.near) <= order(link.far) && !self.is_internal(link.near))
+            .collect()
+    }
+
+    /// In order of name.
+    pub fn switches(&self) -> impl Iterator<Item = NodeId> {
+        self.by_name
+            .iter()
+            .copied()
+            .filter(|id| self.fabric.node(*id).is_switch())
+    }
+
+    /// Whether it is among [`Graph::adapters`].
+    pub fn is_adapter(&self, id: NodeId) -> bool {
+        !self.fabric.node(id).is_switch() && !self[id].is_sharp
+    }
+
+    /// Whether this is an end of the link between a switch and its SHARP node.
+    pub fn is_internal(&self, at: PortRef) -> bool {
+        self.fabric.ends(at).any(|end| self[end.node].is_sharp)
+    }
+
+    /// The port that stands for a node: a switch's port 0, or an adapter's first with a cable.
+    pub fn main_port(&self, id: NodeId) -> PortRef {
+        if self.fabric.node(id).is_switch() {
+            return PortRef::new(id, 0);
+        }
+        self.fabric
+            .links_of(id)
+            .next()
+            .map_or(PortRef::new(id, 1), |link| link.near)
+    }
+
+    pub fn with_guid(&self, guid: Guid) -> impl Iterator<Item = NodeId> {
+        let first = self.by_guid.partition_point(|(other, _)| *other < guid);
+        let matching = self.by_guid[first..]
+            .iter()
+            .take_while(move |(other, _)| *other == guid);
+        matching.map(|(_, id)| *id)
+    }
+
+    /// The port's name, and that of the far end of its cable.
+    pub fn link_subjects(&self, at: PortRef) -> impl Iterator<Item = Subject> {
+        self.fabric
+            .ends(at)
+            .map(|end| self.fabric.port_subject(end))
+    }
+
+    /// What a subject can mean here. That is several places if nodes share its GUID.
+    pub fn places(&self, subject: &Subject) -> impl Iterator<Item = Place> {
+        let (guid, port) = match *subject {
+            Subject::Node(guid) => (Some(guid), None),
+            Subject::Port(port) => (Some(port.node), Some(port.number)),
+            Subject::Pci(_) | Subject::Device(_) => (None, None),
+        };
+        let nodes = guid
+            .into_iter()
+            .flat_map(|guid| self.with_guid(guid).take(MOST_TWINS));
+        nodes.map(move |node| Place { node, port })
+    }
+
+    /// A dense index for a port, for tables that hold something about every port.
+    pub fn slot(&self, at: PortRef) -> Option<usize> {
+        self.fabric.port(at)?;
+        Some(self[at.node].first_slot as usize + usize::from(at.number))
+    }
+
+    pub fn slot_count(&self) -> usize {
+        self.slot_count
+    }
+
+    /// As in "leaf-04 port 3".
+    pub fn describe(&self, at: PortRef) -> String {
+        port_name(&self[at.node].name, self.fabric.node(at.node), at.number)
+    }
+
+    /// As in "leaf-04 port 3 to gpu-017 mlx5_3", or the port alone if it has no cable.
+    pub fn describe_link(&self, at: PortRef) -> String {
+        match self.fabric.peer(at) {
+            Some(peer) => format!("{} to {}", self.describe(at), self.describe(peer)),
+            None => self.describe(at),
+        }
+    }
+}
+
+impl std::ops::Index<NodeId> for Graph {
+    type Output = NodeFacts;
+
+    fn index(&self, id: NodeId) -> &NodeFacts {
+        &self.facts[id as usize]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each cable joins the next free ports of two nodes. A name that starts with `sw` is a switch's.
+    pub(super) fn graph_of(cables: &[(&str, &str)]) -> Graph {
+        let mut fabric = Fabric::default();
+        let next_port = |fabric: &mut Fabric, name: &str| {
+            let known = fabric
+                .nodes
+                .iter()
+                .position(|node| node.description.as_deref() == Some(name));
+            let id = known.map_or_else(|| add_node(fabric, name), |id| id as NodeId);
+            fabric.node_mut(id).port_count += 1;
+            PortRef::new(id, fabric.node(id).port_count)
+        };
+        for (near, far) in cables {
+            let near = next_port(&mut fabric, near);
+            let far = next_port(&mut fabric, far);
+            fabric.connect(near, far);
+        }
+        Graph::new(Arc::new(fabric), &NameMap::new())
+    }
+
+    fn add_node(fabric: &mut Fabric, name: &str) -> NodeId {
+        fabric.add(Node {
+            guid: Guid::new(0x1000_0000_0000 + fabric.nodes.len() as u64),
+            kind: if name.starts_with("sw") {
+                NodeKind::Switch
+            } else {
+                NodeKind::Ca
+            },
+            description: Some(name.into()),
+            ..Node::default()
+        })
+    }
+
+    #[test]
+    fn a_link_is_listed_once_from_its_lower_switch() {
+        let graph = graph_of(&[
+            ("a", "sw-leaf"),
+            ("sw-core", "sw-leaf"),
+            ("sw-leaf", "Aggregation Node"),
+        ]);
+        let links = graph
+            .links
+            .iter()
+            .map(|link| graph.describe_link(link.near))
+            .collect_vec();
+        assert_eq!(links, ["sw-leaf port 1 to a", "sw-leaf port 2 to sw-core"]);
+    }
+}
