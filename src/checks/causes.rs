@@ -80,9 +80,9 @@ pub(super) fn drop_echoes(observations: &mut Vec<Observation>, known: &impl Know
     let with_problems: FxHashSet<&Rule> = problems.map(|each| each.rule).collect();
     observations.retain(|observation| match observation.echo {
         None => true,
-        Some(Echo::OfPort(at)) => !known.is_at(at),
-        Some(Echo::OfRules(rules)) => !rules.iter().any(|rule| with_problems.contains(rule)),
-        Some(Echo::OfSubnetRules(rules)) => !rules.iter().any(|rule| known.is_under(rule)),
+        Some(Echo::FaultyPort(at)) => !known.is_at(at),
+        Some(Echo::NodeProblem(rules)) => !rules.iter().any(|rule| with_problems.contains(rule)),
+        Some(Echo::SubnetProblem(rules)) => !rules.iter().any(|rule| known.is_under(rule)),
     });
 }
 
@@ -172,10 +172,11 @@ mod tests {
             drop_echoes(&mut found.all, &ErrorsAtPortOne);
             found.all.len() == 2
         };
-        assert!(!stays(Echo::OfRules(&OWN)) && !stays(Echo::OfSubnetRules(&KNOWN)));
-        assert!(stays(Echo::OfRules(&NEITHER)));
+        assert!(!stays(Echo::NodeProblem(&OWN)) && !stays(Echo::SubnetProblem(&KNOWN)));
+        assert!(stays(Echo::NodeProblem(&NEITHER)));
         assert!(
-            !stays(Echo::OfPort(PortRef::new(0, 1))) && stays(Echo::OfPort(PortRef::new(0, 2)))
+            !stays(Echo::FaultyPort(PortRef::new(0, 1)))
+                && stays(Echo::FaultyPort(PortRef::new(0, 2)))
         );
     }
 }

@@ -64,11 +64,11 @@ impl Measure {
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Echo {
     /// A problem on the node, under any of these rules.
-    OfRules(&'static [&'static Rule]),
+    NodeProblem(&'static [&'static Rule]),
     /// Likewise, in the subnet.
-    OfSubnetRules(&'static [&'static Rule]),
+    SubnetProblem(&'static [&'static Rule]),
     /// A problem that the sweep found at this port.
-    OfPort(PortRef),
+    FaultyPort(PortRef),
 }
 
 /// One thing that one rule saw.

@@ -15,9 +15,8 @@ use crate::formats::profile::{self, Profile};
 use crate::formats::{self, ReadError};
 use crate::model::tunables::Tunables;
 use crate::model::{Model, parameters};
-use crate::report::congestion::{ODD, parameter_details, plan_lines, value_cell};
-use crate::report::table::Fit;
-use crate::report::{Cell, Tone, json, units};
+use crate::report::congestion::{ODD, ParameterTable, parameter_details, plan_lines};
+use crate::report::{Analysis, Table, json, units};
 use anyhow::{Context as _, Result, anyhow, bail};
 use itertools::Itertools;
 use serde_json::json;
@@ -51,41 +50,17 @@ pub fn run(context: &Context, action: Option<CcAction>, out: &mut Output) -> Res
 }
 
 fn show(context: &Context, out: &mut Output) -> Result<Exit> {
-    let model = context.model(&[Part::Congestion, Part::RDMA])?;
-    let Tunables { devices, names } = &*model.tunables;
+    let analysis = Analysis::of(
+        context.collect(&[Part::Congestion, Part::RDMA])?,
+        &context.options,
+    );
+    let model = &analysis.model;
     if out.wants_json {
-        out.json(json::congestion(&model), &model.snapshot)?;
+        out.json(json::congestion(model), &model.snapshot)?;
     } else {
-        let odd = names
-            .iter()
-            .map(|name| model.tunables.odd_ones(name))
-            .collect_vec();
-        let labels = devices
-            .iter()
-            .map(|device| (device.label.to_string(), Fit::Number));
-        let titles = [("PARAMETER".into(), Fit::Whole)]
-            .into_iter()
-            .chain(labels)
-            .chain([("UNIT".into(), Fit::Whole)])
-            .collect_vec();
-        out.grid(&titles, names.len(), |row, column| {
-            match column
-                .checked_sub(1)
-                .map(|index| (index, devices.get(index)))
-            {
-                None => names[row].as_str().into(),
-                Some((index, Some(device))) => value_cell(
-                    device,
-                    &names[row],
-                    odd[row].iter().any(|odd| odd.device == index),
-                ),
-                Some((_, None)) => Cell::toned(
-                    parameters::named(&names[row]).map_or("", |parameter| parameter.unit),
-                    Tone::Dim,
-                ),
-            }
-        })?;
-        if odd.iter().any(|odd| !odd.is_empty()) {
+        let table = ParameterTable::new(analysis.clone());
+        out.table(&table, &table.rows())?;
+        if table.odd_values.iter().any(|odd| !odd.is_empty()) {
             writeln!(out, "\n{ODD} differs from other NICs of its kind.")?;
         }
     }

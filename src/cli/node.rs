@@ -198,7 +198,7 @@ pub fn host(context: &Context, out: &mut Output) -> Result<Exit> {
         out.json(json::host(snapshot), snapshot)?;
     } else {
         out.details("", &host::identity(&analysis.model))?;
-        let table = DeviceTable(analysis.clone());
+        let table = DeviceTable::new(analysis.clone());
         if table.count() > 0 {
             writeln!(out)?;
             out.table(&table, &table.rows())?;

@@ -190,12 +190,13 @@ impl Output {
     }
 
     pub fn table<T: Table>(&mut self, table: &T, rows: &[u32]) -> io::Result<()> {
-        let titles: Vec<_> = T::COLUMNS
+        let columns = table.columns();
+        let titles: Vec<_> = columns
             .iter()
             .map(|column| (column.title.to_owned(), column.fit))
             .collect();
         self.grid(&titles, rows.len(), |row, column| {
-            (T::COLUMNS[column].cell)(table, rows[row] as usize)
+            columns[column].cell(table, rows[row] as usize)
         })
     }
 

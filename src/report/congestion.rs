@@ -1,13 +1,13 @@
 //! Congestion parameters and changes to them, in words.
 
-use super::table::{Fit, key_of};
+use super::table::{Fit, RowTest, contains, key_of};
 use super::{Analysis, Cell, Column, Details, Table, Tone};
 use crate::change::Plan;
 use crate::checks::Status;
 use crate::data::Subject;
 use crate::data::congestion::Reading;
 use crate::model::parameters;
-use crate::model::tunables::Tunable;
+use crate::model::tunables::{OddValue, Tunable};
 use itertools::Itertools;
 use std::sync::Arc;
 
@@ -85,23 +85,70 @@ pub fn plan_lines(plan: &Plan) -> Vec<String> {
         .collect()
 }
 
-/// The grid's rows. Its columns depend on the NICs, so those who draw it add them.
-pub struct ParameterTable(pub Arc<Analysis>);
+/// A row for each parameter. Its name comes first, then a column for each NIC, then its unit.
+pub struct ParameterTable {
+    pub analysis: Arc<Analysis>,
+    /// By row.
+    pub odd_values: Vec<Vec<OddValue>>,
+}
 
 impl ParameterTable {
-    fn name(&self, row: usize) -> &str {
-        &self.0.model.tunables.names[row]
+    pub fn new(analysis: Arc<Analysis>) -> Self {
+        let tunables = &analysis.model.tunables;
+        let odd_values = tunables
+            .names
+            .iter()
+            .map(|name| tunables.odd_ones(name))
+            .collect();
+        Self {
+            analysis,
+            odd_values,
+        }
+    }
+}
+
+impl ParameterTable {
+    fn value(&self, row: usize, device: usize) -> Cell {
+        let is_odd = self.odd_values[row].iter().any(|odd| odd.device == device);
+        value_cell(
+            &self.analysis.model.tunables.devices[device],
+            self.name(row),
+            is_odd,
+        )
+    }
+
+    pub fn name(&self, row: usize) -> &str {
+        &self.analysis.model.tunables.names[row]
     }
 }
 
 impl Table for ParameterTable {
-    const COLUMNS: &'static [Column<Self>] =
-        &[Column::new("PARAMETER", Fit::Whole, 0, |t, row| {
-            t.name(row).into()
-        })];
+    fn columns(&self) -> Vec<Column<Self>> {
+        let mut columns = vec![Column::new(
+            "PARAMETER",
+            Fit::Whole,
+            0,
+            |table: &Self, row| table.name(row).into(),
+        )];
+        for (index, device) in self.analysis.model.tunables.devices.iter().enumerate() {
+            columns.push(Column::new(
+                device.label.as_str(),
+                Fit::Number,
+                0,
+                move |table: &Self, row| table.value(row, index),
+            ));
+        }
+        columns.push(Column::new("UNIT", Fit::Whole, 0, |table: &Self, row| {
+            Cell::toned(
+                parameters::named(table.name(row)).map_or("", |parameter| parameter.unit),
+                Tone::Dim,
+            )
+        }));
+        columns
+    }
 
     fn count(&self) -> usize {
-        self.0.model.tunables.names.len()
+        self.analysis.model.tunables.names.len()
     }
 
     fn key(&self, row: usize) -> u64 {
@@ -109,12 +156,16 @@ impl Table for ParameterTable {
     }
 
     fn status(&self, row: usize) -> Option<Status> {
-        self.0
+        self.analysis
             .model
             .tunables
             .odd_ones(self.name(row))
             .first()
             .map(|_| Status::Warn)
+    }
+
+    fn matching<'a>(&'a self, word: &'a str) -> RowTest<'a> {
+        Box::new(move |row| contains(self.name(row), word))
     }
 
     fn details(&self, row: usize) -> Details {

@@ -60,30 +60,40 @@ pub fn summary(verdict: &Verdict) -> Cell {
     }
 }
 
-pub struct FindingTable(pub Arc<Analysis>);
+pub struct FindingTable {
+    pub analysis: Arc<Analysis>,
+}
+
+impl FindingTable {
+    pub fn new(analysis: Arc<Analysis>) -> Self {
+        Self { analysis }
+    }
+}
 
 impl FindingTable {
     pub fn at(&self, row: usize) -> &Finding {
-        self.0.verdict.get(row)
+        self.analysis.verdict.get(row)
     }
 }
 
 impl Table for FindingTable {
-    const COLUMNS: &'static [Column<Self>] = &[
-        Column::new("STATUS", Fit::Whole, 1, |t: &Self, row| {
-            Cell::toned(t.at(row).status.name(), t.at(row).status.into())
-        })
-        .ranked(|_, row| row as u64),
-        Column::new("RULE", Fit::Whole, 2, |t, row| {
-            Cell::toned(t.at(row).rule.id, Tone::Dim)
-        }),
-        Column::new("FINDING", Fit::Words, 0, |t, row| {
-            t.at(row).message.as_str().into()
-        }),
-    ];
+    fn columns(&self) -> Vec<Column<Self>> {
+        vec![
+            Column::new("STATUS", Fit::Whole, 1, |t: &Self, row| {
+                Cell::toned(t.at(row).status.name(), t.at(row).status.into())
+            })
+            .ranked(|_: &Self, row| row as u64),
+            Column::new("RULE", Fit::Whole, 2, |t: &Self, row| {
+                Cell::toned(t.at(row).rule.id, Tone::Dim)
+            }),
+            Column::new("FINDING", Fit::Words, 0, |t: &Self, row| {
+                t.at(row).message.as_str().into()
+            }),
+        ]
+    }
 
     fn count(&self) -> usize {
-        self.0.verdict.all().len()
+        self.analysis.verdict.all().len()
     }
 
     fn key(&self, row: usize) -> u64 {
@@ -137,11 +147,19 @@ pub fn side(value: &Option<String>) -> &str {
     value.as_deref().unwrap_or("absent")
 }
 
-pub struct ChangeTable(pub Arc<Analysis>);
+pub struct ChangeTable {
+    pub analysis: Arc<Analysis>,
+}
+
+impl ChangeTable {
+    pub fn new(analysis: Arc<Analysis>) -> Self {
+        Self { analysis }
+    }
+}
 
 impl ChangeTable {
     pub fn at(&self, row: usize) -> &Change {
-        self.0
+        self.analysis
             .comparison
             .as_ref()
             .expect("a table with rows has a baseline")
@@ -158,27 +176,29 @@ fn prefix(text: &str) -> u64 {
 }
 
 impl Table for ChangeTable {
-    const COLUMNS: &'static [Column<Self>] = &[
-        Column::new("KIND", Fit::Whole, 1, |t: &Self, row| {
-            Cell::toned(t.at(row).id, Tone::Dim)
-        })
-        .ranked(|t, row| key_of(t.at(row).id)),
-        Column::new("WHAT", Fit::Words, 0, |t: &Self, row| {
-            t.at(row).what.as_str().into()
-        })
-        .ranked(|t, row| prefix(&t.at(row).what)),
-        Column::new("BEFORE", Fit::Words, 0, |t: &Self, row| {
-            side(&t.at(row).before).into()
-        })
-        .ranked(|t, row| prefix(side(&t.at(row).before))),
-        Column::new("AFTER", Fit::Words, 0, |t: &Self, row| {
-            Cell::toned(side(&t.at(row).after), Tone::Accent)
-        })
-        .ranked(|t, row| prefix(side(&t.at(row).after))),
-    ];
+    fn columns(&self) -> Vec<Column<Self>> {
+        vec![
+            Column::new("KIND", Fit::Whole, 1, |t: &Self, row| {
+                Cell::toned(t.at(row).id, Tone::Dim)
+            })
+            .ranked(|t: &Self, row| key_of(t.at(row).id)),
+            Column::new("WHAT", Fit::Words, 0, |t: &Self, row| {
+                t.at(row).what.as_str().into()
+            })
+            .ranked(|t: &Self, row| prefix(&t.at(row).what)),
+            Column::new("BEFORE", Fit::Words, 0, |t: &Self, row| {
+                side(&t.at(row).before).into()
+            })
+            .ranked(|t: &Self, row| prefix(side(&t.at(row).before))),
+            Column::new("AFTER", Fit::Words, 0, |t: &Self, row| {
+                Cell::toned(side(&t.at(row).after), Tone::Accent)
+            })
+            .ranked(|t: &Self, row| prefix(side(&t.at(row).after))),
+        ]
+    }
 
     fn count(&self) -> usize {
-        self.0
+        self.analysis
             .comparison
             .as_ref()
             .map_or(0, |comparison| comparison.count())

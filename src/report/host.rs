@@ -129,45 +129,59 @@ impl Details {
     }
 }
 
-pub struct DeviceTable(pub Arc<Analysis>);
+pub struct DeviceTable {
+    pub analysis: Arc<Analysis>,
+}
+
+impl DeviceTable {
+    pub fn new(analysis: Arc<Analysis>) -> Self {
+        Self { analysis }
+    }
+}
 
 impl DeviceTable {
     fn at(&self, row: usize) -> &RdmaDevice {
-        &self.0.model.snapshot.rdma[row]
+        &self.analysis.model.snapshot.rdma[row]
     }
 }
 
 impl Table for DeviceTable {
-    const COLUMNS: &'static [Column<Self>] = &[
-        Column::new("DEVICE", Fit::Whole, 0, |t, row| {
-            t.at(row).name.as_str().into()
-        }),
-        Column::new("KIND", Fit::Whole, 2, |t, row| t.at(row).kind.name().into()),
-        Column::new("PCI", Fit::Whole, 1, |t, row| Cell::maybe(t.at(row).pci)),
-        Column::new("IDS", Fit::Whole, 4, |t, row| {
-            Cell::maybe(
-                t.at(row)
-                    .vendor_id
-                    .zip(t.at(row).device_id)
-                    .map(|(vendor, device)| format!("{vendor:04x}:{device:04x}")),
-            )
-        }),
-        Column::new("NODE GUID", Fit::Whole, 5, |t, row| {
-            Cell::maybe(t.at(row).node_guid)
-        }),
-        Column::new("FIRMWARE", Fit::Whole, 3, |t, row| {
-            Cell::maybe(t.at(row).firmware.as_ref())
-        }),
-        Column::new("NETDEV", Fit::Whole, 3, |t, row| {
-            Cell::toned(t.at(row).netdevs.iter().join(","), Tone::Dim)
-        }),
-        Column::new("PORTS", Fit::Words, 0, |t, row| {
-            t.at(row).ports.iter().map(port_summary).join("; ").into()
-        }),
-    ];
+    fn columns(&self) -> Vec<Column<Self>> {
+        vec![
+            Column::new("DEVICE", Fit::Whole, 0, |t: &Self, row| {
+                t.at(row).name.as_str().into()
+            }),
+            Column::new("KIND", Fit::Whole, 2, |t: &Self, row| {
+                t.at(row).kind.name().into()
+            }),
+            Column::new("PCI", Fit::Whole, 1, |t: &Self, row| {
+                Cell::maybe(t.at(row).pci)
+            }),
+            Column::new("IDS", Fit::Whole, 4, |t: &Self, row| {
+                Cell::maybe(
+                    t.at(row)
+                        .vendor_id
+                        .zip(t.at(row).device_id)
+                        .map(|(vendor, device)| format!("{vendor:04x}:{device:04x}")),
+                )
+            }),
+            Column::new("NODE GUID", Fit::Whole, 5, |t: &Self, row| {
+                Cell::maybe(t.at(row).node_guid)
+            }),
+            Column::new("FIRMWARE", Fit::Whole, 3, |t: &Self, row| {
+                Cell::maybe(t.at(row).firmware.as_ref())
+            }),
+            Column::new("NETDEV", Fit::Whole, 3, |t: &Self, row| {
+                Cell::toned(t.at(row).netdevs.iter().join(","), Tone::Dim)
+            }),
+            Column::new("PORTS", Fit::Words, 0, |t: &Self, row| {
+                t.at(row).ports.iter().map(port_summary).join("; ").into()
+            }),
+        ]
+    }
 
     fn count(&self) -> usize {
-        self.0.model.snapshot.rdma.len()
+        self.analysis.model.snapshot.rdma.len()
     }
 
     fn key(&self, row: usize) -> u64 {
@@ -175,14 +189,14 @@ impl Table for DeviceTable {
     }
 
     fn status(&self, row: usize) -> Option<Status> {
-        Some(self.0.verdict.blaming(&self.subject(row)?)?.status)
+        Some(self.analysis.verdict.blaming(&self.subject(row)?)?.status)
     }
 
     fn details(&self, row: usize) -> Details {
         let mut details = Details::default();
         self.subject(row)
             .iter()
-            .flat_map(|subject| self.0.verdict.about(subject))
+            .flat_map(|subject| self.analysis.verdict.about(subject))
             .for_each(|finding| details.finding(finding));
         details.rdma_device(self.at(row));
         details

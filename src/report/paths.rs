@@ -324,29 +324,31 @@ impl PathTable {
 }
 
 impl Table for PathTable {
-    const COLUMNS: &'static [Column<Self>] = &[
-        Column::new("GPU", Fit::Whole, 0, |t, row| {
-            t.model().tree[t.paths[row].gpu].address.to_string().into()
-        }),
-        Column::new("MODEL", Fit::Words, 4, |t, row| {
-            Cell::toned(&*t.model().tree[t.paths[row].gpu].identity.name, Tone::Dim)
-        }),
-        Column::new("GPU LINK", Fit::Whole, 2, |t, row| {
-            t.link(row, Stage::GpuLink)
-        }),
-        Column::new("PATH", Fit::Whole, 0, Self::distance),
-        Column::new("NIC LINK", Fit::Whole, 1, |t, row| {
-            t.link(row, Stage::NicLink)
-        }),
-        Column::new("NIC", Fit::Whole, 0, Self::nic),
-        Column::new("CABLE", Fit::Whole, 0, Self::cable),
-        Column::new("SWITCH PORT", Fit::Words, 0, |t, row| {
-            Cell::maybe(t.switch_port(row).map(|at| t.model().graph.describe(at)))
-        }),
-        Column::new("NOTE", Fit::Words, 3, |t, row| {
-            Cell::brief(t.findings(row).first().copied())
-        }),
-    ];
+    fn columns(&self) -> Vec<Column<Self>> {
+        vec![
+            Column::new("GPU", Fit::Whole, 0, |t: &Self, row| {
+                t.model().tree[t.paths[row].gpu].address.to_string().into()
+            }),
+            Column::new("MODEL", Fit::Words, 4, |t: &Self, row| {
+                Cell::toned(&*t.model().tree[t.paths[row].gpu].identity.name, Tone::Dim)
+            }),
+            Column::new("GPU LINK", Fit::Whole, 2, |t: &Self, row| {
+                t.link(row, Stage::GpuLink)
+            }),
+            Column::new("PATH", Fit::Whole, 0, Self::distance),
+            Column::new("NIC LINK", Fit::Whole, 1, |t: &Self, row| {
+                t.link(row, Stage::NicLink)
+            }),
+            Column::new("NIC", Fit::Whole, 0, Self::nic),
+            Column::new("CABLE", Fit::Whole, 0, Self::cable),
+            Column::new("SWITCH PORT", Fit::Words, 0, |t: &Self, row| {
+                Cell::maybe(t.switch_port(row).map(|at| t.model().graph.describe(at)))
+            }),
+            Column::new("NOTE", Fit::Words, 3, |t: &Self, row| {
+                Cell::brief(t.findings(row).first().copied())
+            }),
+        ]
+    }
 
     fn count(&self) -> usize {
         self.paths.len()

@@ -274,25 +274,30 @@ impl PciTable {
 }
 
 impl Table for PciTable {
-    const COLUMNS: &'static [Column<Self>] = &[
-        Column::new("ADDRESS", Fit::Whole, 0, |t: &Self, row| t.address(row))
-            .ranked(|t, row| t.rows[row].id as u64),
-        Column::new("DEVICE", Fit::Words, 0, Self::device),
-        Column::new("LINK", Fit::Whole, 0, |t, row| {
-            Cell::maybe(LinkRate::current(t.entry(row).link)).flagged(t.problem_with(row, "pcie."))
-        }),
-        Column::new("ACS", Fit::Whole, 0, Self::acs),
-        Column::new("NUMA", Fit::Number, 1, |t, row| {
-            Cell::maybe(t.function(row).numa_node.filter(|node| *node >= 0))
-        }),
-        Column::new("IOMMU", Fit::Number, 2, |t, row| {
-            Cell::maybe(t.function(row).iommu_group).flagged(t.problem_with(row, "iommu."))
-        }),
-        Column::new("DRIVER", Fit::Whole, 4, |t, row| {
-            Cell::toned(t.function(row).driver.as_deref().unwrap_or("-"), Tone::Dim)
-        }),
-        Column::new("NOTE", Fit::Words, 3, |t, row| Cell::brief(t.worst(row))),
-    ];
+    fn columns(&self) -> Vec<Column<Self>> {
+        vec![
+            Column::new("ADDRESS", Fit::Whole, 0, |t: &Self, row| t.address(row))
+                .ranked(|t: &Self, row| t.rows[row].id as u64),
+            Column::new("DEVICE", Fit::Words, 0, Self::device),
+            Column::new("LINK", Fit::Whole, 0, |t: &Self, row| {
+                Cell::maybe(LinkRate::current(t.entry(row).link))
+                    .flagged(t.problem_with(row, "pcie."))
+            }),
+            Column::new("ACS", Fit::Whole, 0, Self::acs),
+            Column::new("NUMA", Fit::Number, 1, |t: &Self, row| {
+                Cell::maybe(t.function(row).numa_node.filter(|node| *node >= 0))
+            }),
+            Column::new("IOMMU", Fit::Number, 2, |t: &Self, row| {
+                Cell::maybe(t.function(row).iommu_group).flagged(t.problem_with(row, "iommu."))
+            }),
+            Column::new("DRIVER", Fit::Whole, 4, |t: &Self, row| {
+                Cell::toned(t.function(row).driver.as_deref().unwrap_or("-"), Tone::Dim)
+            }),
+            Column::new("NOTE", Fit::Words, 3, |t: &Self, row| {
+                Cell::brief(t.worst(row))
+            }),
+        ]
+    }
 
     fn count(&self) -> usize {
         self.rows.len()

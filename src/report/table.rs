@@ -84,44 +84,50 @@ pub enum Fit {
     Number,
 }
 
+type ByRow<T, V> = Box<dyn Fn(&T, usize) -> V + Send + Sync>;
+
 pub struct Column<T> {
-    pub title: &'static str,
+    pub title: String,
     pub fit: Fit,
     /// On a narrow screen the highest goes first, and 0 last.
     pub spare: u8,
-    pub cell: fn(&T, usize) -> Cell,
+    cell: ByRow<T, Cell>,
     /// A quick sort key, for tables that can be long.
-    rank: Option<fn(&T, usize) -> u64>,
+    rank: Option<ByRow<T, u64>>,
 }
 
 impl<T> Column<T> {
-    pub const fn new(
-        title: &'static str,
+    pub fn new(
+        title: impl Into<String>,
         fit: Fit,
         spare: u8,
-        cell: fn(&T, usize) -> Cell,
+        cell: impl Fn(&T, usize) -> Cell + Send + Sync + 'static,
     ) -> Self {
         Self {
-            title,
+            title: title.into(),
             fit,
             spare,
-            cell,
+            cell: Box::new(cell),
             rank: None,
         }
     }
 
-    pub const fn ranked(self, rank: fn(&T, usize) -> u64) -> Self {
+    pub fn ranked(self, rank: impl Fn(&T, usize) -> u64 + Send + Sync + 'static) -> Self {
         Self {
-            rank: Some(rank),
+            rank: Some(Box::new(rank)),
             ..self
         }
     }
 
+    pub fn cell(&self, table: &T, row: usize) -> Cell {
+        (self.cell)(table, row)
+    }
+
     pub fn sort(&self, table: &T, rows: &mut [u32]) {
-        match self.rank {
+        match &self.rank {
             Some(rank) => rows.sort_by_cached_key(|row| rank(table, *row as usize)),
             None => {
-                rows.sort_by_cached_key(|row| natural_key(&(self.cell)(table, *row as usize).text))
+                rows.sort_by_cached_key(|row| natural_key(&self.cell(table, *row as usize).text))
             }
         }
     }
@@ -130,7 +136,8 @@ impl<T> Column<T> {
 pub type RowTest<'a> = Box<dyn Fn(usize) -> bool + 'a>;
 
 pub trait Table: Sized + Sync + 'static {
-    const COLUMNS: &'static [Column<Self>];
+    /// They may depend on what the table holds.
+    fn columns(&self) -> Vec<Column<Self>>;
 
     fn count(&self) -> usize;
 
@@ -151,10 +158,11 @@ pub trait Table: Sized + Sync + 'static {
 
     /// Tests rows for one word of a filter, given in lower case.
     fn matching<'a>(&'a self, word: &'a str) -> RowTest<'a> {
+        let columns = self.columns();
         Box::new(move |row| {
-            Self::COLUMNS
+            columns
                 .iter()
-                .any(|column| contains(&(column.cell)(self, row).text, word))
+                .any(|column| contains(&column.cell(self, row).text, word))
         })
     }
 

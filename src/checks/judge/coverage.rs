@@ -85,8 +85,8 @@ fn judge_section(snapshot: &Snapshot, section: SectionStatus, found: &mut Observ
         Status::Unknown
     };
     let echo = match section.id {
-        SectionId::Pci => Some(Echo::OfRules(&HIDES_CONFIG_SPACE)),
-        SectionId::Counters if !is_partial => Some(Echo::OfSubnetRules(&STOPS_COUNTERS)),
+        SectionId::Pci => Some(Echo::NodeProblem(&HIDES_CONFIG_SPACE)),
+        SectionId::Counters if !is_partial => Some(Echo::SubnetProblem(&STOPS_COUNTERS)),
         _ => None,
     };
     let fault = CoverageFault::Unread {

@@ -192,7 +192,7 @@ fn judge_rate(model: &Model, local: NicPort, ports: &[NicPort], found: &mut Obse
     // Where the sweep saw the link, it has said more than sysfs can.
     observation
         .blame(local.into())
-        .unless(model.place_in_fabric(local).map(Echo::OfPort));
+        .unless(model.place_in_fabric(local).map(Echo::FaultyPort));
 }
 
 /// Those whose links the sweep saw are judged with the subnet.

@@ -9,11 +9,19 @@ use crate::report::{Analysis, Cell, Column, Details, Table, Tone, units};
 use itertools::Itertools;
 use std::sync::Arc;
 
-pub struct LinkTable(pub Arc<Analysis>);
+pub struct LinkTable {
+    pub analysis: Arc<Analysis>,
+}
+
+impl LinkTable {
+    pub fn new(analysis: Arc<Analysis>) -> Self {
+        Self { analysis }
+    }
+}
 
 impl LinkTable {
     pub fn at(&self, row: usize) -> PortRef {
-        self.0.graph().links[row].near
+        self.analysis.graph().links[row].near
     }
 
     /// The column that ranks by `measure`.
@@ -23,68 +31,70 @@ impl LinkTable {
 
     /// Highest first. The bits of a float that is not negative sort as it does.
     fn measure_rank(&self, row: usize, measure: Measure) -> u64 {
-        let value = self.0.model.traffic.ranking_measure(row, measure);
+        let value = self.analysis.model.traffic.ranking_measure(row, measure);
         (!value.to_bits()).into()
     }
 }
 
 impl Table for LinkTable {
-    const COLUMNS: &'static [Column<Self>] = &[
-        Column::new("FROM", Fit::Words, 0, |t: &Self, row| {
-            t.0.graph().describe(t.at(row)).into()
-        })
-        .ranked(|_, row| row as u64),
-        Column::new("TO", Fit::Words, 0, |t: &Self, row| {
-            t.0.peer_cell(t.at(row))
-        })
-        .ranked(|t, row| t.0.peer_rank(t.at(row))),
-        Column::new("RATE", Fit::Whole, 1, |t: &Self, row| {
-            Cell::maybe(t.0.rate(t.at(row)))
-        })
-        .ranked(|t, row| t.0.rate_rank(t.at(row))),
-        Column::new("TRAFFIC", Fit::Number, 0, |t: &Self, row| {
-            t.0.measure_cell(t.at(row), Measure::Busy)
-        })
-        .ranked(|t, row| t.measure_rank(row, Measure::Busy)),
-        Column::new("WAIT", Fit::Number, 0, |t: &Self, row| {
-            t.0.measure_cell(t.at(row), Measure::Congested)
-        })
-        .ranked(|t, row| t.measure_rank(row, Measure::Congested)),
-        Column::new("ERRORS", Fit::Number, 0, |t: &Self, row| {
-            t.0.measure_cell(t.at(row), Measure::Errors)
-        })
-        .ranked(|t, row| t.measure_rank(row, Measure::Errors)),
-        Column::new("NOTE", Fit::Words, 2, |t: &Self, row| {
-            t.0.note_cell(t.at(row))
-        })
-        .ranked(|t, row| t.0.status_rank(t.at(row))),
-    ];
+    fn columns(&self) -> Vec<Column<Self>> {
+        vec![
+            Column::new("FROM", Fit::Words, 0, |t: &Self, row| {
+                t.analysis.graph().describe(t.at(row)).into()
+            })
+            .ranked(|_: &Self, row| row as u64),
+            Column::new("TO", Fit::Words, 0, |t: &Self, row| {
+                t.analysis.peer_cell(t.at(row))
+            })
+            .ranked(|t: &Self, row| t.analysis.peer_rank(t.at(row))),
+            Column::new("RATE", Fit::Whole, 1, |t: &Self, row| {
+                Cell::maybe(t.analysis.rate(t.at(row)))
+            })
+            .ranked(|t: &Self, row| t.analysis.rate_rank(t.at(row))),
+            Column::new("TRAFFIC", Fit::Number, 0, |t: &Self, row| {
+                t.analysis.measure_cell(t.at(row), Measure::Busy)
+            })
+            .ranked(|t: &Self, row| t.measure_rank(row, Measure::Busy)),
+            Column::new("WAIT", Fit::Number, 0, |t: &Self, row| {
+                t.analysis.measure_cell(t.at(row), Measure::Congested)
+            })
+            .ranked(|t: &Self, row| t.measure_rank(row, Measure::Congested)),
+            Column::new("ERRORS", Fit::Number, 0, |t: &Self, row| {
+                t.analysis.measure_cell(t.at(row), Measure::Errors)
+            })
+            .ranked(|t: &Self, row| t.measure_rank(row, Measure::Errors)),
+            Column::new("NOTE", Fit::Words, 2, |t: &Self, row| {
+                t.analysis.note_cell(t.at(row))
+            })
+            .ranked(|t: &Self, row| t.analysis.status_rank(t.at(row))),
+        ]
+    }
 
     fn count(&self) -> usize {
-        self.0.graph().links.len()
+        self.analysis.graph().links.len()
     }
 
     fn key(&self, row: usize) -> u64 {
         key_of((
-            self.0.graph().fabric.node(self.at(row).node).guid,
+            self.analysis.graph().fabric.node(self.at(row).node).guid,
             self.at(row).number,
         ))
     }
 
     fn status(&self, row: usize) -> Option<Status> {
-        self.0.port_status(self.at(row))
+        self.analysis.port_status(self.at(row))
     }
 
     fn details(&self, row: usize) -> Details {
-        self.0.port_details(self.at(row))
+        self.analysis.port_details(self.at(row))
     }
 
     fn subject(&self, row: usize) -> Option<Subject> {
-        Some(self.0.graph().fabric.port_subject(self.at(row)))
+        Some(self.analysis.graph().fabric.port_subject(self.at(row)))
     }
 
     fn matching<'a>(&'a self, word: &'a str) -> RowTest<'a> {
-        self.0.port_matcher(word, |row| self.at(row))
+        self.analysis.port_matcher(word, |row| self.at(row))
     }
 }
 
@@ -147,33 +157,35 @@ impl CounterTable {
 }
 
 impl Table for CounterTable {
-    const COLUMNS: &'static [Column<Self>] = &[
-        Column::new("NODE", Fit::Words, 0, |t, row| {
-            t.analysis.name_cell(t.ports[row].node)
-        }),
-        Column::new("PORT", Fit::Number, 0, |t, row| {
-            t.ports[row].number.to_string().into()
-        }),
-        Column::new("PEER", Fit::Words, 1, |t, row| {
-            t.analysis.peer_cell(t.ports[row])
-        }),
-        Column::new("SENT", Fit::Number, 0, |t, row| {
-            t.amount(row, Measure::Busy, |reading, is_rate| {
-                Some(units::data(reading.bytes()?.sent, is_rate))
-            })
-        }),
-        Column::new("RECEIVED", Fit::Number, 0, |t, row| {
-            t.amount(row, Measure::Busy, |reading, is_rate| {
-                Some(units::data(reading.bytes()?.received, is_rate))
-            })
-        }),
-        Column::new("WAIT", Fit::Number, 0, |t, row| {
-            t.amount(row, Measure::Congested, |reading, is_rate| {
-                Some(units::events(reading.measure(Measure::Congested), is_rate))
-            })
-        }),
-        Column::new("ERRORS", Fit::Words, 0, Self::errors),
-    ];
+    fn columns(&self) -> Vec<Column<Self>> {
+        vec![
+            Column::new("NODE", Fit::Words, 0, |t: &Self, row| {
+                t.analysis.name_cell(t.ports[row].node)
+            }),
+            Column::new("PORT", Fit::Number, 0, |t: &Self, row| {
+                t.ports[row].number.to_string().into()
+            }),
+            Column::new("PEER", Fit::Words, 1, |t: &Self, row| {
+                t.analysis.peer_cell(t.ports[row])
+            }),
+            Column::new("SENT", Fit::Number, 0, |t: &Self, row| {
+                t.amount(row, Measure::Busy, |reading, is_rate| {
+                    Some(units::data(reading.bytes()?.sent, is_rate))
+                })
+            }),
+            Column::new("RECEIVED", Fit::Number, 0, |t: &Self, row| {
+                t.amount(row, Measure::Busy, |reading, is_rate| {
+                    Some(units::data(reading.bytes()?.received, is_rate))
+                })
+            }),
+            Column::new("WAIT", Fit::Number, 0, |t: &Self, row| {
+                t.amount(row, Measure::Congested, |reading, is_rate| {
+                    Some(units::events(reading.measure(Measure::Congested), is_rate))
+                })
+            }),
+            Column::new("ERRORS", Fit::Words, 0, Self::errors),
+        ]
+    }
 
     fn count(&self) -> usize {
         self.ports.len()

@@ -72,95 +72,118 @@ impl Analysis {
     }
 }
 
-pub struct SwitchTable(pub Arc<Analysis>);
+pub struct SwitchTable {
+    pub analysis: Arc<Analysis>,
+}
+
+impl SwitchTable {
+    pub fn new(analysis: Arc<Analysis>) -> Self {
+        Self { analysis }
+    }
+}
 
 impl SwitchTable {
     pub fn id(&self, row: usize) -> NodeId {
-        self.0.graph().by_tier[row]
+        self.analysis.graph().by_tier[row]
     }
 
     fn cabled(&self, row: usize) -> usize {
-        self.0.node(self.id(row)).neighbours().count()
+        self.analysis.node(self.id(row)).neighbours().count()
     }
 }
 
 impl Table for SwitchTable {
-    const COLUMNS: &'static [Column<Self>] = &[
-        Column::new("SWITCH", Fit::Words, 0, |t: &Self, row| {
-            t.0.name_cell(t.id(row))
-        })
-        .ranked(|t, row| t.0.graph()[t.id(row)].rank.into()),
-        Column::new("TIER", Fit::Whole, 1, |t: &Self, row| {
-            tier_name(t.0.graph()[t.id(row)].tier).into()
-        })
-        .ranked(|_, row| row as u64),
-        Column::new("LID", Fit::Number, 3, |t: &Self, row| {
-            t.0.node(t.id(row)).lid(0).to_string().into()
-        })
-        .ranked(|t, row| t.0.node(t.id(row)).lid(0).into()),
-        Column::new("GUID", Fit::Whole, 5, |t: &Self, row| {
-            Cell::toned(t.0.node(t.id(row)).guid.to_string(), Tone::Dim)
-        })
-        .ranked(|t, row| t.0.node(t.id(row)).guid.bits()),
-        Column::new("CABLED", Fit::Number, 2, |t: &Self, row| {
-            format!("{}/{}", t.cabled(row), t.0.node(t.id(row)).port_count).into()
-        })
-        .ranked(|t, row| t.cabled(row) as u64),
-        Column::new("HOSTS", Fit::Number, 4, |t: &Self, row| {
-            t.0.graph()[t.id(row)].adapters.to_string().into()
-        })
-        .ranked(|t, row| t.0.graph()[t.id(row)].adapters.into()),
-        Column::new("UPLINKS", Fit::Number, 4, |t: &Self, row| {
-            t.0.graph()[t.id(row)].uplinks.to_string().into()
-        })
-        .ranked(|t, row| t.0.graph()[t.id(row)].uplinks.into()),
-        Column::new("NOTE", Fit::Words, 0, |t: &Self, row| {
-            t.0.node_note(t.id(row))
-        })
-        .ranked(|t, row| t.0.node_note_rank(t.id(row))),
-    ];
+    fn columns(&self) -> Vec<Column<Self>> {
+        vec![
+            Column::new("SWITCH", Fit::Words, 0, |t: &Self, row| {
+                t.analysis.name_cell(t.id(row))
+            })
+            .ranked(|t: &Self, row| t.analysis.graph()[t.id(row)].rank.into()),
+            Column::new("TIER", Fit::Whole, 1, |t: &Self, row| {
+                tier_name(t.analysis.graph()[t.id(row)].tier).into()
+            })
+            .ranked(|_: &Self, row| row as u64),
+            Column::new("LID", Fit::Number, 3, |t: &Self, row| {
+                t.analysis.node(t.id(row)).lid(0).to_string().into()
+            })
+            .ranked(|t: &Self, row| t.analysis.node(t.id(row)).lid(0).into()),
+            Column::new("GUID", Fit::Whole, 5, |t: &Self, row| {
+                Cell::toned(t.analysis.node(t.id(row)).guid.to_string(), Tone::Dim)
+            })
+            .ranked(|t: &Self, row| t.analysis.node(t.id(row)).guid.bits()),
+            Column::new("CABLED", Fit::Number, 2, |t: &Self, row| {
+                format!(
+                    "{}/{}",
+                    t.cabled(row),
+                    t.analysis.node(t.id(row)).port_count
+                )
+                .into()
+            })
+            .ranked(|t: &Self, row| t.cabled(row) as u64),
+            Column::new("HOSTS", Fit::Number, 4, |t: &Self, row| {
+                t.analysis.graph()[t.id(row)].adapters.to_string().into()
+            })
+            .ranked(|t: &Self, row| t.analysis.graph()[t.id(row)].adapters.into()),
+            Column::new("UPLINKS", Fit::Number, 4, |t: &Self, row| {
+                t.analysis.graph()[t.id(row)].uplinks.to_string().into()
+            })
+            .ranked(|t: &Self, row| t.analysis.graph()[t.id(row)].uplinks.into()),
+            Column::new("NOTE", Fit::Words, 0, |t: &Self, row| {
+                t.analysis.node_note(t.id(row))
+            })
+            .ranked(|t: &Self, row| t.analysis.node_note_rank(t.id(row))),
+        ]
+    }
 
     fn count(&self) -> usize {
-        self.0.graph().by_tier.len()
+        self.analysis.graph().by_tier.len()
     }
 
     fn key(&self, row: usize) -> u64 {
-        self.0.node(self.id(row)).guid.bits()
+        self.analysis.node(self.id(row)).guid.bits()
     }
 
     fn status(&self, row: usize) -> Option<Status> {
-        self.0.verdict.fabric.node(self.id(row)).worst
+        self.analysis.verdict.fabric.node(self.id(row)).worst
     }
 
     fn details(&self, row: usize) -> Details {
-        self.0.node_with_findings(self.id(row))
+        self.analysis.node_with_findings(self.id(row))
     }
 
     fn subject(&self, row: usize) -> Option<Subject> {
-        Some(Subject::Node(self.0.node(self.id(row)).guid))
+        Some(Subject::Node(self.analysis.node(self.id(row)).guid))
     }
 
     fn matching<'a>(&'a self, word: &'a str) -> RowTest<'a> {
         Box::new(move |row| {
-            let facts = &self.0.graph()[self.id(row)];
+            let facts = &self.analysis.graph()[self.id(row)];
             contains(facts.searched_text(word), word)
                 || tier_name(facts.tier) == word
-                || word.parse() == Ok(self.0.node(self.id(row)).lid(0))
+                || word.parse() == Ok(self.analysis.node(self.id(row)).lid(0))
         })
     }
 }
 
-pub struct HostTable(pub Arc<Analysis>);
+pub struct HostTable {
+    pub analysis: Arc<Analysis>,
+}
+
+impl HostTable {
+    pub fn new(analysis: Arc<Analysis>) -> Self {
+        Self { analysis }
+    }
+}
 
 impl HostTable {
     /// The host's first cabled port.
     pub fn port(&self, row: usize) -> PortRef {
-        let id = self.0.graph().adapters[row];
-        self.0.graph().main_port(id)
+        let id = self.analysis.graph().adapters[row];
+        self.analysis.graph().main_port(id)
     }
 
     fn node(&self, row: usize) -> &Node {
-        self.0.node(self.0.graph().adapters[row])
+        self.analysis.node(self.analysis.graph().adapters[row])
     }
 
     fn lid(&self, row: usize) -> u16 {
@@ -169,43 +192,46 @@ impl HostTable {
 }
 
 impl Table for HostTable {
-    const COLUMNS: &'static [Column<Self>] = &[
-        Column::new("HOST", Fit::Words, 0, |t: &Self, row| {
-            t.0.name_cell(t.port(row).node)
-        })
-        .ranked(|_, row| row as u64),
-        Column::new("LID", Fit::Number, 2, |t: &Self, row| {
-            t.lid(row).to_string().into()
-        })
-        .ranked(|t, row| t.lid(row).into()),
-        Column::new("GUID", Fit::Whole, 4, |t: &Self, row| {
-            Cell::toned(t.node(row).guid.to_string(), Tone::Dim)
-        })
-        .ranked(|t, row| t.node(row).guid.bits()),
-        Column::new("STATE", Fit::Whole, 3, |t: &Self, row| {
-            state_cell(t.0.port(t.port(row)))
-        })
-        .ranked(|t, row| {
-            t.0.port(t.port(row))
-                .and_then(|port| port.state)
-                .map_or(0, |state| state as u64)
-        }),
-        Column::new("RATE", Fit::Whole, 1, |t: &Self, row| {
-            Cell::maybe(t.0.rate(t.port(row)))
-        })
-        .ranked(|t, row| t.0.rate_rank(t.port(row))),
-        Column::new("SWITCH PORT", Fit::Words, 0, |t: &Self, row| {
-            t.0.peer_cell(t.port(row))
-        })
-        .ranked(|t, row| t.0.peer_rank(t.port(row))),
-        Column::new("NOTE", Fit::Words, 0, |t: &Self, row| {
-            t.0.node_note(t.port(row).node)
-        })
-        .ranked(|t, row| t.0.node_note_rank(t.port(row).node)),
-    ];
+    fn columns(&self) -> Vec<Column<Self>> {
+        vec![
+            Column::new("HOST", Fit::Words, 0, |t: &Self, row| {
+                t.analysis.name_cell(t.port(row).node)
+            })
+            .ranked(|_: &Self, row| row as u64),
+            Column::new("LID", Fit::Number, 2, |t: &Self, row| {
+                t.lid(row).to_string().into()
+            })
+            .ranked(|t: &Self, row| t.lid(row).into()),
+            Column::new("GUID", Fit::Whole, 4, |t: &Self, row| {
+                Cell::toned(t.node(row).guid.to_string(), Tone::Dim)
+            })
+            .ranked(|t: &Self, row| t.node(row).guid.bits()),
+            Column::new("STATE", Fit::Whole, 3, |t: &Self, row| {
+                state_cell(t.analysis.port(t.port(row)))
+            })
+            .ranked(|t: &Self, row| {
+                t.analysis
+                    .port(t.port(row))
+                    .and_then(|port| port.state)
+                    .map_or(0, |state| state as u64)
+            }),
+            Column::new("RATE", Fit::Whole, 1, |t: &Self, row| {
+                Cell::maybe(t.analysis.rate(t.port(row)))
+            })
+            .ranked(|t: &Self, row| t.analysis.rate_rank(t.port(row))),
+            Column::new("SWITCH PORT", Fit::Words, 0, |t: &Self, row| {
+                t.analysis.peer_cell(t.port(row))
+            })
+            .ranked(|t: &Self, row| t.analysis.peer_rank(t.port(row))),
+            Column::new("NOTE", Fit::Words, 0, |t: &Self, row| {
+                t.analysis.node_note(t.port(row).node)
+            })
+            .ranked(|t: &Self, row| t.analysis.node_note_rank(t.port(row).node)),
+        ]
+    }
 
     fn count(&self) -> usize {
-        self.0.graph().adapters.len()
+        self.analysis.graph().adapters.len()
     }
 
     fn key(&self, row: usize) -> u64 {
@@ -213,15 +239,15 @@ impl Table for HostTable {
     }
 
     fn status(&self, row: usize) -> Option<Status> {
-        self.0
+        self.analysis
             .verdict
             .fabric
-            .node(self.0.graph().adapters[row])
+            .node(self.analysis.graph().adapters[row])
             .worst
     }
 
     fn details(&self, row: usize) -> Details {
-        self.0.node_with_findings(self.port(row).node)
+        self.analysis.node_with_findings(self.port(row).node)
     }
 
     fn subject(&self, row: usize) -> Option<Subject> {
@@ -229,6 +255,6 @@ impl Table for HostTable {
     }
 
     fn matching<'a>(&'a self, word: &'a str) -> RowTest<'a> {
-        self.0.port_matcher(word, |row| self.port(row))
+        self.analysis.port_matcher(word, |row| self.port(row))
     }
 }

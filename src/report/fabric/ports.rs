@@ -69,62 +69,64 @@ impl PortTable {
 }
 
 impl Table for PortTable {
-    const COLUMNS: &'static [Column<Self>] = &[
-        Column::new("NODE", Fit::Words, 0, |t, row| {
-            t.own(row, |analysis, at| analysis.name_cell(at.node))
-        }),
-        Column::new("GUID", Fit::Whole, 5, |t, row| {
-            t.own(row, |analysis, at| {
-                analysis
-                    .graph()
-                    .fabric
-                    .node(at.node)
-                    .guid
-                    .to_string()
-                    .into()
+    fn columns(&self) -> Vec<Column<Self>> {
+        vec![
+            Column::new("NODE", Fit::Words, 0, |t: &Self, row| {
+                t.own(row, |analysis, at| analysis.name_cell(at.node))
+            }),
+            Column::new("GUID", Fit::Whole, 5, |t: &Self, row| {
+                t.own(row, |analysis, at| {
+                    analysis
+                        .graph()
+                        .fabric
+                        .node(at.node)
+                        .guid
+                        .to_string()
+                        .into()
+                })
+            }),
+            Column::new("LID", Fit::Number, 5, |t: &Self, row| {
+                t.own(row, |analysis, at| {
+                    analysis
+                        .graph()
+                        .fabric
+                        .node(at.node)
+                        .lid(at.number)
+                        .to_string()
+                        .into()
+                })
+            }),
+            Column::new("PORT", Fit::Number, 0, |t: &Self, row| {
+                t.ports[row].number.to_string().into()
+            }),
+            Column::new("STATE", Fit::Whole, 1, |t: &Self, row| {
+                state_cell(t.analysis.port(t.ports[row]))
+            }),
+            Column::new("RATE", Fit::Whole, 0, |t: &Self, row| {
+                Cell::maybe(t.analysis.rate(t.ports[row]))
             })
-        }),
-        Column::new("LID", Fit::Number, 5, |t, row| {
-            t.own(row, |analysis, at| {
-                analysis
-                    .graph()
-                    .fabric
-                    .node(at.node)
-                    .lid(at.number)
-                    .to_string()
-                    .into()
+            .ranked(|t: &Self, row| t.analysis.rate_rank(t.ports[row])),
+            Column::new("PEER", Fit::Words, 0, |t: &Self, row| {
+                t.analysis.peer_cell(t.ports[row])
+            }),
+            Column::new("TRAFFIC", Fit::Number, 2, |t: &Self, row| {
+                t.analysis.measure_cell(t.ports[row], Measure::Busy)
             })
-        }),
-        Column::new("PORT", Fit::Number, 0, |t, row| {
-            t.ports[row].number.to_string().into()
-        }),
-        Column::new("STATE", Fit::Whole, 1, |t, row| {
-            state_cell(t.analysis.port(t.ports[row]))
-        }),
-        Column::new("RATE", Fit::Whole, 0, |t: &Self, row| {
-            Cell::maybe(t.analysis.rate(t.ports[row]))
-        })
-        .ranked(|t, row| t.analysis.rate_rank(t.ports[row])),
-        Column::new("PEER", Fit::Words, 0, |t, row| {
-            t.analysis.peer_cell(t.ports[row])
-        }),
-        Column::new("TRAFFIC", Fit::Number, 2, |t: &Self, row| {
-            t.analysis.measure_cell(t.ports[row], Measure::Busy)
-        })
-        .ranked(|t, row| t.measure_rank(row, Measure::Busy)),
-        Column::new("WAIT", Fit::Number, 4, |t: &Self, row| {
-            t.analysis.measure_cell(t.ports[row], Measure::Congested)
-        })
-        .ranked(|t, row| t.measure_rank(row, Measure::Congested)),
-        Column::new("ERRORS", Fit::Number, 3, |t: &Self, row| {
-            t.analysis.measure_cell(t.ports[row], Measure::Errors)
-        })
-        .ranked(|t, row| t.measure_rank(row, Measure::Errors)),
-        Column::new("NOTE", Fit::Words, 0, |t: &Self, row| {
-            t.analysis.note_cell(t.ports[row])
-        })
-        .ranked(|t, row| t.analysis.status_rank(t.ports[row])),
-    ];
+            .ranked(|t: &Self, row| t.measure_rank(row, Measure::Busy)),
+            Column::new("WAIT", Fit::Number, 4, |t: &Self, row| {
+                t.analysis.measure_cell(t.ports[row], Measure::Congested)
+            })
+            .ranked(|t: &Self, row| t.measure_rank(row, Measure::Congested)),
+            Column::new("ERRORS", Fit::Number, 3, |t: &Self, row| {
+                t.analysis.measure_cell(t.ports[row], Measure::Errors)
+            })
+            .ranked(|t: &Self, row| t.measure_rank(row, Measure::Errors)),
+            Column::new("NOTE", Fit::Words, 0, |t: &Self, row| {
+                t.analysis.note_cell(t.ports[row])
+            })
+            .ranked(|t: &Self, row| t.analysis.status_rank(t.ports[row])),
+        ]
+    }
 
     fn count(&self) -> usize {
         self.ports.len()
@@ -157,11 +159,12 @@ impl Table for PortTable {
                 .peer(self.ports[row])
                 .is_some_and(|peer| contains(graph[peer.node].searched_text(word), word))
         };
+        let columns = self.columns();
         Box::new(move |row| {
             peer_matches(row)
-                || Self::COLUMNS
+                || columns
                     .iter()
-                    .any(|column| contains(&(column.cell)(self, row).text, word))
+                    .any(|column| contains(&column.cell(self, row).text, word))
         })
     }
 }

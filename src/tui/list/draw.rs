@@ -67,7 +67,7 @@ impl<T: Table> List<T> {
     /// Each column's width. 0 leaves it out.
     fn fit(&self, room: usize) -> Vec<usize> {
         let title =
-            |index: usize| T::COLUMNS[index].title.len() + usize::from(self.sort == Some(index));
+            |index: usize| self.columns[index].title.len() + usize::from(self.sort == Some(index));
         let mut widths = self
             .widths
             .iter()
@@ -83,7 +83,7 @@ impl<T: Table> List<T> {
         let total = |widths: &[usize], cap: usize| {
             let each = widths
                 .iter()
-                .zip(T::COLUMNS)
+                .zip(&self.columns)
                 .filter(|(width, _)| **width > 0);
             each.map(|(width, column)| {
                 GAP + if column.fit == Fit::Words {
@@ -103,11 +103,11 @@ impl<T: Table> List<T> {
         };
         while total(&widths, cap) > room {
             let is_spare = |index: &usize| {
-                widths[*index] > 0 && T::COLUMNS[*index].spare > 0 && self.sort != Some(*index)
+                widths[*index] > 0 && self.columns[*index].spare > 0 && self.sort != Some(*index)
             };
             let Some(index) = (0..widths.len())
                 .filter(is_spare)
-                .max_by_key(|index| T::COLUMNS[*index].spare)
+                .max_by_key(|index| self.columns[*index].spare)
             else {
                 break;
             };
@@ -119,7 +119,7 @@ impl<T: Table> List<T> {
             .unwrap_or(4);
         widths
             .iter()
-            .zip(T::COLUMNS)
+            .zip(&self.columns)
             .map(|(width, column)| {
                 if column.fit == Fit::Words {
                     cap.min(*width)
@@ -136,9 +136,9 @@ impl<T: Table> List<T> {
         }
         let window = self.window(usize::from(area.height) - 1);
         let cells_of = |row: &u32| {
-            T::COLUMNS
+            self.columns
                 .iter()
-                .map(|column| (column.cell)(&self.table, *row as usize))
+                .map(|column| column.cell(&self.table, *row as usize))
                 .collect_vec()
         };
         let rows = self.shown[window.clone()]
@@ -151,16 +151,23 @@ impl<T: Table> List<T> {
         let widths = self.fit(usize::from(area.width).saturating_sub(GUTTER + 1));
         let arrow = if self.is_reversed { "▴" } else { "▾" };
         let titles =
-            T::COLUMNS
+            self.columns
                 .iter()
                 .enumerate()
                 .map(|(index, column)| match self.sort == Some(index) {
                     true => Cell::toned(format!("{}{arrow}", column.title), Tone::Accent),
-                    false => Cell::toned(column.title, Tone::Dim),
+                    false => Cell::toned(&column.title, Tone::Dim),
                 });
         let mut lines = area.rows();
         if let Some(line) = lines.next() {
-            draw_cells::<T>(buffer, line, &titles.collect_vec(), &widths, None);
+            draw_cells(
+                &self.columns,
+                buffer,
+                line,
+                &titles.collect_vec(),
+                &widths,
+                None,
+            );
         }
         for ((line, cells), place) in lines.zip(rows).zip(window) {
             let highlight = (place == self.cursor).then_some(SELECTED);
@@ -181,7 +188,7 @@ impl<T: Table> List<T> {
             {
                 buffer.set_string(line.x + 1, line.y, mark(status), style(status.into()));
             }
-            draw_cells::<T>(buffer, line, &cells, &widths, highlight);
+            draw_cells(&self.columns, buffer, line, &cells, &widths, highlight);
         }
     }
 
@@ -197,6 +204,7 @@ impl<T: Table> List<T> {
 }
 
 fn draw_cells<T: Table>(
+    columns: &[crate::report::Column<T>],
     buffer: &mut Buffer,
     line: Rect,
     cells: &[Cell],
@@ -207,7 +215,7 @@ fn draw_cells<T: Table>(
     for ((cell, width), column) in cells
         .iter()
         .zip(widths)
-        .zip(T::COLUMNS)
+        .zip(columns)
         .filter(|((_, width), _)| **width > 0)
     {
         if x + width > usize::from(line.right()) {

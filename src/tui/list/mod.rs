@@ -6,7 +6,7 @@ use super::keys::Action;
 use super::screen::Reaction;
 use crate::checks::Status;
 use crate::data::Subject;
-use crate::report::{Details, Table};
+use crate::report::{Column, Details, Table};
 
 /// What every list can do, whatever its rows are.
 pub trait Rows {
@@ -29,6 +29,7 @@ enum Staleness {
 
 pub struct List<T: Table> {
     table: T,
+    columns: Vec<Column<T>>,
     /// Every row in order, and those of them that pass the filter.
     ordered: Vec<u32>,
     shown: Vec<u32>,
@@ -48,6 +49,7 @@ pub struct List<T: Table> {
 
 impl<T: Table> List<T> {
     pub fn new(table: T) -> Self {
+        let columns = table.columns();
         Self {
             table,
             ordered: Vec::new(),
@@ -61,7 +63,8 @@ impl<T: Table> List<T> {
             problems_only: false,
             sort: None,
             is_reversed: false,
-            widths: vec![0; T::COLUMNS.len()],
+            widths: vec![0; columns.len()],
+            columns,
         }
     }
 
@@ -75,6 +78,9 @@ impl<T: Table> List<T> {
     }
 
     pub fn set_table(&mut self, table: T) {
+        self.columns = table.columns();
+        self.widths.resize(self.columns.len(), 0);
+        self.sort = self.sort.filter(|column| *column < self.columns.len());
         (self.table, self.staleness) = (table, Staleness::Order);
     }
 
@@ -103,7 +109,7 @@ impl<T: Table> List<T> {
                 self.ordered = self.table.rows();
                 self.sort
                     .into_iter()
-                    .for_each(|column| T::COLUMNS[column].sort(&self.table, &mut self.ordered));
+                    .for_each(|column| self.columns[column].sort(&self.table, &mut self.ordered));
                 if self.is_reversed {
                     self.ordered.reverse();
                 }
@@ -186,8 +192,11 @@ impl<T: Table> List<T> {
         let mut choices: Vec<_> = [None]
             .into_iter()
             .chain(
-                (0..T::COLUMNS.len())
-                    .filter(|column| self.widths[*column] > 0 || T::COLUMNS.len() == 1)
+                (0..self.columns.len())
+                    .filter(|column| {
+                        self.widths[*column] > 0
+                            || (*column == 0 && self.widths.iter().all(|width| *width == 0))
+                    })
                     .map(Some),
             )
             .collect();

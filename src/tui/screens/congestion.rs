@@ -36,7 +36,7 @@ pub struct Congestion {
 
 impl Congestion {
     pub fn new(analysis: &Arc<Analysis>) -> Self {
-        let list = List::new(ParameterTable(analysis.clone()));
+        let list = List::new(ParameterTable::new(analysis.clone()));
         Self {
             analysis: analysis.clone(),
             list,
@@ -80,7 +80,10 @@ impl Congestion {
         self.move_to(device);
         let column = self.column();
         self.list.select(|table, row| {
-            let (tunables, name) = (&table.0.model.tunables, &table.0.model.tunables.names[row]);
+            let (tunables, name) = (
+                &table.analysis.model.tunables,
+                &table.analysis.model.tunables.names[row],
+            );
             parameter.map_or_else(
                 || {
                     tunables
@@ -306,7 +309,7 @@ impl Congestion {
 impl Screen for Congestion {
     fn update(&mut self, analysis: &Arc<Analysis>) {
         self.analysis = analysis.clone();
-        self.list.set_table(ParameterTable(analysis.clone()));
+        self.list.set_table(ParameterTable::new(analysis.clone()));
         // An edit that has come true needs no staging.
         for device in &analysis.model.tunables.devices {
             self.staged

@@ -14,13 +14,13 @@ pub struct Diff(List<ChangeTable>);
 
 impl Diff {
     pub fn new(analysis: &Arc<Analysis>) -> Self {
-        Self(List::new(ChangeTable(analysis.clone())))
+        Self(List::new(ChangeTable::new(analysis.clone())))
     }
 }
 
 impl Screen for Diff {
     fn update(&mut self, analysis: &Arc<Analysis>) {
-        self.0.set_table(ChangeTable(analysis.clone()));
+        self.0.set_table(ChangeTable::new(analysis.clone()));
     }
 
     fn draw(&mut self, buffer: &mut Buffer, area: Rect, context: &Context) {

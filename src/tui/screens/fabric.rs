@@ -56,9 +56,9 @@ impl Fabric {
         Self {
             analysis: analysis.clone(),
             view: View::Switches,
-            switches: List::new(SwitchTable(analysis.clone())),
-            hosts: List::new(HostTable(analysis.clone())),
-            links: List::new(LinkTable(analysis.clone())),
+            switches: List::new(SwitchTable::new(analysis.clone())),
+            hosts: List::new(HostTable::new(analysis.clone())),
+            links: List::new(LinkTable::new(analysis.clone())),
             trail: Vec::new(),
             measure: None,
         }
@@ -245,14 +245,14 @@ impl Screen for Fabric {
         if is_unchanged {
             // Sorting a large subnet again would cost most of a frame.
             (
-                self.switches.table_mut().0,
-                self.hosts.table_mut().0,
-                self.links.table_mut().0,
+                self.switches.table_mut().analysis,
+                self.hosts.table_mut().analysis,
+                self.links.table_mut().analysis,
             ) = (analysis.clone(), analysis.clone(), analysis.clone());
         } else {
-            self.switches.set_table(SwitchTable(analysis.clone()));
-            self.hosts.set_table(HostTable(analysis.clone()));
-            self.links.set_table(LinkTable(analysis.clone()));
+            self.switches.set_table(SwitchTable::new(analysis.clone()));
+            self.hosts.set_table(HostTable::new(analysis.clone()));
+            self.links.set_table(LinkTable::new(analysis.clone()));
         }
         for stop in &mut self.trail {
             stop.id = if is_same_graph {

@@ -14,13 +14,13 @@ pub struct Findings(List<FindingTable>);
 
 impl Findings {
     pub fn new(analysis: &Arc<Analysis>) -> Self {
-        Self(List::new(FindingTable(analysis.clone())))
+        Self(List::new(FindingTable::new(analysis.clone())))
     }
 }
 
 impl Screen for Findings {
     fn update(&mut self, analysis: &Arc<Analysis>) {
-        self.0.set_table(FindingTable(analysis.clone()));
+        self.0.set_table(FindingTable::new(analysis.clone()));
     }
 
     fn draw(&mut self, buffer: &mut Buffer, area: Rect, context: &Context) {

@@ -27,7 +27,7 @@ impl Overview {
     pub fn new(analysis: &Arc<Analysis>) -> Self {
         Self {
             paths: List::new(PathTable::new(analysis.clone())),
-            devices: List::new(DeviceTable(analysis.clone())),
+            devices: List::new(DeviceTable::new(analysis.clone())),
             wants_devices: false,
         }
     }
@@ -87,7 +87,7 @@ fn attention(context: &Context, width: u16, height: usize) -> Vec<Line<'static>>
 impl Screen for Overview {
     fn update(&mut self, analysis: &Arc<Analysis>) {
         self.paths.set_table(PathTable::new(analysis.clone()));
-        self.devices.set_table(DeviceTable(analysis.clone()));
+        self.devices.set_table(DeviceTable::new(analysis.clone()));
     }
 
     fn draw(&mut self, buffer: &mut Buffer, area: Rect, context: &Context) {

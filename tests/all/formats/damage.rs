@@ -72,8 +72,8 @@ fn damage(bytes: &mut Vec<u8>, rng: &mut Rng) {
 fn format_every_cell<T: Table>(table: T) {
     for row in 0..table.count() {
         table.details(row);
-        for column in T::COLUMNS {
-            (column.cell)(&table, row);
+        for column in table.columns() {
+            column.cell(&table, row);
         }
     }
 }
