@@ -84,6 +84,9 @@ impl<'a> Reader<'a> {
 
     fn add_port(&mut self, line: Line<'a>) -> Result<(), BadLine> {
         let cable = read_cable(Cursor::new(line.text)).ok_or(BadLine::Field)?;
+        if !self.has_heading {
+            return Err(BadLine::NoHeading);
+        }
         let node = self.listing.current_node()?;
         if cable.port.number > node.port_count {
             return Err(BadLine::NoSuchPort);
@@ -94,11 +97,7 @@ impl<'a> Reader<'a> {
             key,
             port: cable.port,
             far: Some(cable.far),
-        })?;
-        if !self.has_heading {
-            return Err(BadLine::NoHeading);
-        }
-        Ok(())
+        })
     }
 }
 
@@ -313,5 +312,15 @@ mod tests {
             fabric.coverage.shortfall().unwrap().reason.as_str(),
             "the file is incomplete: the record on line 3 is cut off"
         );
+    }
+
+    #[test]
+    fn the_ports_under_an_unreadable_heading_are_no_other_nodes() {
+        let text = "Switch 36 \"S-20\" # \"leaf\" base port 0 lid 2 lmc 0
+            Switch 36 \"S-damaged\" # \"spine\" base port 0 lid 3 lmc 0
+            [5] \"H-30\"[1](31) # \"gpu01 mlx5_0\" lid 4 4xHDR\n";
+        let fabric = read(text).unwrap().unwrap().fabric;
+        assert!(fabric.coverage.shortfall().is_some());
+        assert_eq!(fabric.nodes[0].neighbours().count(), 0);
     }
 }
