@@ -76,7 +76,7 @@ pub(super) fn read_limited(stream: impl Read, limit: u64) -> Result<Vec<u8>, Rea
     let mut bytes = Vec::new();
     stream.take(limit + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > limit {
-        return Err(ReadError::TooLarge("its content", limit >> 20));
+        return Err(ReadError::too_large("its content", limit));
     }
     Ok(bytes)
 }
@@ -97,6 +97,6 @@ mod tests {
     fn the_limit_itself_is_allowed() {
         assert_eq!(read_limited(&b"abc"[..], 3).unwrap(), b"abc");
         let over = read_limited(&b"abcd"[..], 3);
-        assert!(matches!(over, Err(ReadError::TooLarge(..))));
+        assert!(matches!(over, Err(ReadError::TooLarge { .. })));
     }
 }

@@ -32,12 +32,10 @@ pub enum ReadError {
     Newer(u64),
     #[error("the file is damaged: {0}")]
     Damaged(String),
-    /// What is too large, and its limit in MiB.
-    #[error("{0} is over the limit of {1} MiB")]
-    TooLarge(&'static str, u64),
-    /// What there are too many of, and their limit.
-    #[error("it holds more than the limit of {1} {0}")]
-    TooMany(&'static str, usize),
+    #[error("{what} is over the limit of {mebibytes} MiB")]
+    TooLarge { what: &'static str, mebibytes: u64 },
+    #[error("it holds more than the limit of {limit} {what}")]
+    TooMany { what: &'static str, limit: usize },
     #[error(
         "these ACS lines have no addresses, so no one can tell which matter. \
          Ask for the whole output of: {ASK_FOR_PCI}"
@@ -45,6 +43,15 @@ pub enum ReadError {
     AcsLinesOnly,
     #[error("{0}")]
     Io(io::Error),
+}
+
+impl ReadError {
+    pub(super) fn too_large(what: &'static str, limit_in_bytes: u64) -> Self {
+        Self::TooLarge {
+            what,
+            mebibytes: limit_in_bytes >> 20,
+        }
+    }
 }
 
 impl From<io::Error> for ReadError {
@@ -77,7 +84,10 @@ impl LineError {
 /// A reader calls this as it goes, so that it stops before its records fill memory.
 pub(super) fn check_record_count(count: usize) -> Result<(), ReadError> {
     if count > MOST_RECORDS {
-        return Err(ReadError::TooMany("devices or nodes", MOST_RECORDS));
+        return Err(ReadError::TooMany {
+            what: "devices or nodes",
+            limit: MOST_RECORDS,
+        });
     }
     Ok(())
 }

@@ -31,7 +31,10 @@ fn opens_with(text: &str, outer: char, inner: char) -> bool {
 
 pub(super) fn check_object_count(json: &str) -> Result<(), ReadError> {
     if memchr::memchr_iter(b'{', json.as_bytes()).count() > MOST_OBJECTS {
-        return Err(ReadError::TooMany("JSON objects", MOST_OBJECTS));
+        return Err(ReadError::TooMany {
+            what: "JSON objects",
+            limit: MOST_OBJECTS,
+        });
     }
     Ok(())
 }

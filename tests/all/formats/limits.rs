@@ -8,14 +8,14 @@ use std::io::{self, Read};
 fn input_past_the_limit_is_refused() {
     let endless = io::repeat(b' ').take(formats::TEXT_LIMIT * 2);
     let result = formats::read(endless);
-    assert!(matches!(result, Err(ReadError::TooLarge(..))));
+    assert!(matches!(result, Err(ReadError::TooLarge { .. })));
 
     let mut header = tar::Header::new_gnu();
     header.set_path("var/log/huge").unwrap();
     header.set_size(1 << 40);
     header.set_cksum();
     let result = formats::read(&header.as_bytes()[..]);
-    assert!(matches!(result, Err(ReadError::TooLarge(..))));
+    assert!(matches!(result, Err(ReadError::TooLarge { .. })));
 }
 
 /// A dump whose one section has one list, with `count` copies of the item.
@@ -100,5 +100,5 @@ fn tar_with_path_of_depth(depth: usize) -> Vec<u8> {
 fn a_path_in_a_tar_may_be_no_longer_than_linux_allows() {
     assert!(formats::read(&tar_with_path_of_depth(100)[..]).is_ok());
     let result = formats::read(&tar_with_path_of_depth(3000)[..]);
-    assert!(matches!(result, Err(ReadError::TooMany(..))));
+    assert!(matches!(result, Err(ReadError::TooMany { .. })));
 }
