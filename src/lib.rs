@@ -1,6 +1,7 @@
 //! A terminal explorer for GPU and RDMA servers. docs/architecture.md explains the parts.
 //!
-//! The library exists for the binary, its tests and its benchmarks. Its interface may change in any release.
+//! The library exists for the binary, its tests and its benchmarks. Its interface may change in any
+//! release.
 
 pub mod backend;
 pub mod change;

@@ -7,11 +7,11 @@ use super::words::{self, Words};
 use crate::data::Subject;
 use crate::model::Model;
 use rustc_hash::FxHashSet;
+use serde::Serialize;
+use strum::IntoStaticStr;
 
 /// Worst first.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, strum::IntoStaticStr,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "UPPERCASE")]
 pub enum Status {

@@ -7,7 +7,8 @@ const KEPT_PARAMETERS: &str = include_str!("../../assets/kernel-parameters.txt")
 const SECRET_WORDS: [&str; 4] = ["key", "passw", "secret", "token"];
 const QUOTES: [char; 2] = ['"', '\''];
 
-/// Keeps every parameter's name, and the values of those that bear on hardware, drivers or performance.
+/// Keeps every parameter's name, and the values of those that bear on hardware, drivers or
+/// performance.
 /// The rest becomes stars, one for each byte, since the kernel limits the line's length.
 pub fn without_secrets(command_line: &str) -> Text {
     let mut filtered = String::with_capacity(command_line.len());
@@ -23,7 +24,8 @@ pub fn without_secrets(command_line: &str) -> Text {
         } else {
             filtered.push_str(&filter_parameter(parameter));
         }
-        // The kernel hands what follows to init, where a bare word may be the value of the word before it.
+        // The kernel hands what follows to init, where a bare word may be the value of the word
+        // before it.
         is_for_init |= parameter == "--";
         rest = after;
     }
@@ -66,7 +68,8 @@ fn parameter_length(text: &str) -> usize {
     text.len()
 }
 
-/// Dumps from release 0.1.0 hide only the first word of a quoted value, with its opening quote: `token=** b c"`.
+/// Dumps from release 0.1.0 hide only the first word of a quoted value, with its opening quote:
+/// `token=** b c"`.
 fn unhidden_tail_length(text: &str) -> usize {
     let Some(quote) = text.find(QUOTES) else {
         return 0;
@@ -129,7 +132,8 @@ mod tests {
 
     #[test]
     fn names_and_hardware_settings_stay() {
-        let line = r#"ro iommu=pt "pci=config_acs=xx000x0@0000:17:01.0" nvidia-drm.modeset=1 iommu.passthrough=1"#;
+        let line = "ro iommu=pt \"pci=config_acs=xx000x0@0000:17:01.0\" nvidia-drm.modeset=1 \
+                    iommu.passthrough=1";
         assert_eq!(without_secrets(line).as_str(), line);
         assert_eq!(
             without_secrets("rootpw=abc quiet pci=noats").as_str(),
@@ -175,15 +179,25 @@ mod tests {
         "rd.iscsi.in.password=SECRET\u{e9}",
     ];
 
+    fn seeded() -> Config {
+        Config {
+            rng_seed: RngSeed::Fixed(7),
+            failure_persistence: None,
+            ..Config::default()
+        }
+    }
+
     proptest! {
-        #![proptest_config(Config { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() })]
+        #![proptest_config(seeded())]
 
         #[test]
-        fn no_secret_survives_and_filtering_again_changes_nothing(picks in prop::collection::vec(0..CARRIERS.len(), 1..6)) {
-            let words: Vec<&str> = picks.iter().map(|pick| CARRIERS[*pick]).collect();
+        fn no_secret_survives_and_filtering_again_changes_nothing(
+            words in prop::collection::vec(prop::sample::select(&CARRIERS[..]), 1..6)
+        ) {
             let line = format!("ro {} iommu=pt", words.join(" quiet "));
             let filtered = without_secrets(&line);
-            prop_assert!(!filtered.contains("SECRET") && filtered.ends_with(" iommu=pt"), "{filtered}");
+            prop_assert!(!filtered.contains("SECRET"), "{filtered}");
+            prop_assert!(filtered.ends_with(" iommu=pt"), "{filtered}");
             prop_assert_eq!(filtered.len(), line.len());
             prop_assert_eq!(without_secrets(&filtered), filtered);
         }

@@ -3,6 +3,7 @@
 use super::Text;
 use serde::{Deserialize, Serialize};
 
+/// Where a driver offers the parameters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Interface {
@@ -12,6 +13,7 @@ pub enum Interface {
     Ecn,
 }
 
+/// One function's parameters, under one interface.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Folder {
     /// The kernel's name for the function: a PCI address, or `mlx5_core.sf.N`.
@@ -22,6 +24,7 @@ pub struct Folder {
     pub files: Vec<File>,
 }
 
+/// One parameter.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct File {
     /// The path below the folder.
@@ -30,6 +33,7 @@ pub struct File {
     pub reading: Reading,
 }
 
+/// What came of reading a file.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Reading {

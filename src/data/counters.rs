@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 
 /// By sysfs's names.
 pub const TRAFFIC: [&str; 4] = [XMIT_DATA, RCV_DATA, "port_xmit_packets", "port_rcv_packets"];
+/// Only some ports count these.
 pub const CASTS: [&str; 4] = [
     "unicast_xmit_packets",
     "unicast_rcv_packets",
@@ -98,7 +99,8 @@ pub struct PortCounters {
     /// `errors` and `wait` have 64 bits.
     #[serde(skip_serializing_if = "is_default")]
     pub wide_errors: bool,
-    /// Beside those, PortCounters was read into the next two. ConnectX-7 counts some errors only there.
+    /// Beside those, PortCounters was read into the next two. ConnectX-7 counts some errors only
+    /// there.
     #[serde(skip_serializing_if = "is_default")]
     pub both_widths: bool,
     /// None when all are zero.
@@ -108,7 +110,8 @@ pub struct PortCounters {
     pub narrow_wait: u32,
 }
 
-/// One counter, from PortCounters, PortCountersExtended or both. The two are cleared apart, so they can differ.
+/// One counter, from PortCounters, PortCountersExtended or both. The two are cleared apart, so they
+/// can differ.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Count {
     pub name: &'static str,
@@ -177,6 +180,7 @@ fn boxed_unless_zero(errors: [u64; 12]) -> Option<Box<[u64; 12]>> {
 }
 
 impl PortCounters {
+    /// In the order of [`ERRORS`].
     pub fn set_errors(&mut self, errors: [u64; 12]) {
         self.errors = boxed_unless_zero(errors);
     }
@@ -253,6 +257,7 @@ impl PortCounters {
         self.traffic_count(RCV_DATA, received)
     }
 
+    /// Data, packets and wait.
     pub fn traffic_counts(&self) -> impl Iterator<Item = Count> {
         let traffic = TRAFFIC.into_iter().zip(self.traffic);
         let casts = self
@@ -285,6 +290,7 @@ pub struct LocalCounters {
     pub counters: BTreeMap<Text, u64>,
 }
 
+/// In sysfs's `hw_counters`, as are the next.
 pub const ECN_MARKED: &str = "np_ecn_marked_roce_packets";
 pub const CNP_SENT: &str = "np_cnp_sent";
 pub const CNP_HANDLED: &str = "rp_cnp_handled";

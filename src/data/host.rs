@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use std::collections::BTreeMap;
 use std::fmt;
 
+/// The node itself.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Host {
@@ -27,7 +28,8 @@ pub struct Host {
     pub interrupted_changes: Vec<InterruptedChange>,
 }
 
-/// A change of ours that the journal shows was begun and not finished, with what became of each of its values.
+/// A change of ours that the journal shows was begun and not finished, with what became of each of
+/// its values.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub struct InterruptedChange {
@@ -80,6 +82,7 @@ impl fmt::Display for InterruptedChange {
     }
 }
 
+/// From `/proc/cpuinfo`: x86 gives the first five, and Arm the rest.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Cpu {

@@ -1,5 +1,5 @@
-//! How much a snapshot from outside may hold. A few bytes of input can stand for a large record, so a limit on a
-//! file's size does not bound memory.
+//! How much a snapshot from outside may hold. A few bytes of input can stand for a large record, so
+//! a limit on a file's size does not bound memory.
 
 use super::{Blob, config};
 use serde::de::{Deserialize, Deserializer, Error, SeqAccess, Visitor};

@@ -1,4 +1,5 @@
-//! B200 and B300 boards manage their NVSwitches through functions that look like NICs, and carry no traffic.
+//! B200 and B300 boards manage their NVSwitches through functions that look like NICs, and carry no
+//! traffic.
 
 use crate::data::pci::Pci;
 use crate::data::rdma::RdmaDevice;

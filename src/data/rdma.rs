@@ -37,7 +37,8 @@ pub enum DeviceKind {
 pub struct RdmaDevice {
     pub name: Text,
     pub kind: DeviceKind,
-    /// The kernel's name for the device that this one belongs to, which also names its debugfs folder.
+    /// The kernel's name for the device that this one belongs to, which also names its debugfs
+    /// folder.
     pub parent: Option<Text>,
     pub pci: Option<PciAddress>,
     pub vendor_id: Option<u16>,

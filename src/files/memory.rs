@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 
+/// What a path names.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Entry {
     File(Arc<[u8]>),
@@ -13,6 +14,7 @@ pub enum Entry {
     Folder,
 }
 
+/// Links in it lead nowhere outside it.
 #[derive(Clone, Debug, Default)]
 pub struct Memory {
     /// Each folder's entries, by the folder's path. The root's is empty.
@@ -24,6 +26,13 @@ pub struct Memory {
 const ENTRY_COST: usize = 128;
 const FOLDER_COST: usize = 640;
 
+/// What becomes of a link that a path ends in.
+#[derive(Clone, Copy, PartialEq)]
+enum LastLink {
+    Followed,
+    Kept,
+}
+
 fn not_found() -> io::Error {
     nix::Error::ENOENT.into()
 }
@@ -31,13 +40,14 @@ fn not_found() -> io::Error {
 impl Memory {
     /// Follows links on the way to `path`, and makes the folders that are missing.
     pub fn insert(&mut self, path: &str, entry: Entry) {
-        let mut path = self.resolve(path, false);
-        let mut entry = entry;
         self.inserted_bytes += match &entry {
             Entry::File(contents) => contents.len(),
             Entry::Link(target) => target.len(),
             Entry::Folder => 0,
         };
+        let resolved = self.resolve(path, LastLink::Kept);
+        let mut path = resolved.as_str();
+        let mut entry = entry;
         while let Some((folder, name)) = path.rsplit_once('/') {
             let existed = self.folders.contains_key(folder);
             self.folders
@@ -49,7 +59,8 @@ impl Memory {
                 break;
             }
             self.inserted_bytes += FOLDER_COST + folder.len();
-            (path, entry) = (folder.to_owned(), Entry::Folder);
+            path = folder;
+            entry = Entry::Folder;
         }
     }
 
@@ -62,15 +73,17 @@ impl Memory {
         self.insert(path, Entry::File(contents.as_ref().into()));
     }
 
+    /// With all that is below it.
     pub fn remove(&mut self, path: &str) {
-        let path = self.resolve(path, false);
-        if let Some((folder, name)) = path.rsplit_once('/') {
-            self.folders
-                .get_mut(folder)
-                .map(|entries| entries.remove(name));
+        let path = self.resolve(path, LastLink::Kept);
+        if let Some((folder, name)) = path.rsplit_once('/')
+            && let Some(entries) = self.folders.get_mut(folder)
+        {
+            entries.remove(name);
         }
+        let below = format!("{path}/");
         self.folders
-            .retain(|folder, _| *folder != path && !folder.starts_with(&format!("{path}/")));
+            .retain(|folder, _| *folder != path && !folder.starts_with(&below));
     }
 
     /// Every entry, each folder before its contents.
@@ -87,31 +100,31 @@ impl Memory {
         self.folders.get(folder)?.get(name)
     }
 
-    fn resolve(&self, path: &str, follow_last: bool) -> String {
-        let parts = |path: &str| {
-            path.rsplit('/')
-                .filter(|part| !part.is_empty())
-                .map(str::to_owned)
-                .collect::<Vec<_>>()
-        };
-        let (mut resolved, mut ahead, mut links) = (String::new(), parts(path), 0);
-        while let Some(part) = ahead.pop() {
-            let next = join(&resolved, &part);
+    fn resolve(&self, path: &str, last_link: LastLink) -> String {
+        let mut resolved = String::new();
+        let mut ahead: Vec<&str> = names_last_first(path).collect();
+        let mut links_followed = 0;
+        while let Some(name) = ahead.pop() {
+            let next = join(&resolved, name);
+            let may_follow = links_followed < MOST_LINKS
+                && (last_link == LastLink::Followed || !ahead.is_empty());
             match self.entry(&next) {
-                Some(Entry::Link(target))
-                    if links < MOST_LINKS && (follow_last || !ahead.is_empty()) =>
-                {
-                    links += 1;
+                Some(Entry::Link(target)) if may_follow => {
+                    links_followed += 1;
                     if target.starts_with('/') {
                         resolved.clear();
                     }
-                    ahead.extend(parts(target));
+                    ahead.extend(names_last_first(target));
                 }
                 _ => resolved = next,
             }
         }
         resolved
     }
+}
+
+fn names_last_first(path: &str) -> impl Iterator<Item = &str> {
+    path.rsplit('/').filter(|name| !name.is_empty())
 }
 
 impl Handle for Arc<[u8]> {
@@ -122,14 +135,14 @@ impl Handle for Arc<[u8]> {
 
 impl Files for Memory {
     fn open(&self, path: &str) -> io::Result<Box<dyn Handle>> {
-        match self.entry(&self.resolve(path, true)) {
+        match self.entry(&self.resolve(path, LastLink::Followed)) {
             Some(Entry::File(contents)) => Ok(Box::new(contents.clone())),
             _ => Err(not_found()),
         }
     }
 
     fn list(&self, path: &str) -> io::Result<Vec<String>> {
-        let path = self.resolve(path, true);
+        let path = self.resolve(path, LastLink::Followed);
         match self.folders.get(&path) {
             Some(entries) => Ok(entries.keys().cloned().collect()),
             None if self.entry(&path) == Some(&Entry::Folder) => Ok(Vec::new()),
@@ -138,9 +151,26 @@ impl Files for Memory {
     }
 
     fn link(&self, path: &str) -> io::Result<String> {
-        match self.entry(&self.resolve(path, false)) {
+        match self.entry(&self.resolve(path, LastLink::Kept)) {
             Some(Entry::Link(target)) => Ok(target.clone()),
             _ => Err(not_found()),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn links_are_followed_and_a_loop_of_them_ends() {
+        let mut memory = Memory::default();
+        memory.put("/devices/nic/vendor", "0x15b3");
+        memory.insert("/class/nic", Entry::Link("../devices/nic".into()));
+        memory.insert("/loop", Entry::Link("/loop".into()));
+        let files: &dyn Files = &memory;
+        assert_eq!(files.attribute("/class/nic/vendor").unwrap(), "0x15b3");
+        assert_eq!(files.link("/class/nic").unwrap(), "../devices/nic");
+        assert!(files.open("/loop").is_err());
     }
 }

@@ -6,6 +6,7 @@ use rdmascope::checks::Status;
 use rdmascope::data::PciAddress;
 use rdmascope::data::pci::Function;
 use rdmascope::model::Options;
+use rdmascope::model::pairing::Pair;
 use rdmascope::report::Analysis;
 use rdmascope::sim::demo::{self, Scene};
 use rdmascope::sim::server::{ACS_CONTROL, LINK_CAPABILITIES, LINK_CONTROL2, Server};
@@ -53,6 +54,12 @@ fn enable_ats(server: &mut Server) {
     for nic in server.nics.clone() {
         server.poke(nic, 0x103, &[0x14]);
         server.poke(nic, 0x140, &[0x0f, 0, 1, 0, 0x20, 0, 0, 0x80]);
+    }
+}
+
+fn remove_nics(server: &mut Server, nics: &[usize]) {
+    for &nic in nics {
+        server.files.remove(&server.nics[nic].sysfs_folder());
     }
 }
 
@@ -263,13 +270,14 @@ fn case_11_a_two_level_broadcom_switch_is_one_switch() {
         ];
         functions(&mut snapshot).extend(inner);
         let gpu = function(&mut snapshot, "1a:00.0");
-        (gpu.address, gpu.parent) = (at("1f:00.0"), Some(at("1e:00.0")));
+        gpu.address = at("1f:00.0");
+        gpu.parent = Some(at("1e:00.0"));
         let model = &analyse(snapshot).model;
         model
             .pairing
             .pairs()
             .take(2)
-            .map(|rdmascope::model::pairing::Pair { nic, distance, .. }| {
+            .map(|Pair { nic, distance, .. }| {
                 format!("{} {}", model.tree[nic].address, distance.name())
             })
             .collect::<Vec<_>>()
@@ -282,12 +290,7 @@ fn case_11_a_two_level_broadcom_switch_is_one_switch() {
         distances((0x10b5, 0x8796)),
         ["0000:19:00.0 PIX", "0000:1b:00.0 PXB"]
     );
-    let without = |nics: &[usize]| {
-        judge(|server| {
-            nics.iter()
-                .for_each(|nic| server.files.remove(&server.nics[*nic].sysfs_folder()))
-        })
-    };
+    let without = |nics: &[usize]| judge(|server| remove_nics(server, nics));
     assert_eq!(without(&[1]), ["WARN gpudirect.shared-nic 0000:18:00.0"]);
     assert_eq!(without(&[1, 3, 5, 7]), NONE);
 }
@@ -295,14 +298,16 @@ fn case_11_a_two_level_broadcom_switch_is_one_switch() {
 #[test]
 fn case_12_a_gpu_far_from_every_nic_is_a_warning_and_a_bmc_display_is_no_gpu() {
     assert_eq!(
-        judge(|server| (0..2).for_each(|nic| server.files.remove(&server.nics[nic].sysfs_folder()))),
+        judge(|server| remove_nics(server, &[0, 1])),
         ["WARN gpudirect.distance 0000:18:00.0"]
     );
     let display = |vendor: u16, device: u16| {
         let mut snapshot = read(|_| ());
         let chip = function(&mut snapshot, "31:00.0");
-        (chip.vendor_id, chip.device_id, chip.class, chip.driver) =
-            (Some(vendor), Some(device), Some(0x030000), None);
+        chip.vendor_id = Some(vendor);
+        chip.device_id = Some(device);
+        chip.class = Some(0x030000);
+        chip.driver = None;
         problems(&analyse(snapshot))
     };
     assert_eq!(
@@ -318,9 +323,10 @@ fn case_12_a_gpu_far_from_every_nic_is_a_warning_and_a_bmc_display_is_no_gpu() {
 fn case_13_a_flat_tree_matters_in_a_guest() {
     let mut flat = read(become_guest);
     functions(&mut flat).retain(|function| function.class != Some(0x060400));
-    functions(&mut flat)
-        .iter_mut()
-        .for_each(|function| (function.parent, function.numa_node) = (None, Some(-1)));
+    for function in functions(&mut flat) {
+        function.parent = None;
+        function.numa_node = Some(-1);
+    }
     assert_eq!(
         problems(&analyse(flat)),
         ["WARN gpudirect.flat-tree 0000:18:00.0", "UNKNOWN acs.guest"]

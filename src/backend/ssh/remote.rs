@@ -68,7 +68,8 @@ impl Remote {
     ) -> Result<Answer> {
         let host = &self.ssh.host;
         let mut bytes_seen = connection.bytes_received();
-        // Counted in polls and not by the clock, so that time spent suspended is not taken for silence.
+        // Counted in polls and not by the clock, so that time spent suspended is not taken for
+        // silence.
         let mut silence = Duration::ZERO;
         loop {
             match answers.recv_timeout(POLL) {

@@ -74,7 +74,8 @@ pub(super) fn judge(model: &Model, found: &mut Observations) {
     for &id in &on_paths {
         judge_errors(tree, id, found);
     }
-    // A hypervisor makes up the links above a device, but its own registers are often the real ones.
+    // A hypervisor makes up the links above a device, but its own registers are often the real
+    // ones.
     if model.snapshot.host.guest && devices.iter().all(|device| tree[*device].parent.is_none()) {
         return;
     }

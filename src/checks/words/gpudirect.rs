@@ -107,7 +107,10 @@ pub(super) fn driver(fault: &DriverFault, cause: &Cause, tree: &Tree) -> Words {
             let name = name_or_count(tree, &functions, "NIC");
             Words::new(format!("{name}: next to a GPU, with no RDMA device"))
                 .brief("no RDMA device")
-                .advise("If it is meant for RDMA, load its RDMA driver, such as mlx5_ib, and read dmesg.")
+                .advise(
+                    "If it is meant for RDMA, load its RDMA driver, such as mlx5_ib, and read \
+                     dmesg.",
+                )
         }
         DriverFault::OtherFirmware {
             odd,

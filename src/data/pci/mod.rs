@@ -1,14 +1,20 @@
 //! PCI functions. Sources know different amounts, so most facts are optional.
 
+mod registers;
+
+pub use registers::{Acs, AerCounts, Fact, Link, PortType, Registers, generation};
+
 use super::limits::{self, BlobTally};
-use super::{Blob, PciAddress, Rise, Text, is_default};
+use super::{Blob, PciAddress, Text, is_default};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
+/// The PCI vendor of NVIDIA's adapters.
 pub const MELLANOX: u16 = 0x15b3;
 /// The subsystems whose device names are kept.
 pub const SUBSYSTEMS: [&str; 4] = ["infiniband", "net", "drm", "nvme"];
 
+/// Every function that a source shows.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Pci {
@@ -75,6 +81,7 @@ pub struct Function {
     pub sysfs_path: Option<Text>,
     pub vendor_id: Option<u16>,
     pub device_id: Option<u16>,
+    /// The vendor's, then the device's.
     #[serde(skip_serializing_if = "is_default")]
     pub subsystem_ids: Option<(u16, u16)>,
     pub class: Option<u32>,
@@ -102,7 +109,8 @@ pub struct Function {
     /// Left unread, since reading would have woken it or its bridge.
     #[serde(skip_serializing_if = "is_default")]
     pub asleep: bool,
-    /// Its record is cut off, or briefer than the others, so that a missing driver or group proves nothing.
+    /// Its record is cut off, or briefer than the others, so that a missing driver or group proves
+    /// nothing.
     #[serde(skip_serializing_if = "is_default")]
     pub partial: bool,
     #[serde(skip_serializing_if = "is_default")]
@@ -133,10 +141,12 @@ pub fn has_vf_ids(vendor: Option<u16>, device: Option<u16>) -> bool {
 }
 
 impl Function {
+    /// Of its devices in one of the [`SUBSYSTEMS`].
     pub fn names(&self, subsystem: &str) -> &[Text] {
         self.devices.get(subsystem).map_or(&[], Vec::as_slice)
     }
 
+    /// To a virtual machine.
     pub fn is_passed_through(&self) -> bool {
         self.driver
             .as_ref()
@@ -165,151 +175,5 @@ impl Function {
             self.class.map(|class| class >> 8),
             Some(0x0600 | 0x0601 | 0x0807 | 0x0880 | 0x1101 | 0x1300)
         )
-    }
-}
-
-/// The errors that Advanced Error Reporting has counted.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct AerCounts {
-    pub correctable: u64,
-    pub nonfatal: u64,
-    pub fatal: u64,
-}
-
-impl AerCounts {
-    pub fn uncorrectable(self) -> u64 {
-        self.fatal.saturating_add(self.nonfatal)
-    }
-
-    /// A count that was reset shows no rise.
-    pub fn rise_since(self, earlier: Self) -> Self {
-        let rise = |before, after| Rise::between(before, after).exact().unwrap_or(0);
-        Self {
-            correctable: rise(earlier.correctable, self.correctable),
-            nonfatal: rise(earlier.nonfatal, self.nonfatal),
-            fatal: rise(earlier.fatal, self.fatal),
-        }
-    }
-}
-
-/// One end of a PCIe link. Speeds are generations: 5 is 32 GT/s.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Link {
-    pub speed: Option<u8>,
-    pub width: Option<u8>,
-    pub max_speed: Option<u8>,
-    pub max_width: Option<u8>,
-}
-
-/// Reads the generation from text such as `32.0 GT/s PCIe` or `8GT/s`.
-pub fn generation(text: &str) -> Option<u8> {
-    let end = text
-        .find(|c: char| !c.is_ascii_digit() && c != '.')
-        .unwrap_or(text.len());
-    let transfers: f32 = text[..end].parse().ok()?;
-    (1..)
-        .zip([2.5, 5.0, 8.0, 16.0, 32.0, 64.0, 128.0])
-        .find(|(_, known)| *known == transfers)
-        .map(|(code, _)| code)
-}
-
-/// Tells a capability that is not there from one that could not be seen.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Fact<T> {
-    #[default]
-    Unknown,
-    Absent,
-    Present(T),
-}
-
-impl<T: Copy> Fact<T> {
-    pub fn or(self, other: Self) -> Self {
-        if matches!(self, Self::Unknown) {
-            other
-        } else {
-            self
-        }
-    }
-
-    pub fn get(self) -> Option<T> {
-        if let Self::Present(value) = self {
-            Some(value)
-        } else {
-            None
-        }
-    }
-
-    pub fn exists(self) -> Option<bool> {
-        (!matches!(self, Self::Unknown)).then(|| self.get().is_some())
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum PortType {
-    Endpoint,
-    RootPort,
-    Upstream,
-    Downstream,
-    Other,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Acs {
-    pub capability: u16,
-    pub control: u16,
-    /// Where the capability starts in config space.
-    pub offset: u16,
-    /// Certain Intel chipset ports keep the control register at +8, not +6.
-    pub wide_registers: bool,
-}
-
-impl Acs {
-    pub fn control_offset(self) -> u16 {
-        if self.wide_registers { 8 } else { 6 }
-    }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Registers {
-    pub port_type: Option<PortType>,
-    pub link: Link,
-    pub target_speed: Option<u8>,
-    pub speed_change_disabled: bool,
-    pub max_payload: Option<u16>,
-    pub max_read_request: Option<u16>,
-    pub relaxed_ordering: Option<bool>,
-    pub acs: Fact<Acs>,
-    /// Present with whether it is enabled.
-    pub ats: Fact<bool>,
-    /// AER's uncorrectable status bits that are set and not masked.
-    pub uncorrectable_status: u32,
-    /// Config space reads all ones.
-    pub unresponsive: bool,
-}
-
-impl Registers {
-    /// Takes from `other` what these lack. lspci's hex and its text can each show what the other does not.
-    pub fn or(self, other: Self) -> Self {
-        let is_whole = self.acs.exists().is_some();
-        if is_whole {
-            return self;
-        }
-        let express = if self.link == Link::default() {
-            &other
-        } else {
-            &self
-        };
-        Self {
-            port_type: self.port_type.or(other.port_type),
-            acs: other.acs,
-            ats: self.ats.or(other.ats),
-            uncorrectable_status: self.uncorrectable_status | other.uncorrectable_status,
-            unresponsive: self.unresponsive || other.unresponsive,
-            ..express.clone()
-        }
     }
 }

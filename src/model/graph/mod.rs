@@ -250,7 +250,8 @@ impl std::ops::Index<NodeId> for Graph {
 mod tests {
     use super::*;
 
-    /// Each cable joins the next free ports of two nodes. A name that starts with `sw` is a switch's.
+    /// Each cable joins the next free ports of two nodes. A name that starts with `sw` is a
+    /// switch's.
     pub(super) fn graph_of(cables: &[(&str, &str)]) -> Graph {
         let mut fabric = Fabric::default();
         let next_port = |fabric: &mut Fabric, name: &str| {

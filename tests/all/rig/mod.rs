@@ -1,4 +1,5 @@
-//! Our simulator shares our reading of the wire, so it cannot catch a misreading. These programs can.
+//! Our simulator shares our reading of the wire, so it cannot catch a misreading. These programs
+//! can.
 
 mod firmware;
 mod ibsim;

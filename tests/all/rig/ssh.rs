@@ -11,39 +11,57 @@ struct Sshd {
     listener: Child,
 }
 
+fn configure(folder: &Folder, port: u16) {
+    let prepare = "for key in host user; do ssh-keygen -q -t ed25519 -N '' -f $key; done
+        [ $EUID != 0 ] || mkdir -p /run/sshd";
+    folder.sh(prepare).exits(0);
+    let here = folder.path("").display().to_string();
+    let server = format!(
+        "ListenAddress 127.0.0.1:{port}
+        HostKey {here}host
+        AuthorizedKeysFile {here}user.pub
+        StrictModes no
+        PidFile none
+        PasswordAuthentication no\n"
+    );
+    folder.write("sshd_config", server);
+    let client = format!(
+        "HostName 127.0.0.1
+        Port {port}
+        IdentityFile {here}user
+        StrictHostKeyChecking no
+        UserKnownHostsFile /dev/null
+        LogLevel ERROR\n"
+    );
+    folder.write("ssh_config", client);
+}
+
 impl Sshd {
     fn start() -> Self {
-        let (folder, port) = (
-            Folder::new(),
-            TcpListener::bind("127.0.0.1:0")
-                .unwrap()
-                .local_addr()
-                .unwrap()
-                .port(),
-        );
-        folder.sh("for key in host user; do ssh-keygen -q -t ed25519 -N '' -f $key; done; [ $EUID != 0 ] || mkdir -p /run/sshd").exits(0);
-        let here = folder.path("").display().to_string();
-        folder.write("sshd_config", format!("ListenAddress 127.0.0.1:{port}\nHostKey {here}host\nAuthorizedKeysFile {here}user.pub\nStrictModes no\nPidFile none\nPasswordAuthentication no\n"));
-        folder.write("ssh_config", format!("HostName 127.0.0.1\nPort {port}\nIdentityFile {here}user\nStrictHostKeyChecking no\nUserKnownHostsFile /dev/null\nLogLevel ERROR\n"));
-        let listener = folder
-            .command("exec /usr/sbin/sshd -D -f $HERE/sshd_config")
-            .process_group(0)
-            .spawn()
-            .unwrap();
-        let is_up = (0..500).any(|_| {
-            TcpStream::connect(("127.0.0.1", port))
-                .inspect_err(|_| std::thread::sleep(std::time::Duration::from_millis(20)))
-                .is_ok()
-        });
+        let folder = Folder::new();
+        let port = TcpListener::bind("127.0.0.1:0")
+            .unwrap()
+            .local_addr()
+            .unwrap()
+            .port();
+        configure(&folder, port);
+        let mut command = folder.command("exec /usr/sbin/sshd -D -f $HERE/sshd_config");
+        let listener = command.process_group(0).spawn().unwrap();
         let sshd = Self { folder, listener };
-        assert!(is_up, "sshd did not start");
-        sshd
+        for _ in 0..500 {
+            if TcpStream::connect(("127.0.0.1", port)).is_ok() {
+                return sshd;
+            }
+            std::thread::sleep(std::time::Duration::from_millis(20));
+        }
+        panic!("sshd did not start");
     }
 
     fn client(&self) -> String {
         let session = self.folder.path("session").display().to_string();
         format!(
-            "rdmascope --ssh gpu-017 --ssh-command 'ssh -F ssh_config' --remote-command 'echo $PPID >{session}; exec {PROGRAM} --demo'"
+            "rdmascope --ssh gpu-017 --ssh-command 'ssh -F ssh_config' \
+             --remote-command 'echo $PPID >{session}; exec {PROGRAM} --demo'"
         )
     }
 }
@@ -89,7 +107,8 @@ fn a_dropped_connection_keeps_the_last_data_marked_stale() {
 fn clustershell_collects_dumps_that_compare() {
     let sshd = Sshd::start();
     let collect = format!(
-        "mkdir dumps; clush -w gpu[1-3] -o '-F ssh_config' --outdir dumps '{PROGRAM} --demo dump --hops 1' >/dev/null"
+        "mkdir dumps; clush -w gpu[1-3] -o '-F ssh_config' --outdir dumps \
+         '{PROGRAM} --demo dump --hops 1' >/dev/null"
     );
     sshd.folder.sh(&collect).exits(0);
     sshd.folder
