@@ -54,7 +54,7 @@ impl Source {
         if let Some(interval) = collection.interval {
             let later = Instant::now() + interval;
             for section in collection.parts.iter().map(|part| part.section()) {
-                if section.declaration().carry_over.is_some() {
+                if section.declaration().has_counters {
                     sampler.schedule(section, later);
                 }
             }
@@ -89,7 +89,7 @@ impl Source {
                 };
                 let outcome = outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
                 let reading = outcome.inspect_err(|_| sampler.cancel())?;
-                sampler.finish(section, reading.has_data());
+                sampler.finish(section, reading.has_data(), Instant::now());
                 timeline.add(reading);
             }
             Ok(())

@@ -137,11 +137,15 @@ impl Sampler {
         Some(job)
     }
 
-    pub fn finish(&mut self, section: SectionId, gave_data: bool) {
+    /// A reading that outlasts its period is followed by a whole period of rest. Otherwise it would
+    /// never end, and what needs it would never start.
+    pub fn finish(&mut self, section: SectionId, gave_data: bool, now: Instant) {
         self.slot(section).running = None;
         self.slot(section).came_empty = !gave_data;
-        if self.period(section).is_none() {
-            self.slot(section).due = None;
+        let period = self.period(section);
+        let slot = self.slot(section);
+        if period.is_none() || slot.due.is_some_and(|due| due <= now) {
+            slot.due = period.map(|period| now + period);
         }
     }
 
@@ -230,7 +234,7 @@ mod tests {
         fn read_all_that_is_due(&mut self) -> Vec<SectionId> {
             let mut read = Vec::new();
             while let Some(job) = self.sampler.start_next(self.now) {
-                self.sampler.finish(job.part.section(), true);
+                self.sampler.finish(job.part.section(), true, self.now);
                 read.push(job.part.section());
             }
             read
@@ -269,7 +273,7 @@ mod tests {
 
         bench.sampler.watch(Some(Congestion), bench.now);
         assert_eq!(bench.start(), [Congestion]);
-        bench.sampler.finish(Congestion, false);
+        bench.sampler.finish(Congestion, false, bench.now);
         bench.sampler.watch(Some(Congestion), bench.now);
         assert_eq!(bench.readings_in_a_minute([Congestion]), [0]);
     }
@@ -280,8 +284,19 @@ mod tests {
         bench.sampler.ask(Part::PCI);
         assert_eq!(bench.start(), [Pci]);
         assert_eq!(bench.readings_in_a_minute([Pci, Activity]), [0, 60]);
-        bench.sampler.finish(Pci, true);
-        assert_eq!(bench.read_all_that_is_due(), [Pci]);
+        bench.sampler.finish(Pci, true, bench.now);
+        assert_eq!(bench.readings_in_a_minute([Pci]), [12]);
+    }
+
+    #[test]
+    fn a_need_that_outlasts_its_period_does_not_starve_the_sweep() {
+        let mut bench = Bench::loaded();
+        bench.sampler.ask(Part::RDMA);
+        bench.sampler.ask(SWEEP);
+        assert_eq!(bench.start(), [Rdma]);
+        bench.now += Duration::from_secs(6);
+        bench.sampler.finish(Rdma, true, bench.now);
+        assert_eq!(bench.start(), [Host, Pci, Activity, Fabric]);
     }
 
     #[test]
@@ -298,9 +313,9 @@ mod tests {
             bench.sampler.ask(part);
         }
         assert_eq!(bench.start(), [Host, Rdma]);
-        bench.sampler.finish(Rdma, true);
+        bench.sampler.finish(Rdma, true, bench.now);
         assert_eq!(bench.start(), [Fabric]);
-        bench.sampler.finish(Fabric, true);
+        bench.sampler.finish(Fabric, true, bench.now);
         assert_eq!(bench.start(), [Counters]);
     }
 
@@ -312,12 +327,12 @@ mod tests {
         bench.sampler.cancel();
         bench.sampler.ask(SWEEP);
         assert!(first.is_cancelled() && bench.start().is_empty());
-        bench.sampler.finish(Fabric, false);
+        bench.sampler.finish(Fabric, false, bench.now);
         let second = bench.sampler.start_next(bench.now).unwrap();
         assert!(second.part == SWEEP && !second.is_cancelled());
 
         bench.sampler.ask(SWEEP);
-        bench.sampler.finish(Fabric, true);
+        bench.sampler.finish(Fabric, true, bench.now);
         assert!(bench.start().is_empty(), "one that is under way will do");
     }
 

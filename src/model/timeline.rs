@@ -211,19 +211,14 @@ mod tests {
         let replayed = timeline.at(Millis::MAX);
         assert_eq!(replayed.snapshot, timeline.latest().snapshot);
         assert_eq!(gone(&replayed).len(), 1);
-        assert_eq!(
-            replayed.snapshot.pci.functions[0]
-                .aer_earlier
-                .unwrap()
-                .correctable,
-            7
-        );
     }
 
     #[test]
     fn a_file_that_is_read_again_carries_nothing_over() {
         let mut timeline = Timeline::default();
-        timeline.add_whole(tree(1, &[1], 0));
+        let mut first = tree(1, &[1], 0);
+        first.host.coverage = Coverage::Complete;
+        timeline.add_whole(first);
         timeline.add_whole(tree(2, &[1], 9));
         assert_eq!(timeline.latest().snapshot, tree(2, &[1], 9));
     }

@@ -24,6 +24,7 @@ pub const DECLARATION: Declaration = Declaration {
     period: Period::Every(Duration::from_secs(1)),
     usual: Part::Activity,
     thorough: Part::Activity,
+    has_counters: true,
     progress_noun: None,
     ask_for: ASK_FOR_ALL,
     carry_over: Some(keep_recent_samples),

@@ -36,6 +36,7 @@ pub const DECLARATION: Declaration = Declaration {
     period: Period::WhileWatched(Duration::from_secs(10)),
     usual: Part::Congestion,
     thorough: Part::Congestion,
+    has_counters: false,
     progress_noun: None,
     ask_for: ASK_FOR_ALL,
     carry_over: None,

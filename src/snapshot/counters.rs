@@ -19,6 +19,7 @@ pub const DECLARATION: Declaration = Declaration {
     period: Period::OnRequest,
     usual: Part::Counters,
     thorough: Part::Counters,
+    has_counters: true,
     progress_noun: Some("port"),
     ask_for: ASK_FOR_ALL,
     carry_over: Some(keep_last_sample),

@@ -18,6 +18,8 @@ pub struct Declaration {
     pub usual: Part,
     /// The reading for a dump.
     pub thorough: Part,
+    /// A second reading shows what rose, so `--interval` takes one.
+    pub has_counters: bool,
     /// If reading it sends MADs, what its progress counts.
     pub progress_noun: Option<&'static str>,
     /// The command that gives it, for the sender of a file that lacks it.

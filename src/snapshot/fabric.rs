@@ -18,6 +18,7 @@ pub const DECLARATION: Declaration = Declaration {
     period: Period::OnRequest,
     usual: Part::sweep(None),
     thorough: Part::sweep(None),
+    has_counters: false,
     progress_noun: Some("node"),
     ask_for: ASK_FOR_FABRIC,
     carry_over: None,

@@ -44,6 +44,7 @@ pub const DECLARATION: Declaration = Declaration {
     period: Period::Every(Duration::from_secs(5)),
     usual: Part::Host,
     thorough: Part::Host,
+    has_counters: false,
     progress_noun: None,
     ask_for: ASK_FOR_ALL,
     carry_over: None,

@@ -27,6 +27,7 @@ pub const DECLARATION: Declaration = Declaration {
     period: Period::Every(Duration::from_secs(5)),
     usual: Part::Rdma(Options { in_full: false }),
     thorough: Part::Rdma(Options { in_full: true }),
+    has_counters: false,
     progress_noun: None,
     ask_for: ASK_FOR_ALL,
     carry_over: None,

@@ -1,12 +1,12 @@
 //! How sections are read: from a node or its archive, by the worker's timers, and under `--debug`.
 
-use crate::support::{Folder, problems};
+use crate::support::{Folder, NONE, analyse, problems};
 use rdmascope::backend::worker::{Setup, Update, Worker};
 use rdmascope::backend::{Node, Source};
 use rdmascope::files::Disk;
 use rdmascope::report::Analysis;
 use rdmascope::sim::demo;
-use rdmascope::snapshot::{SectionId, Snapshot};
+use rdmascope::snapshot::{Part, SectionId, Snapshot};
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
@@ -80,6 +80,32 @@ fn rising_errors_are_seen_with_no_section_on_screen() {
     wait_for(&updates, |analysis| {
         problems(analysis).contains(&"FAIL fabric.errors mlx5_0".to_owned())
     });
+}
+
+#[test]
+fn pcie_errors_are_measured_from_the_first_count_or_from_a_reset() {
+    let folder = Folder::with_node(&demo::healthy().server.files);
+    let node = Node::on_disk(
+        Disk::under(&folder.path("node")).unwrap(),
+        Default::default(),
+    );
+    let source = Source::Node(node.into());
+    let found_at = |count: u64, part: Part| {
+        let port = "node/sys/bus/pci/devices/0000:15:01.0";
+        folder.write(&format!("{port}/aer_dev_correctable"), "TOTAL_ERR_COR 0");
+        folder.write(
+            &format!("{port}/aer_dev_nonfatal"),
+            format!("TOTAL_ERR_NONFATAL {count}"),
+        );
+        problems(&analyse(source.collect(&[part]).unwrap()))
+    };
+    let rising = ["FAIL pcie.errors 0000:15:01.0"];
+    assert_eq!(found_at(500, Part::PCI), NONE);
+    assert_eq!(found_at(501, Part::PCI), rising);
+    assert_eq!(found_at(501, Part::PCI), rising);
+    assert_eq!(found_at(0, Part::PCI), NONE);
+    assert_eq!(found_at(100, Part::PCI), rising);
+    assert_eq!(found_at(100, SectionId::Pci.declaration().thorough), NONE);
 }
 
 #[test]

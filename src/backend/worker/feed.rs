@@ -82,7 +82,8 @@ impl Feed {
     /// Adds a reading to the timeline. One that was cancelled is no failure.
     pub fn take_in(&mut self, job: &Job, outcome: Result<Snapshot>) -> Result<()> {
         let gave_data = outcome.as_ref().is_ok_and(Snapshot::has_data);
-        self.sampler.finish(job.part.section(), gave_data);
+        self.sampler
+            .finish(job.part.section(), gave_data, Instant::now());
         match outcome {
             Ok(reading) if self.source.is_live() => self.timeline.add(reading),
             Ok(reading) => self.timeline.add_whole(reading),

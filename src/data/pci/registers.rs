@@ -19,6 +19,15 @@ impl AerCounts {
         self.fatal.saturating_add(self.nonfatal)
     }
 
+    /// After a reset, later errors must be measured from the new count.
+    pub fn lowered_to(self, latest: Self) -> Self {
+        Self {
+            correctable: self.correctable.min(latest.correctable),
+            nonfatal: self.nonfatal.min(latest.nonfatal),
+            fatal: self.fatal.min(latest.fatal),
+        }
+    }
+
     /// A count that was reset shows no rise.
     pub fn rise_since(self, earlier: Self) -> Self {
         let rise = |before, after| Rise::between(before, after).exact().unwrap_or(0);

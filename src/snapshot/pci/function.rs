@@ -65,7 +65,7 @@ pub(super) fn read_new(files: &dyn Files, address: PciAddress, depth: Depth) -> 
     function
 }
 
-/// Reads only what can change.
+/// Reads only what can change, and keeps the first AER counts to measure a rise from.
 pub(super) fn read_again(files: &dyn Files, known: &Function) -> Function {
     let real_path = files.follow(DEVICES, &known.address.to_string());
     let folder = Folder::open(
@@ -75,6 +75,9 @@ pub(super) fn read_again(files: &dyn Files, known: &Function) -> Function {
     let mut function = known.clone();
     folder.read_driver_state(&mut function);
     folder.read_hardware_state(&mut function);
+    if let (Some(first), Some(latest)) = (known.aer_earlier.or(known.aer), function.aer) {
+        function.aer_earlier = Some(first.lowered_to(latest));
+    }
     function
 }
 

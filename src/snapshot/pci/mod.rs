@@ -5,7 +5,7 @@ mod function;
 mod names;
 
 use super::collector::Sources;
-use super::{Area, Declaration, Part, Period, Snapshot};
+use super::{Area, Declaration, Part, Period};
 use crate::data::advice::ASK_FOR_PCI;
 use crate::data::config::{EXTENDED, STANDARD};
 use crate::data::devices::Role;
@@ -17,7 +17,6 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 use std::time::Duration;
 
 pub type Data = Pci;
@@ -42,9 +41,10 @@ pub const DECLARATION: Declaration = Declaration {
         afresh: false,
     }),
     thorough: Part::Pci(THOROUGH),
+    has_counters: true,
     progress_noun: None,
     ask_for: ASK_FOR_PCI,
-    carry_over: Some(keep_first_aer_counts),
+    carry_over: None,
 };
 
 const THOROUGH: Options = Options {
@@ -82,23 +82,6 @@ fn by_address(functions: &[Function]) -> BTreeMap<PciAddress, &Function> {
         .iter()
         .map(|function| (function.address, function))
         .collect()
-}
-
-fn keep_first_aer_counts(earlier: &Snapshot, newer: &mut Snapshot) {
-    if earlier
-        .pci
-        .functions
-        .iter()
-        .all(|function| function.aer.is_none())
-    {
-        return;
-    }
-    let earlier = by_address(&earlier.pci.functions);
-    for function in &mut Arc::make_mut(&mut newer.pci.data).functions {
-        if let Some(before) = earlier.get(&function.address) {
-            function.aer_earlier = before.aer_earlier.or(before.aer);
-        }
-    }
 }
 
 pub(super) fn read(sources: &Sources, options: Options) -> Result<Section<Data>> {
