@@ -1,9 +1,10 @@
 //! Among many hosts, groups those that agree and finds the ones that stand out.
 
-use super::Change;
-use super::facts::{Facts, Key, Nature, Value, public_id};
+use super::facts::{Facts, Key, Nature, Topic, Value};
+use super::{Change, nic_guids};
 use crate::data::{Guid, Text};
 use crate::model::Model;
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -12,7 +13,8 @@ pub type DumpId = usize;
 /// The first dump of that host.
 pub type HostId = usize;
 
-/// Dumps that differ from the majority in the same ways. The group with no changes is the majority itself.
+/// Dumps that differ from the majority in the same ways. The group with no changes is the
+/// majority itself.
 pub struct Group {
     pub dumps: Vec<DumpId>,
     /// `before` is what most hosts have.
@@ -30,21 +32,15 @@ impl Member {
     /// None if the snapshot holds nothing about a host.
     pub fn of(model: &Model) -> Option<Self> {
         let mut facts = Facts::of(model);
-        if facts.is_empty() {
+        if facts.values.is_empty() {
             return None;
         }
         facts
             .values
             .retain(|_, value| value.nature == Nature::Setting);
-        let guids = model
-            .snapshot
-            .rdma
-            .iter()
-            .filter_map(|device| device.node_guid)
-            .collect();
         Some(Self {
             name: model.host_name().cloned(),
-            guids,
+            guids: nic_guids(model).collect(),
             facts,
         })
     }
@@ -87,6 +83,33 @@ struct Ballot<'a> {
     attested: Votes,
 }
 
+impl<'a> Ballot<'a> {
+    fn new(example: &'a Value) -> Self {
+        Self {
+            example,
+            votes: BTreeMap::new(),
+            attested: Votes::default(),
+        }
+    }
+
+    /// None if all agree. `exhaustive` counts the sources that would have shown its absence.
+    fn into_dispute(mut self, key: &'a Key, exhaustive: Votes) -> Option<Dispute<'a>> {
+        let absent = exhaustive.without(self.attested);
+        if absent.dumps > 0 {
+            self.votes.insert(None, absent);
+        }
+        if self.votes.len() < 2 {
+            return None;
+        }
+        let usual = *self.votes.keys().max_by_key(|text| self.votes[*text])?;
+        Some(Dispute {
+            key,
+            usual,
+            example: self.example,
+        })
+    }
+}
+
 /// A fact on which the dumps differ.
 struct Dispute<'a> {
     key: &'a Key,
@@ -96,44 +119,52 @@ struct Dispute<'a> {
     example: &'a Value,
 }
 
-/// Keeps one copy of each distinct table, so that a thousand like hosts cost little more memory than one.
+/// One way in which a dump differs from the majority.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Departure<'a> {
+    key: &'a Key,
+    /// None if it lacks the thing.
+    text: Option<&'a str>,
+}
+
+/// What a host is known again by.
+#[derive(PartialEq, Eq, Hash)]
+struct HostKey {
+    name: Text,
+    /// One of its NICs, or None to find it by name alone.
+    nic: Option<Guid>,
+}
+
+/// Keeps one copy of each distinct table, so that a thousand like hosts cost little more memory
+/// than one.
 #[derive(Default)]
 pub struct Fleet {
     variants: Vec<Variant>,
-    by_content: HashMap<u64, usize>,
+    variant_by_fingerprint: HashMap<u64, usize>,
+    /// By dump.
     host_of: Vec<HostId>,
-    known_hosts: HashMap<(Text, Option<Guid>), HostId>,
+    known_hosts: HashMap<HostKey, HostId>,
 }
 
 impl Fleet {
+    /// Gives the dump the next [`DumpId`].
     pub fn add(&mut self, member: Member) {
         let dump = self.host_of.len();
         let host = self.identify(&member).unwrap_or(dump);
         self.host_of.push(host);
-        if let Some(name) = member.name {
-            for guid in member.guids.into_iter().map(Some).chain([None]) {
-                self.known_hosts.insert((name.clone(), guid), host);
-            }
-        }
-        let index = *self
-            .by_content
-            .entry(fingerprint(&member.facts))
-            .or_insert_with(|| {
-                self.variants.push(Variant {
-                    facts: member.facts,
-                    dumps: Vec::new(),
-                    hosts: BTreeSet::new(),
-                });
-                self.variants.len() - 1
-            });
-        self.variants[index].dumps.push(dump);
-        self.variants[index].hosts.insert(host);
+        self.remember(&member, host);
+        let variant = self.variant_with(member.facts);
+        variant.dumps.push(dump);
+        variant.hosts.insert(host);
     }
 
     /// Many hosts are called localhost, so a NIC must be shared too, where the dump has any.
     fn identify(&self, member: &Member) -> Option<HostId> {
         let name = member.name.as_ref()?;
-        let known = |guid: Option<Guid>| self.known_hosts.get(&(name.clone(), guid)).copied();
+        let known = |nic: Option<Guid>| {
+            let name = name.clone();
+            self.known_hosts.get(&HostKey { name, nic }).copied()
+        };
         if member.guids.is_empty() {
             known(None)
         } else {
@@ -141,6 +172,32 @@ impl Fleet {
         }
     }
 
+    fn remember(&mut self, member: &Member, host: HostId) {
+        let Some(name) = &member.name else {
+            return;
+        };
+        for nic in member.guids.iter().copied().map(Some).chain([None]) {
+            let name = name.clone();
+            self.known_hosts.insert(HostKey { name, nic }, host);
+        }
+    }
+
+    /// Adds it if it is not there yet.
+    fn variant_with(&mut self, facts: Facts) -> &mut Variant {
+        let next = self.variants.len();
+        let known = self.variant_by_fingerprint.entry(fingerprint(&facts));
+        let index = *known.or_insert(next);
+        if index == next {
+            self.variants.push(Variant {
+                facts,
+                dumps: Vec::new(),
+                hosts: BTreeSet::new(),
+            });
+        }
+        &mut self.variants[index]
+    }
+
+    /// The host that sent this dump.
     pub fn host_of(&self, dump: DumpId) -> HostId {
         self.host_of[dump]
     }
@@ -148,111 +205,62 @@ impl Fleet {
     /// Those that agree with the majority first, then by size.
     pub fn groups(&self) -> Vec<Group> {
         let disputes = self.disputes();
-        let mut groups: BTreeMap<Vec<(&Key, Option<&str>)>, Group> = BTreeMap::new();
+        let mut groups: BTreeMap<Vec<Departure>, Group> = BTreeMap::new();
         for variant in &self.variants {
-            let mut signature = Vec::new();
+            let mut departures = Vec::new();
             let mut changes = Vec::new();
-            for dispute in &disputes {
-                let Some(own) = variant.facts.says(dispute.key) else {
-                    continue;
-                };
-                let text = own.map(|value| value.text.as_str());
-                if text != dispute.usual {
-                    signature.push((dispute.key, text));
-                    changes.push(dispute.change_to(own));
+            for &Dispute {
+                key,
+                usual,
+                example,
+            } in &disputes
+            {
+                let own = variant.facts.look_up(key);
+                let text = own.text();
+                if !own.is_unknown() && text != usual {
+                    departures.push(Departure { key, text });
+                    changes.push(key.change(own.value().unwrap_or(example), usual, text));
                 }
             }
-            groups
-                .entry(signature)
-                .or_insert(Group {
-                    dumps: Vec::new(),
-                    changes,
-                })
-                .dumps
-                .extend(&variant.dumps);
+            let group = groups.entry(departures).or_insert(Group {
+                dumps: Vec::new(),
+                changes,
+            });
+            group.dumps.extend(&variant.dumps);
         }
         let mut groups: Vec<Group> = groups.into_values().collect();
         for group in &mut groups {
             group.dumps.sort_unstable();
         }
         groups.sort_by_key(|group| {
-            (
-                !group.changes.is_empty(),
-                std::cmp::Reverse(group.dumps.len()),
-                group.dumps[0],
-            )
+            let stands_out = !group.changes.is_empty();
+            (stands_out, Reverse(group.dumps.len()), group.dumps[0])
         });
         groups
     }
 
     fn disputes(&self) -> Vec<Dispute<'_>> {
         let mut ballots: BTreeMap<&Key, Ballot> = BTreeMap::new();
-        let mut can_tell_absence: BTreeMap<&str, Votes> = BTreeMap::new();
+        let mut exhaustive_on: BTreeMap<Topic, Votes> = BTreeMap::new();
         for variant in &self.variants {
-            for id in &variant.facts.exhaustive {
-                can_tell_absence.entry(id).or_default().add(variant);
+            for &topic in &variant.facts.exhaustive {
+                exhaustive_on.entry(topic).or_default().add(variant);
             }
             for (key, value) in &variant.facts.values {
-                let empty = Ballot {
-                    example: value,
-                    votes: BTreeMap::new(),
-                    attested: Votes::default(),
-                };
-                let ballot = ballots.entry(key).or_insert(empty);
-                ballot
-                    .votes
-                    .entry(Some(&value.text))
-                    .or_default()
-                    .add(variant);
-                if variant.facts.exhaustive.contains(key.id) {
+                let ballot = ballots.entry(key).or_insert_with(|| Ballot::new(value));
+                let votes = ballot.votes.entry(Some(&value.text)).or_default();
+                votes.add(variant);
+                if variant.facts.exhaustive.contains(&key.topic) {
                     ballot.attested.add(variant);
                 }
             }
         }
         let mut disputes = Vec::new();
-        for (
-            key,
-            Ballot {
-                example,
-                mut votes,
-                attested,
-            },
-        ) in ballots
-        {
-            let absent = can_tell_absence
-                .get(key.id)
-                .copied()
-                .unwrap_or_default()
-                .without(attested);
-            if absent.dumps > 0 {
-                votes.insert(None, absent);
-            }
-            if let Some((usual, _)) = votes
-                .iter()
-                .max_by_key(|(_, votes)| **votes)
-                .filter(|_| votes.len() > 1)
-            {
-                disputes.push(Dispute {
-                    key,
-                    usual: *usual,
-                    example,
-                });
-            }
+        for (key, ballot) in ballots {
+            let exhaustive = exhaustive_on.get(&key.topic).copied().unwrap_or_default();
+            disputes.extend(ballot.into_dispute(key, exhaustive));
         }
         disputes
-    }
-}
-
-impl Dispute<'_> {
-    fn change_to(&self, own: Option<&Value>) -> Change {
-        let named = own.unwrap_or(self.example);
-        Change {
-            id: public_id(self.key),
-            subjects: named.subject.iter().cloned().collect(),
-            what: named.what.clone(),
-            before: self.usual.map(Into::into),
-            after: own.map(|value| value.text.clone()),
-        }
     }
 }
 
@@ -260,7 +268,8 @@ fn fingerprint(facts: &Facts) -> u64 {
     let mut hasher = DefaultHasher::new();
     facts.exhaustive.hash(&mut hasher);
     for (key, value) in &facts.values {
-        (&key.place, key.id, &key.detail, &value.text).hash(&mut hasher);
+        key.hash(&mut hasher);
+        value.text.hash(&mut hasher);
     }
     hasher.finish()
 }

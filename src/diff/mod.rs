@@ -1,17 +1,25 @@
-//! What differs between two snapshots, or among many. What one source does not hold is never a change.
+//! What differs between two snapshots, or among many. What one source does not hold is never a
+//! change.
 
 mod fabric;
 mod facts;
 pub mod fleet;
-mod twins;
+mod id;
+mod node;
 
-use crate::data::Subject;
+pub use id::ChangeId;
+
+use crate::data::counters::Movement;
+use crate::data::{Guid, Subject};
 use crate::model::Model;
 use facts::Facts;
 use serde::Serialize;
+use std::collections::BTreeSet;
 
+/// One difference between two snapshots.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Change {
+    /// The name of a [`ChangeId`].
     pub id: &'static str,
     pub subjects: Vec<Subject>,
     /// What changed, in words.
@@ -21,52 +29,78 @@ pub struct Change {
     pub after: Option<String>,
 }
 
-/// Whether two snapshots are known to come from different machines.
-fn are_different_hosts(a: &Model, b: &Model) -> bool {
-    let guids = |model: &Model| {
-        model
-            .snapshot
-            .rdma
-            .iter()
-            .filter_map(|device| device.node_guid)
-            .collect::<std::collections::BTreeSet<_>>()
-    };
-    let (ours, theirs) = (guids(a), guids(b));
-    match a.host_name().zip(b.host_name()) {
-        Some((a, b)) if a != b => true,
-        _ => !ours.is_empty() && !theirs.is_empty() && ours.is_disjoint(&theirs),
+impl Change {
+    /// Whether what changed is a congestion parameter.
+    pub fn is_about_congestion(&self) -> bool {
+        self.id == ChangeId::CcValue.name()
     }
 }
 
 /// The changes on the node itself.
 pub fn on_node(before: &Model, after: &Model) -> Vec<Change> {
-    facts::compare(
-        &Facts::of(before),
-        &Facts::of(after),
-        !are_different_hosts(before, after),
-    )
+    let is_same_host = !are_different_hosts(before, after);
+    node::compare(&Facts::of(before), &Facts::of(after), is_same_host)
 }
 
 /// The changes in the subnet.
 pub fn in_fabric(before: &Model, after: &Model) -> Vec<Change> {
-    let (old, new) = (&before.snapshot.fabric, &after.snapshot.fabric);
-    // Each host sees its own cables, and hosts of two clusters share nothing.
-    let overlaps = || {
-        before
-            .graph
-            .switches()
-            .any(|id| after.graph.with_guid(old.node(id).guid).next().is_some())
-    };
-    let is_other_view =
-        are_different_hosts(before, after) && (old.is_limited() || new.is_limited() || !overlaps());
-    if !old.coverage.has_data() || !new.coverage.has_data() || is_other_view {
-        Vec::new()
-    } else {
-        fabric::compare(before, after)
+    let has_subnet = |model: &Model| model.snapshot.fabric.coverage.has_data();
+    if !has_subnet(before) || !has_subnet(after) || see_different_cables(before, after) {
+        return Vec::new();
     }
+    fabric::compare(before, after)
 }
 
 /// Whether the two hold anything in common to compare.
 pub fn are_comparable(a: &Model, b: &Model) -> bool {
     a.snapshot.shared_with(&b.snapshot).next().is_some()
+}
+
+/// Whether two snapshots are known to come from different machines.
+fn are_different_hosts(a: &Model, b: &Model) -> bool {
+    if let Some(our_name) = a.host_name()
+        && let Some(their_name) = b.host_name()
+        && our_name != their_name
+    {
+        return true;
+    }
+    let ours: BTreeSet<Guid> = nic_guids(a).collect();
+    let theirs: BTreeSet<Guid> = nic_guids(b).collect();
+    !ours.is_empty() && !theirs.is_empty() && ours.is_disjoint(&theirs)
+}
+
+fn nic_guids(model: &Model) -> impl Iterator<Item = Guid> {
+    let devices = model.snapshot.rdma.iter();
+    devices.filter_map(|device| device.node_guid)
+}
+
+/// Under a hop limit each host sees its own cables, and hosts of two clusters share nothing.
+fn see_different_cables(a: &Model, b: &Model) -> bool {
+    are_different_hosts(a, b)
+        && (a.snapshot.fabric.is_limited()
+            || b.snapshot.fabric.is_limited()
+            || !share_a_switch(a, b))
+}
+
+fn share_a_switch(a: &Model, b: &Model) -> bool {
+    let mut guids = a.graph.switches().map(|id| a.graph.fabric.node(id).guid);
+    guids.any(|guid| b.graph.with_guid(guid).next().is_some())
+}
+
+/// A counter that fell was cleared, which is no change.
+fn has_risen(counter: Movement) -> bool {
+    counter.rise().exact().is_some_and(|rise| rise > 0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_rise_counts() {
+        let risen = |before, after| has_risen(Movement { before, after });
+        assert!(risen(9, 10));
+        assert!(!risen(9, 9));
+        assert!(!risen(9, 2));
+    }
 }
