@@ -1,86 +1,92 @@
 //! `diff`.
 
-use super::Exit;
 use super::context::Context;
 use super::output::{Output, say};
+use super::{Exit, fleet};
 use crate::backend::{Part, files};
 use crate::data::{Gap, Text, counted};
 use crate::diff::{self, Change};
-use crate::model::Model;
+use crate::model::{Model, Options};
 use crate::report::Tone;
 use crate::report::findings::side;
 use crate::report::json::{self, SectionGap};
 use crate::snapshot::Snapshot;
 use anyhow::{Result, bail};
 use std::collections::BTreeMap;
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-pub fn run(context: &Context, paths: &[PathBuf], out: &mut Output) -> Result<Exit> {
+/// Values that are this long together go on lines of their own.
+const LONG_VALUES: usize = 60;
+
+/// One of the two things that are compared.
+struct Input {
+    name: String,
+    model: Model,
+}
+
+impl Input {
+    fn file(path: &Path, options: &Options) -> Result<Self> {
+        Ok(Self {
+            name: path.display().to_string(),
+            model: Model::build(files::open(path)?, options, None),
+        })
+    }
+}
+
+pub(super) fn run(context: &Context, paths: &[PathBuf], out: &mut Output) -> Result<Exit> {
     let options = &context.options;
-    let load =
-        |path: &Path| files::open(path).map(|snapshot| Model::build(snapshot, options, None));
-    let (before, after) = match paths {
+    match paths {
         [only] => {
-            let before = load(only)?;
-            let after = context.model(&parts_like(context, &before.snapshot))?;
-            (before, after)
+            let before = Input::file(only, options)?;
+            let now = Input {
+                name: "now".into(),
+                model: context.model(&parts_like(context, &before.model.snapshot))?,
+            };
+            compare(&before, &now, out)
         }
         [first, second] => {
-            let (before, after) = rayon::join(|| load(first), || load(second));
-            (before?, after?)
+            let (before, after) = rayon::join(
+                || Input::file(first, options),
+                || Input::file(second, options),
+            );
+            compare(&before?, &after?, out)
         }
-        _ => return super::fleet::run(paths, options, out),
-    };
-    let names = [0, 1].map(|index| {
-        paths
-            .get(index)
-            .map_or("now".into(), |path| path.display().to_string())
-    });
-    let mut gaps = gaps_in(&names[0], &before.snapshot);
-    gaps.extend(gaps_in(&names[1], &after.snapshot));
+        _ => fleet::run(paths, options, out),
+    }
+}
+
+fn compare(before: &Input, after: &Input, out: &mut Output) -> Result<Exit> {
+    let mut gaps = gaps_in(&before.name, &before.model.snapshot);
+    gaps.extend(gaps_in(&after.name, &after.model.snapshot));
     warn_of(&gaps);
-    let exit = if gaps.is_empty() {
-        Exit::Done
-    } else {
-        Exit::Incomplete
-    };
-    if !diff::are_comparable(&before, &after) {
+    if !diff::are_comparable(&before.model, &after.model) {
         bail!(
             "{} and {} hold nothing in common to compare",
-            names[0],
-            names[1]
+            before.name,
+            after.name
         );
     }
-    let changes = [
-        diff::on_node(&before, &after),
-        diff::in_fabric(&before, &after),
-    ]
-    .concat();
+    let mut changes = diff::on_node(&before.model, &after.model);
+    changes.extend(diff::in_fabric(&before.model, &after.model));
     if out.wants_json {
         out.json_with_gaps(BTreeMap::from([("changes", &changes)]), &gaps)?;
     } else {
-        changes
-            .iter()
-            .try_for_each(|change| print_change("", change, out))?;
+        for change in &changes {
+            print_change("", change, out)?;
+        }
     }
     out.flush()?;
-    report_blind_spots(&before, &after);
-    if changes.is_empty() {
-        say!(
-            "No differences{}.",
-            if exit == Exit::Done {
-                ""
-            } else {
-                " in what could be read"
-            }
-        );
-    }
-    Ok(if changes.is_empty() {
-        exit
+    note_hop_limit(&before.model.snapshot, &after.model.snapshot);
+    if !changes.is_empty() {
+        Ok(Exit::Differs)
+    } else if gaps.is_empty() {
+        say!("No differences.");
+        Ok(Exit::Done)
     } else {
-        Exit::Differs
-    })
+        say!("No differences in what could be read.");
+        Ok(Exit::Incomplete)
+    }
 }
 
 /// What to collect now, to compare with `earlier`: what it holds, and as far as it went.
@@ -95,15 +101,11 @@ pub(super) fn gaps_in(file: &str, snapshot: &Snapshot) -> Vec<SectionGap> {
     let mut gaps = json::gaps(snapshot);
     let unreached = snapshot.fabric.unreached().count();
     if unreached > 0 && snapshot.fabric.coverage.shortfall().is_none() {
-        let reason = format!(
-            "what is behind {} was not reached",
-            counted(unreached, "port")
-        )
-        .into();
+        let ports = counted(unreached, "port");
         gaps.push(SectionGap {
             file: None,
             section: "subnet",
-            reason,
+            reason: format!("what is behind {ports} was not reached").into(),
             remedy: Text::default(),
         });
     }
@@ -125,36 +127,27 @@ pub(super) fn warn_of(gaps: &[SectionGap]) {
 }
 
 /// Says what an empty list of changes would not prove.
-fn report_blind_spots(before: &Model, after: &Model) {
-    let (old, new) = (&before.snapshot.fabric, &after.snapshot.fabric);
-    if !old.coverage.has_data() || !new.coverage.has_data() {
+fn note_hop_limit(before: &Snapshot, after: &Snapshot) {
+    let fabrics = [&before.fabric, &after.fabric];
+    if !fabrics.iter().all(|fabric| fabric.coverage.has_data()) {
         return;
     }
-    if let Some(hops) = [old, new]
-        .iter()
-        .filter(|fabric| fabric.is_limited())
-        .filter_map(|fabric| fabric.hops)
-        .min()
-    {
-        say!(
-            "note: the subnet is compared only as far as {}",
-            counted(hops.into(), "hop")
-        );
+    let limited = fabrics.iter().filter(|fabric| fabric.is_limited());
+    if let Some(hops) = limited.filter_map(|fabric| fabric.hops).min() {
+        let limit = counted(hops.into(), "hop");
+        say!("note: the subnet is compared only as far as {limit}");
     }
 }
 
-pub(super) fn print_change(indent: &str, change: &Change, out: &mut Output) -> std::io::Result<()> {
-    let (id, before, after) = (
-        out.paint(change.id, Tone::Dim),
-        side(&change.before),
-        out.paint(side(&change.after), Tone::Accent),
-    );
-    match before.len() + after.len() {
-        ..60 => writeln!(out, "{indent}{id}\t{}: {before} -> {after}", change.what),
-        _ => writeln!(
-            out,
-            "{indent}{id}\t{}\n{indent}\tbefore: {before}\n{indent}\tafter:  {after}",
-            change.what
-        ),
+pub(super) fn print_change(indent: &str, change: &Change, out: &mut Output) -> io::Result<()> {
+    let id = out.paint(change.id, Tone::Dim);
+    let what = &change.what;
+    let before = side(&change.before);
+    let after = out.paint(side(&change.after), Tone::Accent);
+    if before.len() + after.len() < LONG_VALUES {
+        return writeln!(out, "{indent}{id}\t{what}: {before} -> {after}");
     }
+    writeln!(out, "{indent}{id}\t{what}")?;
+    writeln!(out, "{indent}\tbefore: {before}")?;
+    writeln!(out, "{indent}\tafter:  {after}")
 }

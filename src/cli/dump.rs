@@ -7,39 +7,52 @@ use super::output::{Output, say};
 use crate::backend::{Part, save};
 use crate::data::counted;
 use crate::formats::{dump, rdma_topo};
-use crate::snapshot::SectionId;
+use crate::snapshot::{SectionId, Snapshot};
 use anyhow::{Context as _, Result, bail};
-use std::io::Write;
+use std::io::{self, Write};
 
-pub fn run(context: &Context, args: &DumpArgs, out: &mut Output) -> Result<Exit> {
-    let is_rdma_topo = args.format == DumpFormat::RdmaTopo;
-    let mut parts = Part::all_thorough(context.shared.hops_or(None));
-    if is_rdma_topo {
-        parts.retain(|part| part.section() == SectionId::Pci);
-    }
-    let snapshot = context.collect(&parts)?;
-    if is_rdma_topo && !snapshot.pci.coverage.has_data() {
-        bail!("rdma_topo's format holds the PCI tree alone, and this source has none");
-    }
-    let write = |out: &mut dyn Write| {
-        if is_rdma_topo {
-            rdma_topo::write(&snapshot.pci, out)
-        } else {
-            dump::write(&snapshot, out)
+pub(super) fn run(context: &Context, args: &DumpArgs, out: &mut Output) -> Result<Exit> {
+    let snapshot = collect(context, args.format)?;
+    match &args.output {
+        Some(path) if path.as_os_str() != "-" => {
+            save(path, true, |file| write(&snapshot, args.format, file))
+                .with_context(|| format!("cannot write {}", path.display()))?;
         }
-    };
-    match args.output.as_ref().filter(|path| path.as_os_str() != "-") {
-        Some(path) => {
-            save(path, true, write).with_context(|| format!("cannot write {}", path.display()))?
+        _ => {
+            write(&snapshot, args.format, out)?;
+            out.flush()?;
         }
-        None => write(out).and_then(|()| out.flush())?,
     }
     report_shortfalls(&snapshot);
-    if let unreached @ 1.. = snapshot.fabric.unreached().count() {
-        say!(
-            "warning: subnet: no neighbour was reached on {}; the dump says which",
-            counted(unreached, "port")
-        );
-    }
+    warn_of_unreached_ports(&snapshot);
     Ok(Exit::Done)
+}
+
+/// All that the format can hold.
+fn collect(context: &Context, format: DumpFormat) -> Result<Snapshot> {
+    let mut parts = Part::all_thorough(context.shared.hops_or(None));
+    if format == DumpFormat::Rdmascope {
+        return context.collect(&parts);
+    }
+    parts.retain(|part| part.section() == SectionId::Pci);
+    let snapshot = context.collect(&parts)?;
+    if !snapshot.pci.coverage.has_data() {
+        bail!("rdma_topo's format holds the PCI tree alone, and this source has none");
+    }
+    Ok(snapshot)
+}
+
+fn write(snapshot: &Snapshot, format: DumpFormat, out: &mut dyn Write) -> io::Result<()> {
+    match format {
+        DumpFormat::Rdmascope => dump::write(snapshot, out),
+        DumpFormat::RdmaTopo => rdma_topo::write(&snapshot.pci, out),
+    }
+}
+
+fn warn_of_unreached_ports(snapshot: &Snapshot) {
+    let unreached = snapshot.fabric.unreached().count();
+    if unreached > 0 {
+        let ports = counted(unreached, "port");
+        say!("warning: subnet: no neighbour was reached on {ports}; the dump says which");
+    }
 }

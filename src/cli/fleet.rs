@@ -10,6 +10,7 @@ use crate::diff::fleet::{DumpId, Fleet, HostId, Member};
 use crate::model::{Model, Options};
 use crate::report::Tone;
 use crate::report::json::SectionGap;
+use crate::snapshot::Snapshot;
 use anyhow::{Result, bail};
 use itertools::Itertools;
 use rayon::prelude::*;
@@ -47,6 +48,15 @@ enum Standing {
     StandsOut,
 }
 
+impl Standing {
+    fn tone(self) -> Tone {
+        match self {
+            Self::Agrees => Tone::Good,
+            Self::PartlyRead | Self::StandsOut => Tone::Warn,
+        }
+    }
+}
+
 /// Dumps with one standing and the same changes.
 struct Line {
     standing: Standing,
@@ -54,7 +64,21 @@ struct Line {
     changes: Vec<Change>,
 }
 
-pub fn run(paths: &[PathBuf], options: &Options, out: &mut Output) -> Result<Exit> {
+impl Line {
+    fn heading(&self, hosts: usize) -> String {
+        let mut count = counted(hosts, "host");
+        if self.dumps.len() > hosts {
+            count += &format!(" ({} dumps)", self.dumps.len());
+        }
+        match self.standing {
+            Standing::Agrees => format!("{count} in agreement"),
+            Standing::PartlyRead => format!("{count} read only in part, with no difference there"),
+            Standing::StandsOut => format!("{count} standing out (usual -> here)"),
+        }
+    }
+}
+
+pub(super) fn run(paths: &[PathBuf], options: &Options, out: &mut Output) -> Result<Exit> {
     let survey = Survey::of(paths, options);
     let lines = survey.lines();
     let labels = Labels::of(&survey);
@@ -63,49 +87,52 @@ pub fn run(paths: &[PathBuf], options: &Options, out: &mut Output) -> Result<Exi
     } else {
         print_text(&lines, &labels, out)?;
     }
-    let outcomes = [
-        (survey.has_unreadable_file, Exit::Error),
-        (!survey.gaps.is_empty(), Exit::Incomplete),
-        (
-            lines
-                .iter()
-                .any(|line| line.standing == Standing::StandsOut),
-            Exit::Differs,
-        ),
-    ];
-    Ok(outcomes
-        .into_iter()
-        .filter(|(holds, _)| *holds)
-        .map(|(_, exit)| exit)
-        .max()
-        .unwrap_or(Exit::Done))
+    let has_odd_host = lines
+        .iter()
+        .any(|line| line.standing == Standing::StandsOut);
+    if survey.has_unreadable_file {
+        Ok(Exit::Error)
+    } else if has_odd_host {
+        Ok(Exit::Differs)
+    } else if !survey.gaps.is_empty() {
+        Ok(Exit::Incomplete)
+    } else {
+        Ok(Exit::Done)
+    }
 }
 
-fn read(path: &Path, options: &Options) -> Result<(Member, Dump, Vec<SectionGap>)> {
+/// All that is kept of a file once it has been read.
+struct Summary {
+    member: Member,
+    dump: Dump,
+    gaps: Vec<SectionGap>,
+}
+
+fn read(path: &Path, options: &Options) -> Result<Summary> {
+    let file = path.display().to_string();
     let model = Model::build(files::open(path)?, options, None);
     let Some(member) = Member::of(&model) else {
-        bail!(
-            "{} holds nothing about a host. Compare subnets two at a time",
-            path.display()
-        );
+        bail!("{file} holds nothing about a host. Compare subnets two at a time");
     };
-    let snapshot = &model.snapshot;
+    let gaps = gaps_in(&file, &model.snapshot);
+    let dump = Dump {
+        file,
+        host_name: member.name.clone(),
+        is_whole: is_host_whole(&model.snapshot),
+    };
+    Ok(Summary { member, dump, gaps })
+}
+
+fn is_host_whole(snapshot: &Snapshot) -> bool {
     let compared = [
         &snapshot.host.coverage,
         &snapshot.pci.coverage,
         &snapshot.rdma.coverage,
         &snapshot.congestion.coverage,
     ];
-    let is_whole = compared
+    compared
         .iter()
-        .all(|coverage| coverage.shortfall().is_none());
-    let dump = Dump {
-        file: path.display().to_string(),
-        host_name: member.name.clone(),
-        is_whole,
-    };
-    let gaps = gaps_in(&dump.file, snapshot);
-    Ok((member, dump, gaps))
+        .all(|coverage| coverage.shortfall().is_none())
 }
 
 impl Survey {
@@ -115,18 +142,20 @@ impl Survey {
             let outcomes: Vec<_> = batch.par_iter().map(|path| read(path, options)).collect();
             for (path, outcome) in batch.iter().zip(outcomes) {
                 match outcome {
-                    Ok((member, dump, gaps)) => {
-                        warn_of(&gaps);
-                        survey.fleet.add(member);
-                        survey.dumps.push(dump);
-                        survey.gaps.extend(gaps);
-                    }
+                    Ok(summary) => survey.add(summary),
                     // One host that failed to send its dump must not hide the others.
                     Err(error) => survey.add_unreadable(path, &error),
                 }
             }
         }
         survey
+    }
+
+    fn add(&mut self, summary: Summary) {
+        warn_of(&summary.gaps);
+        self.fleet.add(summary.member);
+        self.dumps.push(summary.dump);
+        self.gaps.extend(summary.gaps);
     }
 
     fn add_unreadable(&mut self, path: &Path, error: &anyhow::Error) {
@@ -205,11 +234,10 @@ impl<'a> Labels<'a> {
 
     fn host(&self, host: HostId) -> &'a str {
         let first = &self.survey.dumps[host];
-        first
-            .host_name
-            .as_deref()
-            .filter(|_| self.has_names)
-            .unwrap_or(&first.file)
+        match &first.host_name {
+            Some(name) if self.has_names => name,
+            _ => &first.file,
+        }
     }
 
     fn files_by_host(&self, dumps: &[DumpId]) -> BTreeMap<HostId, Vec<&'a str>> {
@@ -239,34 +267,35 @@ impl<'a> Labels<'a> {
 
     /// A host whose dumps are not all here is named with those that are.
     fn in_words(&self, dumps: &[DumpId]) -> Vec<String> {
-        let describe = |(host, files): (HostId, Vec<&str>)| {
+        let mut names = Vec::new();
+        for (host, files) in self.files_by_host(dumps) {
+            let name = self.host(host);
             if files.len() == self.dump_counts[&host] {
-                self.host(host).to_owned()
+                names.push(name.to_owned());
             } else {
-                format!("{} ({})", self.host(host), files.join(", "))
+                names.push(format!("{name} ({})", files.join(", ")));
             }
-        };
-        self.files_by_host(dumps)
-            .into_iter()
-            .map(describe)
-            .collect()
+        }
+        names
     }
 }
 
+/// A change or a group, with the hosts that it is about.
+#[derive(Serialize)]
+struct WithMembers<'a, T> {
+    #[serde(flatten)]
+    item: T,
+    #[serde(flatten)]
+    members: Members<'a>,
+}
+
 fn print_json(lines: &[Line], labels: &Labels, out: &mut Output) -> io::Result<()> {
-    #[derive(Serialize)]
-    struct WithMembers<'a, T> {
-        #[serde(flatten)]
-        item: T,
-        #[serde(flatten)]
-        members: Members<'a>,
-    }
     let mut changes = Vec::new();
     let mut groups = Vec::new();
-    for line in lines
-        .iter()
-        .filter(|line| line.standing != Standing::PartlyRead)
-    {
+    for line in lines {
+        if line.standing == Standing::PartlyRead {
+            continue;
+        }
         for change in &line.changes {
             changes.push(WithMembers {
                 item: change,
@@ -287,18 +316,7 @@ fn print_json(lines: &[Line], labels: &Labels, out: &mut Output) -> io::Result<(
 fn print_text(lines: &[Line], labels: &Labels, out: &mut Output) -> io::Result<()> {
     for line in lines {
         let mut names = labels.in_words(&line.dumps);
-        let mut count = counted(names.len(), "host");
-        if line.dumps.len() > names.len() {
-            count += &format!(" ({} dumps)", line.dumps.len());
-        }
-        let (heading, tone) = match line.standing {
-            Standing::Agrees => (format!("{count} in agreement"), Tone::Good),
-            Standing::PartlyRead => (
-                format!("{count} read only in part, with no difference there"),
-                Tone::Warn,
-            ),
-            Standing::StandsOut => (format!("{count} standing out (usual -> here)"), Tone::Warn),
-        };
+        let heading = out.paint(&line.heading(names.len()), line.standing.tone());
         if line.standing == Standing::Agrees && names.len() > NAMES_SHOWN {
             names.truncate(NAMES_SHOWN);
             names.push("...".into());
@@ -306,12 +324,7 @@ fn print_text(lines: &[Line], labels: &Labels, out: &mut Output) -> io::Result<(
         if line.standing == Standing::StandsOut {
             writeln!(out)?;
         }
-        writeln!(
-            out,
-            "{}: {}",
-            out.paint(&heading, tone),
-            printable(&names.join(", "))
-        )?;
+        writeln!(out, "{heading}: {}", printable(&names.join(", ")))?;
         for change in &line.changes {
             print_change("  ", change, out)?;
         }

@@ -13,6 +13,7 @@ mod dump;
 mod fleet;
 mod grub;
 mod links;
+mod man;
 mod node;
 mod output;
 mod signals;
@@ -22,12 +23,17 @@ pub use args::command;
 
 use crate::backend::{self, worker::Setup};
 use crate::data::printable;
+use crate::tui;
 use anyhow::Result;
-use args::Command;
+use args::{Command, Invocation, Shared};
 use context::Context;
 use output::Output;
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
+use std::thread;
+
+/// A few threads are enough, and a GPU server has hundreds of cores.
+const MOST_THREADS: usize = 8;
 
 /// Worst last, so that `max` combines them.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,133 +45,110 @@ enum Exit {
     Failed,
 }
 
+impl Exit {
+    fn status(self) -> u8 {
+        match self {
+            Self::Done => 0,
+            Self::Differs => 1,
+            Self::Error => 2,
+            Self::Incomplete => 3,
+            Self::Failed => 100,
+        }
+    }
+}
+
+/// Runs the program with the process's arguments.
 pub fn main() -> ExitCode {
-    // A few threads are enough, and a GPU server has hundreds of cores.
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let _ = rayon::ThreadPoolBuilder::new()
-        .num_threads(cores.min(8))
-        .build_global();
+    limit_threads();
     let exit = run().unwrap_or_else(|error| {
-        let _ = writeln!(
-            io::stderr(),
-            "rdmascope: {}",
-            printable(&format!("{error:#}"))
-        );
+        let message = format!("{error:#}");
+        let _ = writeln!(io::stderr(), "rdmascope: {}", printable(&message));
         Exit::Error
     });
-    ExitCode::from([0, 3, 1, 2, 100][exit as usize])
+    ExitCode::from(exit.status())
+}
+
+fn limit_threads() {
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    let _ = rayon::ThreadPoolBuilder::new()
+        .num_threads(cores.min(MOST_THREADS))
+        .build_global();
 }
 
 fn run() -> Result<Exit> {
-    let (shared, command) = args::parse()?;
+    let Invocation { shared, command } = args::parse()?;
     if shared.debug {
         debug_log::start();
     }
     let mut out = Output::new(&shared);
-    let context = || Context::new(&shared);
     let exit = match command {
-        None if io::stdout().is_terminal() && !shared.json => {
-            let Context {
-                source, options, ..
-            } = context()?;
-            let setup = Setup {
-                source,
-                options,
-                hops: shared.hops_or(None),
-                baseline: shared.baseline.clone(),
-            };
-            return_large_blocks_at_once();
-            return debug_log::held_back_during(|| crate::tui::run(setup, shared.ascii))
-                .map(|()| Exit::Done);
-        }
-        None => node::overview(&context()?, &mut out),
-        Some(Command::Check(args)) => check::run(&context()?, &args, &mut out),
-        Some(Command::Paths { matrix }) => node::paths(&context()?, matrix, &mut out),
-        Some(Command::Pci) => node::pci(&context()?, &mut out),
-        Some(Command::Host) => node::host(&context()?, &mut out),
-        Some(Command::Topo { as_json }) => {
-            node::topo(&context()?, as_json || shared.json, &mut out)
-        }
-        Some(Command::SetpciAcs(args)) => acs::setpci(&context()?, &args, &mut out),
-        Some(Command::WriteGrubAcs(args)) => grub::run(&context()?, &args, &mut out),
-        Some(Command::Discover(args)) => discover::run(&context()?, &args, &mut out),
-        Some(Command::Links(selection)) => links::links(&context()?, &selection, &mut out),
-        Some(Command::Counters {
-            selection,
-            interval,
-        }) => links::counters(&context()?, &selection, interval, &mut out),
-        Some(Command::Trace { from, to }) => trace::run(&shared, &from, &to, &mut out),
-        Some(Command::Cc { action }) => cc::run(&context()?, action, &mut out),
-        Some(Command::Dump(args)) => dump::run(&context()?, &args, &mut out),
-        Some(Command::Diff { files }) => diff::run(&context()?, &files, &mut out),
-        Some(Command::Serve) => backend::serve(
-            &context()?.source,
-            &shared.sweep_choices()?,
-            io::stdin().lock(),
-            io::stdout(),
-        )
-        .map(|()| Exit::Done),
-        Some(Command::Completions { shell }) => {
-            clap_complete::generate(shell, &mut args::command(), "rdmascope", &mut out);
-            Ok(Exit::Done)
-        }
-        Some(Command::Man) => write_man_page(&mut out).map(|()| Exit::Done),
-    }?;
+        Some(command) => run_command(command, &shared, &mut out)?,
+        None if io::stdout().is_terminal() && !shared.json => explore(&shared)?,
+        None => node::overview(&Context::new(&shared)?, &mut out)?,
+    };
     out.flush()?;
     Ok(exit)
 }
 
-/// glibc learns to keep freed blocks of up to 32 MiB, which each refresh of a large subnet would leave behind.
-#[allow(unsafe_code)]
-fn return_large_blocks_at_once() {
-    #[cfg(target_env = "gnu")]
-    // SAFETY: it takes two integers, and only changes a setting.
-    unsafe {
-        nix::libc::mallopt(nix::libc::M_MMAP_THRESHOLD, 256 << 10);
+fn run_command(command: Command, shared: &Shared, out: &mut Output) -> Result<Exit> {
+    let context = || Context::new(shared);
+    match command {
+        Command::Check(args) => check::run(&context()?, &args, out),
+        Command::Paths { matrix } => node::paths(&context()?, matrix, out),
+        Command::Pci => node::pci(&context()?, out),
+        Command::Host => node::host(&context()?, out),
+        Command::Topo { as_json } => node::topo(&context()?, as_json || shared.json, out),
+        Command::SetpciAcs(args) => acs::setpci(&context()?, &args, out),
+        Command::WriteGrubAcs(args) => grub::run(&context()?, &args, out),
+        Command::Discover(args) => discover::run(&context()?, &args, out),
+        Command::Links(selection) => links::links(&context()?, &selection, out),
+        Command::Counters {
+            selection,
+            interval,
+        } => links::counters(&context()?, &selection, interval, out),
+        Command::Trace { from, to } => trace::run(shared, &from, &to, out),
+        Command::Cc { action } => cc::run(&context()?, action, out),
+        Command::Dump(args) => dump::run(&context()?, &args, out),
+        Command::Diff { files } => diff::run(&context()?, &files, out),
+        Command::Serve => serve(&context()?),
+        Command::Completions { shell } => {
+            clap_complete::generate(shell, &mut args::command(), "rdmascope", out);
+            Ok(Exit::Done)
+        }
+        Command::Man => man::run(out),
     }
 }
 
-/// One page, with a section for each command.
-fn write_man_page(out: &mut Output) -> Result<()> {
-    let top = args::command();
-    let page = clap_mangen::Man::new(top.clone());
-    page.render_title(out)?;
-    page.render_name_section(out)?;
-    page.render_synopsis_section(out)?;
-    page.render_description_section(out)?;
-    page.render_options_section(out)?;
-    writeln!(out, ".SH COMMANDS")?;
-    let nested = top.get_subcommands().flat_map(|command| {
-        let below = command.get_subcommands().map(move |action| {
-            (
-                format!("{} {}", command.get_name(), action.get_name()),
-                action,
-            )
-        });
-        [(command.get_name().to_owned(), command)]
-            .into_iter()
-            .chain(below)
-    });
-    for (name, command) in nested {
-        let shared = |argument: clap::Arg| {
-            if matches!(argument.get_id().as_str(), args::FILE | args::OUTSTANDING) {
-                argument.hide(true)
-            } else {
-                argument
-            }
-        };
-        let help = command
-            .clone()
-            .bin_name(format!("rdmascope {name}"))
-            .mut_args(shared)
-            .disable_help_flag(true)
-            .term_width(72)
-            .render_help();
-        writeln!(
-            out,
-            ".SS {name}\n.nf\n{}.fi",
-            help.to_string().replace('\\', "\\e").replace('-', "\\-")
-        )?;
+fn explore(shared: &Shared) -> Result<Exit> {
+    let Context {
+        source, options, ..
+    } = Context::new(shared)?;
+    let setup = Setup {
+        source,
+        options,
+        hops: shared.hops_or(None),
+        baseline: shared.baseline.clone(),
+    };
+    return_large_blocks_at_once();
+    debug_log::held_back_during(|| tui::run(setup, shared.ascii))?;
+    Ok(Exit::Done)
+}
+
+fn serve(context: &Context) -> Result<Exit> {
+    let choices = context.shared.sweep_choices()?;
+    backend::serve(&context.source, &choices, io::stdin().lock(), io::stdout())?;
+    Ok(Exit::Done)
+}
+
+/// glibc learns to keep freed blocks of up to 32 MiB, which each refresh of a large subnet would
+/// leave behind.
+#[allow(unsafe_code)]
+fn return_large_blocks_at_once() {
+    #[cfg(target_env = "gnu")]
+    {
+        use nix::libc::{M_MMAP_THRESHOLD, mallopt};
+        const LARGE_BLOCK_BYTES: i32 = 256 << 10;
+        // SAFETY: it takes two integers, and only changes a setting.
+        unsafe { mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES) };
     }
-    Ok(page.render_extra_section(out)?)
 }
