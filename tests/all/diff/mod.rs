@@ -1,27 +1,31 @@
 //! What counts as a change, and what is noise.
 
+mod fleet;
+mod ids;
+
 use crate::support::{Folder, NONE, analyse, fixture, snapshot_of, source_of};
 use rdmascope::backend::Part;
 use rdmascope::data::fabric::{Fabric, PortRef, PortState};
 use rdmascope::data::rate::{Rate, Speed};
-use rdmascope::data::{Coverage, Gap, Guid, Section};
-use rdmascope::diff;
+use rdmascope::data::{Coverage, Guid, Section};
+use rdmascope::diff::{self, Change};
 use rdmascope::formats;
 use rdmascope::sim::demo::{self, Scene, adapter};
 use rdmascope::sim::server::{ACS_CONTROL, cc_params};
 use rdmascope::sim::topology::{cable, edit_link, unplug};
 use rdmascope::snapshot::Snapshot;
-use serde_json::json;
-use std::sync::Arc;
 
-fn between(before: Snapshot, after: Snapshot) -> Vec<String> {
-    let (before, after) = (analyse(before), analyse(after));
-    let changes = [
-        diff::on_node(&before.model, &after.model),
-        diff::in_fabric(&before.model, &after.model),
-    ]
-    .concat();
+fn changes_between(before: Snapshot, after: Snapshot) -> Vec<Change> {
+    let before = analyse(before);
+    let after = analyse(after);
+    let mut changes = diff::on_node(&before.model, &after.model);
+    changes.extend(diff::in_fabric(&before.model, &after.model));
     changes
+}
+
+/// Each change, as its id and what changed.
+fn between(before: Snapshot, after: Snapshot) -> Vec<String> {
+    changes_between(before, after)
         .iter()
         .map(|change| format!("{} {}", change.id, change.what))
         .collect()
@@ -79,7 +83,8 @@ fn each_change_on_a_node_is_named() {
 #[test]
 fn two_swapped_cables_are_one_change() {
     let changes = after(|scene| {
-        let (fabric, hosts) = (&mut scene.subnet.fabric, [adapter(3, 0), adapter(4, 0)]);
+        let fabric = &mut scene.subnet.fabric;
+        let hosts = [adapter(3, 0), adapter(4, 0)];
         let ports = hosts.map(|host| fabric.peer(host).unwrap());
         cable(fabric, hosts[0], ports[1]);
         cable(fabric, hosts[1], ports[0]);
@@ -180,58 +185,8 @@ fn our_own_topology_file_keeps_what_its_sweep_left_out() {
     }
     folder
         .sh("rdmascope -F all check")
+        .exits(3)
         .says("UNKNOWN\tleaf-04 port 19");
-}
-
-fn host(number: u64, edit: fn(&mut Scene)) -> Snapshot {
-    let parts = [Part::PCI, Part::Host, Part::RDMA, Part::Congestion];
-    let mut snapshot = source_of(edited(edit)).collect(&parts).unwrap();
-    Arc::make_mut(&mut snapshot.host.data).name = Some(format!("gpu-{number}").into());
-    for guid in Arc::make_mut(&mut snapshot.rdma.data)
-        .iter_mut()
-        .flat_map(|device| &mut device.node_guid)
-    {
-        *guid = Guid::new(guid.bits() + (number << 32));
-    }
-    snapshot
-}
-
-fn save(folder: &Folder, name: &str, snapshot: &Snapshot) {
-    let mut bytes = Vec::new();
-    formats::dump::write(snapshot, &mut bytes).unwrap();
-    folder.write(name, bytes);
-}
-
-fn narrow_nic(scene: &mut Scene) {
-    scene.server.train(scene.server.nics[0], 5, 8);
-}
-
-#[test]
-fn between_hosts_only_settings_count_and_a_fleet_shows_its_odd_ones() {
-    assert_eq!(between(host(1, |_| ()), host(2, |_| ())), NONE);
-    let folder = Folder::new();
-    for number in 1..=5 {
-        save(
-            &folder,
-            &format!("{number}.json"),
-            &host(number, if number == 4 { narrow_nic } else { |_| () }),
-        );
-    }
-    folder
-        .sh("rdmascope diff 1.json 2.json 3.json")
-        .exits(0)
-        .says("3 hosts in agreement");
-    let changes = folder.sh("rdmascope diff *.json --json").exits(1).json()["changes"].clone();
-    assert_eq!(changes.as_array().unwrap().len(), 1);
-    assert_eq!(
-        [
-            &changes[0]["hosts"][0],
-            &changes[0]["id"],
-            &changes[0]["before"],
-            &changes[0]["after"]
-        ],
-        ["gpu-4", "pcie.width", "x16", "x8"]
-    );
 }
 
 #[test]
@@ -248,7 +203,8 @@ fn a_device_off_the_bus_is_a_change_and_a_rebuilt_driver_is_not() {
                 .put("/proc/driver/nvidia", &[("version", banner)])
         }))
     };
-    let first = "NVRM version: NVIDIA UNIX Open Kernel Module for x86_64  570.86.15  Release Build  (root@a)  Mon";
+    let first = "NVRM version: NVIDIA UNIX Open Kernel Module for x86_64  570.86.15  \
+        Release Build  (root@a)  Mon";
     assert_eq!(
         between(
             built(first),
@@ -296,81 +252,6 @@ fn nodes_that_share_a_guid_are_told_apart_by_their_cables() {
                 && changes[0].contains("gpu-015 mlx5_7")
         );
     }
-}
-
-#[test]
-fn a_host_that_could_not_be_read_is_not_in_agreement() {
-    let folder = Folder::new();
-    let mut blind = host(3, |_| ());
-    blind.pci = Section::empty(Coverage::Unavailable(Gap::new(
-        "/sys/bus/pci is missing",
-        "",
-    )));
-    for (name, snapshot) in [("1", host(1, |_| ())), ("2", host(2, |_| ())), ("3", blind)] {
-        save(&folder, name, &snapshot);
-    }
-    folder
-        .sh("rdmascope diff 1 2 3")
-        .exits(3)
-        .says("2 hosts in agreement: gpu-1, gpu-2\n1 host read only in part");
-    let json = folder
-        .sh("rdmascope diff 1 2 3 lost --json")
-        .exits(2)
-        .json();
-    assert_eq!(
-        json["groups"],
-        json!([{"hosts": ["gpu-1", "gpu-2"], "files": ["1", "2"], "changes": []}])
-    );
-    let gaps = json["gaps"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|gap| [&gap["file"], &gap["section"]]);
-    assert_eq!(
-        gaps.collect::<Vec<_>>(),
-        [["3", "PCI tree"], ["lost", "file"]]
-    );
-    for files in ["3 1", "1 3"] {
-        assert_eq!(folder.sh(&format!("rdmascope diff {files}")).out, "");
-        assert_eq!(
-            folder
-                .sh(&format!("rdmascope diff {files} --json"))
-                .exits(3)
-                .json()["gaps"][0]["file"],
-            "3"
-        );
-    }
-}
-
-#[test]
-fn dumps_of_one_host_count_as_one_host() {
-    let folder = Folder::new();
-    for name in ["a1", "a2", "a3"] {
-        save(&folder, name, &host(1, narrow_nic));
-    }
-    save(&folder, "a4", &host(1, |_| ()));
-    folder
-        .sh("rdmascope diff a1 a2 a3")
-        .exits(0)
-        .says("1 host (3 dumps) in agreement: gpu-1\n");
-    folder
-        .sh("rdmascope diff a?")
-        .exits(1)
-        .says("1 host standing out (usual -> here): gpu-1 (a4)\n");
-    for number in [2, 3, 4] {
-        let mut other = host(number, |_| ());
-        save(&folder, &format!("b{number}"), &other);
-        Arc::make_mut(&mut other.host.data).name = Some("localhost".into());
-        save(&folder, &format!("c{number}"), &other);
-    }
-    folder
-        .sh("rdmascope diff a1 a2 a3 b2 b3")
-        .exits(1)
-        .says("1 host (3 dumps) standing out");
-    folder
-        .sh("rdmascope diff c?")
-        .exits(0)
-        .says("3 hosts in agreement: c2, c3, c4");
 }
 
 #[test]
