@@ -115,7 +115,7 @@ const EXAMPLES: &[Example] = &[
     example("discover > known-good.topo", 3, "leaf-04"),
     example("diff known-good.topo", 3, "No differences"),
     example("check --hops all", 100, "leaf-04 port 19"),
-    example("dump -o yesterday.json.gz", 0, "the dump says which"),
+    example("dump -o yesterday.json.gz", 0, "no umad device"),
     example("diff yesterday.json.gz", 3, "No differences"),
     example("--baseline yesterday.json.gz", 3, "H100"),
     example("diff dumps/*", 0, "1 host (3 dumps) in agreement"),
@@ -138,10 +138,11 @@ const EXAMPLES: &[Example] = &[
     ),
 ];
 
-/// Picks a stand-in for the node: a tree for changes, else the demo.
+/// Picks a stand-in for the node: a tree for changes, else the demo. The demo's errors rise with
+/// the clock, so the dump that is compared later comes from the tree too.
 const SUDO: &str = r#"sudo() {
     case "$*" in
-        *' -n' | *'cc save'*) "$@" --root node;;
+        *' -n' | *'cc save'* | *'dump -o'* | *'diff yesterday'*) "$@" --root node;;
         *-acs* | *'cc '*) "$@" --root node --yes;;
         *) "$@" --demo;;
     esac
