@@ -5,12 +5,12 @@ use super::args::CheckArgs;
 use super::context::{Context, check_virt_flags};
 use super::output::{Output, say};
 use crate::backend::Part;
-use crate::checks::{Status, Verdict};
+use crate::checks::{Finding, Status, Verdict};
 use crate::data::shell_word;
-use crate::report::json::{self, Each};
-use crate::report::{Analysis, Details, findings, paths};
+use crate::model::Model;
+use crate::report::{Analysis, Details, Tone, findings, json, paths};
 use anyhow::Result;
-use std::io::{IsTerminal, Write};
+use std::io::{self, IsTerminal, Write};
 
 pub fn run(context: &Context, args: &CheckArgs, out: &mut Output) -> Result<Exit> {
     let parts = Part::all_usual(context.shared.hops_or(Some(1)));
@@ -19,61 +19,54 @@ pub fn run(context: &Context, args: &CheckArgs, out: &mut Output) -> Result<Exit
     let verdict = &analysis.verdict;
     check_virt_flags(&analysis.model)?;
     if out.wants_json {
-        print_json(&analysis, out)?;
+        out.json(json::findings(verdict), &analysis.model.snapshot)?;
     } else {
         for finding in verdict.all() {
-            writeln!(
-                out,
-                "{}\t{}",
-                out.paint(finding.status.name(), finding.status.into()),
-                finding.message
-            )?;
-            let mut details = Details::default();
-            details.explain(finding);
-            out.details("\t", &details)?;
+            print_finding(finding, out)?;
         }
         out.flush()?;
-        if std::io::stdout().is_terminal() {
+        if io::stdout().is_terminal() {
             conclude(&analysis, out);
         }
     }
     Ok(exit_for(verdict))
 }
 
-pub fn print_json(analysis: &Analysis, out: &mut Output) -> std::io::Result<()> {
-    let body = std::collections::BTreeMap::from([(
-        "findings",
-        Each(|| analysis.verdict.all().map(json::finding)),
-    )]);
-    out.json(body, &analysis.model.snapshot)
+fn print_finding(finding: &Finding, out: &mut Output) -> io::Result<()> {
+    let status = out.paint(finding.status.name(), finding.status.into());
+    writeln!(out, "{status}\t{}", finding.message)?;
+    let mut details = Details::default();
+    details.explain(finding);
+    out.details("\t", &details)
 }
 
 fn exit_for(verdict: &Verdict) -> Exit {
-    match (verdict.count(Status::Fail), verdict.count(Status::Unknown)) {
-        (1.., _) => Exit::Failed,
-        (_, 1..) => Exit::Incomplete,
-        _ => Exit::Done,
+    if verdict.count(Status::Fail) > 0 {
+        Exit::Failed
+    } else if verdict.count(Status::Unknown) > 0 {
+        Exit::Incomplete
+    } else {
+        Exit::Done
     }
 }
 
+/// Sums up for a person, and says what to try next if nothing failed.
 fn conclude(analysis: &Analysis, out: &Output) {
-    let model = &analysis.model;
+    let summary = findings::summary(&analysis.verdict);
     say!("");
-    say!(
-        "{}",
-        out.paint(
-            &findings::summary(&analysis.verdict).text,
-            Default::default()
-        )
-    );
-    let port = model
-        .pairing
-        .pairs()
-        .find_map(|pair| paths::port_of(model, pair.nic));
-    if let Some((device, _)) = port.filter(|_| analysis.verdict.count(Status::Fail) == 0) {
+    say!("{}", out.paint(&summary.text, Tone::Plain));
+    if analysis.verdict.count(Status::Fail) == 0 {
+        suggest_measuring(&analysis.model);
+    }
+}
+
+fn suggest_measuring(model: &Model) {
+    let mut pairs = model.pairing.pairs();
+    if let Some(port) = pairs.find_map(|pair| paths::port_of(model, pair.nic)) {
         say!(
-            "If it is still slow, measure it, here and on a second node: ib_write_bw -d {} --use_cuda=0 -a --report_gbits",
-            shell_word(&device.name)
+            "If it is still slow, measure it, here and on a second node: \
+             ib_write_bw -d {} --use_cuda=0 -a --report_gbits",
+            shell_word(&port.device.name)
         );
     }
 }

@@ -7,49 +7,52 @@ use super::output::{Output, say};
 use crate::checks::rules::KEY_PROTECTED;
 use crate::data::advice::ASK_FOR_FABRIC;
 use crate::data::counted;
-use crate::data::fabric::{Fabric, NodeKind, Skipped};
+use crate::data::fabric::{Fabric, Node, NodeKind, Skipped};
 use crate::formats::{dot, ibnetdiscover, port_list};
-use crate::model::NameMap;
 use crate::model::graph::Graph;
-use crate::model::node_name;
-use crate::report::json::{self, Each};
+use crate::model::{NameMap, node_name};
+use crate::report::json;
 use crate::snapshot::Snapshot;
 use anyhow::Result;
 use itertools::Itertools;
-use serde::Serialize;
+use std::collections::BTreeMap;
 use std::io::Write;
+use std::time::{Duration, Instant};
+
+/// How many ports are named for each reason to skip them, unless all are asked for.
+const MOST_SKIPPED: usize = 8;
 
 pub fn run(context: &Context, args: &DiscoverArgs, out: &mut Output) -> Result<Exit> {
-    let started = std::time::Instant::now();
+    let started = Instant::now();
     let snapshot = context.collect(&[context.sweep(None)])?;
-    let (fabric, names, took) = (&snapshot.fabric, &*context.options.names, started.elapsed());
-    let kinds = [
-        (args.hosts, NodeKind::Ca),
-        (args.switches, NodeKind::Switch),
-        (args.routers, NodeKind::Router),
-    ];
-    let is_list = args.list || kinds.iter().any(|(wanted, _)| *wanted);
-    let nodes = || {
-        fabric
-            .nodes
-            .iter()
-            .filter(|node| args.list || !is_list || kinds.contains(&(true, node.kind)))
-    };
+    let took = started.elapsed();
+    let names = &context.options.names;
+    print(&snapshot, names, args, out)?;
+    out.flush()?;
+    if args.verbose > 0 {
+        report_skipped(&snapshot.fabric.skipped, usize::MAX);
+        report_totals(&snapshot.fabric, took);
+    } else {
+        report_skipped(&snapshot.fabric.skipped, MOST_SKIPPED);
+    }
+    Ok(report_sweep(&snapshot, names))
+}
+
+fn print(
+    snapshot: &Snapshot,
+    names: &NameMap,
+    args: &DiscoverArgs,
+    out: &mut Output,
+) -> Result<()> {
+    let fabric = &snapshot.fabric;
+    let nodes = fabric
+        .nodes
+        .iter()
+        .filter(|node| is_wanted(node.kind, args));
     if out.wants_json {
-        #[derive(Serialize)]
-        struct Body<'a, N> {
-            nodes: N,
-            skipped: &'a [Skipped],
-            mads: u64,
-        }
-        let body = Body {
-            nodes: Each(|| nodes().map(|node| json::node(fabric, node, names))),
-            skipped: &fabric.skipped,
-            mads: fabric.mads,
-        };
-        out.json(body, &snapshot)?;
-    } else if is_list {
-        ibnetdiscover::write_nodes(nodes(), names, out)?;
+        out.json(json::nodes(fabric, nodes, names), snapshot)?;
+    } else if args.list || names_a_kind(args) {
+        ibnetdiscover::write_nodes(nodes, names, out)?;
     } else if args.ports {
         port_list::write(fabric, names, out)?;
     } else if args.dot {
@@ -57,94 +60,92 @@ pub fn run(context: &Context, args: &DiscoverArgs, out: &mut Output) -> Result<E
     } else if fabric.coverage.has_data() {
         ibnetdiscover::write(fabric, fabric.time, names, out)?;
     }
-    out.flush()?;
-    for (reason, ports) in fabric
-        .skipped
-        .iter()
-        .into_group_map_by(|port| &port.reason)
-        .into_iter()
-        .sorted_by_key(|(reason, _)| *reason)
-    {
-        let shown = ports
-            .iter()
-            .take(if args.verbose > 0 { usize::MAX } else { 8 })
-            .map(|port| format!("{}/{}", port.device, port.port))
-            .collect_vec();
-        say!(
-            "skipped {}{}: {reason}",
-            shown.join(" "),
-            if shown.len() < ports.len() {
-                format!(" and {} more", ports.len() - shown.len())
-            } else {
-                String::new()
-            }
-        );
+    Ok(())
+}
+
+fn names_a_kind(args: &DiscoverArgs) -> bool {
+    args.hosts || args.switches || args.routers
+}
+
+fn is_wanted(kind: NodeKind, args: &DiscoverArgs) -> bool {
+    if args.list || !names_a_kind(args) {
+        return true;
     }
-    if args.verbose > 0 {
-        let switches = fabric.nodes.iter().filter(|node| node.is_switch()).count();
-        let links = fabric
-            .nodes
-            .iter()
-            .map(|node| node.neighbours().count())
-            .sum::<usize>()
-            / 2;
-        let (switches, others, links) = (
-            counted(switches, "switch"),
-            counted(fabric.nodes.len() - switches, "other node"),
-            counted(links, "link"),
-        );
-        say!(
-            "{switches}, {others}, {links}; {} MADs in {:.3} s",
-            fabric.mads,
-            took.as_secs_f64()
-        );
+    match kind {
+        NodeKind::Ca => args.hosts,
+        NodeKind::Switch => args.switches,
+        NodeKind::Router => args.routers,
     }
-    Ok(report_sweep(&snapshot, names))
+}
+
+/// A line for each reason, which names at most `most` ports.
+fn report_skipped(skipped: &[Skipped], most: usize) {
+    let mut by_reason: BTreeMap<_, Vec<String>> = BTreeMap::new();
+    for each in skipped {
+        let port = format!("{}/{}", each.device, each.port);
+        by_reason.entry(&each.reason).or_default().push(port);
+    }
+    for (reason, ports) in by_reason {
+        let named = ports.iter().take(most).join(" ");
+        match ports.len().saturating_sub(most) {
+            0 => say!("skipped {named}: {reason}"),
+            more => say!("skipped {named} and {more} more: {reason}"),
+        }
+    }
+}
+
+fn report_totals(fabric: &Fabric, took: Duration) {
+    let switches = fabric.nodes.iter().filter(|node| node.is_switch()).count();
+    let cable_ends = fabric.nodes.iter().flat_map(Node::neighbours).count();
+    say!(
+        "{}, {}, {}; {} MADs in {:.3} s",
+        counted(switches, "switch"),
+        counted(fabric.nodes.len() - switches, "other node"),
+        counted(cable_ends / 2, "link"),
+        fabric.mads,
+        took.as_secs_f64()
+    );
 }
 
 /// Names what the sweep could not reach.
 pub fn report_sweep(snapshot: &Snapshot, names: &NameMap) -> Exit {
-    let fabric: &Fabric = &snapshot.fabric;
-    let mut exit = report_gap("subnet", &snapshot.fabric.coverage, ASK_FOR_FABRIC);
-    let mut warn = |text: String| {
-        say!("warning: {text}");
+    let fabric = &snapshot.fabric;
+    let mut exit = report_gap("subnet", &fabric.coverage, ASK_FOR_FABRIC);
+    for warning in omissions(fabric, names) {
+        say!("warning: {warning}");
         exit = Exit::Incomplete;
-    };
-    let name = |id| {
-        format!(
-            "{} ({})",
-            node_name(fabric.node(id), names),
-            fabric.node(id).guid
-        )
-    };
+    }
+    let guids = fabric.nodes.iter().filter_map(|node| node.guid.if_set());
+    for guid in guids.duplicates() {
+        say!(
+            "warning: duplicate GUID: several nodes have {guid}. \
+             rdmascope check --hops all says where they are"
+        );
+    }
+    exit
+}
+
+/// Each reason why the graph may lack a part of the subnet.
+fn omissions(fabric: &Fabric, names: &NameMap) -> Vec<String> {
+    let name = |node: &Node| format!("{} ({})", node_name(node, names), node.guid);
+    let mut omissions = Vec::new();
     if fabric.key_protected {
-        warn(format!(
+        omissions.push(format!(
             "the subnet looks protected by an M_Key, so the sweep stopped early. {}",
             KEY_PROTECTED.fix
         ));
     } else {
-        fabric.unreached().for_each(|(at, cause)| {
-            warn(format!(
+        for (at, cause) in fabric.unreached() {
+            omissions.push(format!(
                 "{} port {} is up, but its neighbour was not reached: {}",
-                name(at.node),
+                name(fabric.node(at.node)),
                 at.number,
                 cause.explain()
-            ))
-        });
+            ));
+        }
     }
-    fabric
-        .each_node()
-        .filter(|(_, node)| node.lost)
-        .for_each(|(id, _)| warn(format!("{} stopped answering during the sweep", name(id))));
-    for guid in fabric
-        .nodes
-        .iter()
-        .filter_map(|node| node.guid.if_set())
-        .duplicates()
-    {
-        say!(
-            "warning: duplicate GUID: several nodes have {guid}. rdmascope check --hops all says where they are"
-        );
+    for node in fabric.nodes.iter().filter(|node| node.lost) {
+        omissions.push(format!("{} stopped answering during the sweep", name(node)));
     }
-    exit
+    omissions
 }

@@ -6,18 +6,24 @@ use super::output::{Output, say};
 use crate::backend::Part;
 use crate::data::advice::{ASK_FOR_ALL, ASK_FOR_PCI};
 use crate::formats::rdma_topo;
+use crate::model::Model;
 use crate::report::host::{self, DeviceTable};
-use crate::report::json::{self, Each};
-use crate::report::paths::{self, NARROWEST, PathTable};
+use crate::report::paths::{self, MatrixTable, NARROWEST, PathTable};
 use crate::report::pci::PciTable;
-use crate::report::table::{Fit, mark};
+use crate::report::table::mark;
 use crate::report::topo::Topo;
-use crate::report::{Analysis, Cell, Table, Tone, findings};
+use crate::report::{Analysis, Table, Tone, findings, json};
+use crate::snapshot::Snapshot;
 use anyhow::Result;
-use itertools::Itertools;
-use serde_json::json;
-use std::collections::BTreeMap;
-use std::io::Write;
+use std::io::{self, Write};
+use std::sync::Arc;
+
+const MATRIX_LEGEND: &str = "\
+    PIX one PCIe switch; PXB several; PHB a host bridge; NODE host bridges of one NUMA node; \
+    SYS across nodes.\n\
+    NVLink does not show in the PCI tree.";
+const MIXED_LINK_LAYERS: &str =
+    "That list mixes InfiniBand and RoCE ports, which cannot reach each other. Keep one kind.";
 
 pub fn overview(context: &Context, out: &mut Output) -> Result<Exit> {
     let parts = [
@@ -28,190 +34,109 @@ pub fn overview(context: &Context, out: &mut Output) -> Result<Exit> {
         Part::Activity,
         context.sweep(None),
     ];
-    let analysis = Analysis::of(context.collect(&parts)?, &context.options);
+    let analysis = analyse(context, &parts)?;
     let snapshot = &analysis.model.snapshot;
-    let is_incomplete = snapshot.has_shortfall() || snapshot.fabric.unreached().next().is_some();
-    let exit = if is_incomplete {
-        Exit::Incomplete
-    } else {
-        Exit::Done
-    };
     if out.wants_json {
-        super::check::print_json(&analysis, out)?;
-        return Ok(exit);
-    }
-    let summary = findings::summary(&analysis.verdict);
-    writeln!(
-        out,
-        "{}  {}\n",
-        context.source.label(),
-        out.paint(&summary.text, summary.tone)
-    )?;
-    out.details("", &host::overview(&analysis.model))?;
-    let table = PathTable::new(analysis.clone());
-    if table.count() > 0 {
+        out.json(json::findings(&analysis.verdict), snapshot)?;
+    } else {
+        let summary = findings::summary(&analysis.verdict);
+        let summary = out.paint(&summary.text, summary.tone);
+        writeln!(out, "{}  {summary}\n", context.source.label())?;
+        out.details("", &host::overview(&analysis.model))?;
+        print_after_blank_line(&PathTable::new(analysis.clone()), out)?;
         writeln!(out)?;
-        out.table(&table, &table.rows())?;
+        print_problems(&analysis, out)?;
     }
-    writeln!(out)?;
-    for finding in analysis
-        .verdict
-        .all()
-        .filter(|finding| finding.status.is_problem())
-    {
-        writeln!(
-            out,
-            "{} {}",
-            out.paint(mark(finding.status), finding.status.into()),
-            finding.message
-        )?;
+    if snapshot.has_shortfall() || snapshot.fabric.unreached().next().is_some() {
+        return Ok(Exit::Incomplete);
     }
-    for (name, gap) in snapshot
-        .sections()
-        .filter_map(|section| Some((section.name, section.coverage.gap()?)))
-    {
-        writeln!(
-            out,
-            "{}",
-            out.paint(&format!("Not read: {name}: {gap}"), Tone::Dim)
-        )?;
+    Ok(Exit::Done)
+}
+
+/// A line for each problem, and for each section that was not read.
+fn print_problems(analysis: &Analysis, out: &mut Output) -> io::Result<()> {
+    for finding in analysis.verdict.all() {
+        if finding.status.is_problem() {
+            let mark = out.paint(mark(finding.status), finding.status.into());
+            writeln!(out, "{mark} {}", finding.message)?;
+        }
     }
-    writeln!(out, "For causes and fixes, run: rdmascope check")?;
-    Ok(exit)
+    for section in analysis.model.snapshot.sections() {
+        if let Some(gap) = section.coverage.gap() {
+            let line = format!("Not read: {}: {gap}", section.name);
+            writeln!(out, "{}", out.paint(&line, Tone::Dim))?;
+        }
+    }
+    writeln!(out, "For causes and fixes, run: rdmascope check")
 }
 
 pub fn paths(context: &Context, as_matrix: bool, out: &mut Output) -> Result<Exit> {
-    let parts = [Part::PCI, Part::Host, Part::RDMA, context.sweep(Some(1))];
-    let analysis = Analysis::of(
-        context.collect(&parts[..if as_matrix { 3 } else { 4 }])?,
-        &context.options,
-    );
-    let (model, table) = (&analysis.model, PathTable::new(analysis.clone()));
-    let (devices, distances) = paths::matrix(model);
+    let mut parts = vec![Part::PCI, Part::Host, Part::RDMA];
+    if !as_matrix {
+        parts.push(context.sweep(Some(1)));
+    }
+    let analysis = analyse(context, &parts)?;
+    let model = &analysis.model;
+    let table = PathTable::new(analysis.clone());
+    let matrix = as_matrix.then(|| MatrixTable::new(analysis.clone()));
     if out.wants_json {
-        let mut body = json::paths(&analysis, &table);
-        if as_matrix {
-            body["matrix"] = json!({"devices": devices.iter().map(|(_, id)| model.tree[*id].address).collect_vec(), "distances": distances});
-        }
-        out.json(body, &model.snapshot)?;
-    } else if as_matrix {
-        let labels = devices.iter().map(|(label, _)| label.as_str());
-        let titles = [""]
-            .into_iter()
-            .chain(labels)
-            .chain(["NUMA", "DEVICE"])
-            .map(|title| (title.to_owned(), Fit::Whole))
-            .collect_vec();
-        out.grid(&titles, devices.len(), |row, column| {
-            match column.checked_sub(1).map(|index| {
-                distances[row]
-                    .get(index)
-                    .ok_or(index - devices.len().min(index))
-            }) {
-                None => devices[row].0.as_str().into(),
-                Some(Ok(name)) => Cell::toned(
-                    *name,
-                    if matches!(*name, "PIX" | "PXB") {
-                        Tone::Good
-                    } else {
-                        Tone::Plain
-                    },
-                ),
-                Some(Err(0)) => Cell::maybe(model.tree.numa_node(devices[row].1)),
-                Some(Err(_)) => model
-                    .tree
-                    .describe(devices[row].1)
-                    .split_once(' ')
-                    .map_or("", |(_, rest)| rest)
-                    .into(),
-            }
-        })?;
-        writeln!(
-            out,
-            "\nPIX one PCIe switch; PXB several; PHB a host bridge; NODE host bridges of one NUMA node; SYS across nodes."
-        )?;
-        writeln!(out, "NVLink does not show in the PCI tree.")?;
-    } else if table.count() > 0 {
-        out.table(&table, &table.rows())?;
-        if table.paths.iter().any(|path| path.narrowest.is_some()) {
-            writeln!(
-                out,
-                "\n{} marks the narrowest hop.",
-                out.paint(NARROWEST, Tone::Plain)
-            )?;
-        }
-        paths::nccl_ib_hca(model).map_or(Ok(()), |list| {
-            writeln!(out, "{}", paths::export_line(&list))
-        })?;
-        if !paths::own_ports(model)
-            .map(|(_, port)| port.ethernet)
-            .all_equal()
-        {
-            writeln!(
-                out,
-                "That list mixes InfiniBand and RoCE ports, which cannot reach each other. Keep one kind."
-            )?;
-        }
+        out.json(json::paths(model, &table, matrix.as_ref()), &model.snapshot)?;
+    } else if let Some(matrix) = matrix {
+        out.table(&matrix, &matrix.rows())?;
+        writeln!(out, "\n{MATRIX_LEGEND}")?;
+    } else {
+        print_paths(model, &table, out)?;
     }
     out.flush()?;
     if model.snapshot.pci.is_absent() {
-        report_gap("PCI tree", &model.snapshot.pci.coverage, ASK_FOR_PCI);
+        report_pci_gap(&model.snapshot);
     } else if table.count() == 0 {
         say!("note: no GPU is in the PCI tree");
     }
     Ok(report_shortfalls(&model.snapshot))
 }
 
+fn print_paths(model: &Model, table: &PathTable, out: &mut Output) -> io::Result<()> {
+    out.table(table, &table.rows())?;
+    if table.marks_narrowest() {
+        let mark = out.paint(NARROWEST, Tone::Plain);
+        writeln!(out, "\n{mark} marks the narrowest hop.")?;
+    }
+    if let Some(line) = paths::nccl_export_line(model) {
+        writeln!(out, "{line}")?;
+    }
+    if paths::mixes_link_layers(model) {
+        writeln!(out, "{MIXED_LINK_LAYERS}")?;
+    }
+    Ok(())
+}
+
 pub fn pci(context: &Context, out: &mut Output) -> Result<Exit> {
-    let analysis = Analysis::of(
-        context.collect(&[Part::PCI, Part::Host, Part::RDMA])?,
-        &context.options,
-    );
+    let analysis = analyse(context, &[Part::PCI, Part::Host, Part::RDMA])?;
     let model = &analysis.model;
     if out.wants_json {
-        out.json(
-            BTreeMap::from([(
-                "functions",
-                Each(|| model.tree.ids().map(|id| json::function(model, id))),
-            )]),
-            &model.snapshot,
-        )?;
+        out.json(json::functions(&model.tree), &model.snapshot)?;
     } else {
-        let table = PciTable::new(analysis.clone(), |_| true, |_| true);
+        let table = PciTable::unfolded(analysis.clone());
         out.table(&table, &table.rows())?;
     }
     out.flush()?;
-    Ok(report_gap(
-        "PCI tree",
-        &model.snapshot.pci.coverage,
-        ASK_FOR_PCI,
-    ))
+    Ok(report_pci_gap(&model.snapshot))
 }
 
 pub fn host(context: &Context, out: &mut Output) -> Result<Exit> {
-    let analysis = Analysis::of(
-        context.collect(&[Part::Host, Part::ALL_RDMA])?,
-        &context.options,
-    );
+    let analysis = analyse(context, &[Part::Host, Part::ALL_RDMA])?;
     let snapshot = &analysis.model.snapshot;
     if out.wants_json {
         out.json(json::host(snapshot), snapshot)?;
     } else {
         out.details("", &host::identity(&analysis.model))?;
-        let table = DeviceTable::new(analysis.clone());
-        if table.count() > 0 {
-            writeln!(out)?;
-            out.table(&table, &table.rows())?;
-        }
+        print_after_blank_line(&DeviceTable::new(analysis.clone()), out)?;
     }
     out.flush()?;
-    Ok(
-        report_gap("host details", &snapshot.host.coverage, ASK_FOR_ALL).max(report_gap(
-            "RDMA devices",
-            &snapshot.rdma.coverage,
-            ASK_FOR_ALL,
-        )),
-    )
+    let host_exit = report_gap("host details", &snapshot.host.coverage, ASK_FOR_ALL);
+    let devices_exit = report_gap("RDMA devices", &snapshot.rdma.coverage, ASK_FOR_ALL);
+    Ok(host_exit.max(devices_exit))
 }
 
 pub fn topo(context: &Context, as_json: bool, out: &mut Output) -> Result<Exit> {
@@ -219,38 +144,39 @@ pub fn topo(context: &Context, as_json: bool, out: &mut Output) -> Result<Exit> 
     check_virt_flags(&model)?;
     let topo = Topo::new(&model);
     if as_json {
-        rdma_topo::write_json(
-            &topo
-                .complexes
-                .iter()
-                .map(|complex| topo.json(complex))
-                .collect_vec(),
-            out,
-        )?;
+        rdma_topo::write_json(&topo.json(), out)?;
     } else {
-        topo.complexes
-            .iter()
-            .flat_map(|complex| topo.text(complex))
-            .try_for_each(|line| writeln!(out, "{line}"))?;
+        for line in topo.text() {
+            writeln!(out, "{line}")?;
+        }
     }
     out.flush()?;
-    for crate::model::layout::Misfit {
-        function: id,
-        why: cause,
-    } in &model.layout.misfits
-    {
+    for misfit in &model.layout.misfits {
         say!(
-            "warning: {} does not fit the {} layout: {cause}",
-            model.tree.describe(*id),
-            model.layout.name()
+            "warning: {} does not fit the {} layout: {}",
+            model.tree.describe(misfit.function),
+            model.layout.name(),
+            misfit.why
         );
     }
-    if topo.complexes.is_empty() && model.snapshot.pci.coverage.has_data() {
+    if topo.is_empty() && model.snapshot.pci.coverage.has_data() {
         say!("note: no GPU could be paired with a NIC");
     }
-    Ok(report_gap(
-        "PCI tree",
-        &model.snapshot.pci.coverage,
-        ASK_FOR_PCI,
-    ))
+    Ok(report_pci_gap(&model.snapshot))
+}
+
+fn analyse(context: &Context, parts: &[Part]) -> Result<Arc<Analysis>> {
+    Ok(Analysis::of(context.collect(parts)?, &context.options))
+}
+
+/// An empty table gets no blank line either.
+fn print_after_blank_line(table: &impl Table, out: &mut Output) -> io::Result<()> {
+    if table.count() > 0 {
+        writeln!(out)?;
+    }
+    out.table(table, &table.rows())
+}
+
+fn report_pci_gap(snapshot: &Snapshot) -> Exit {
+    report_gap("PCI tree", &snapshot.pci.coverage, ASK_FOR_PCI)
 }

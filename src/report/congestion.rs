@@ -1,28 +1,31 @@
 //! Congestion parameters and changes to them, in words.
 
-use super::table::{Fit, RowTest, contains, key_of};
+use super::table::{RowTest, contains, key_of};
 use super::{Analysis, Cell, Column, Details, Table, Tone};
-use crate::change::Plan;
+use crate::change::{self, Plan};
 use crate::checks::Status;
-use crate::data::Subject;
 use crate::data::congestion::Reading;
-use crate::model::parameters;
-use crate::model::tunables::{OddValue, Tunable};
+use crate::data::{Subject, counted};
+use crate::model::parameters::{self, Coupling};
+use crate::model::tunables::{OddValue, Tunable, Tunables};
 use itertools::Itertools;
 use std::sync::Arc;
 
+/// Marks a value that differs from that of other NICs of its kind.
 pub const ODD: &str = "*";
 
+/// One parameter of one device.
 pub fn value_cell(device: &Tunable, name: &str, is_odd: bool) -> Cell {
     match device.values.get(name).map(|value| &value.reading) {
         Some(Reading::Value(value)) if is_odd => Cell::toned(format!("{ODD}{value}"), Tone::Warn),
         Some(Reading::Value(value)) => value.to_string().into(),
         Some(Reading::Text(text)) => text.as_str().into(),
         Some(Reading::Error(_)) => Cell::toned("?", Tone::Unknown),
-        None => Cell::toned("-", Tone::Dim),
+        None => Cell::dash(),
     }
 }
 
+/// What a parameter means, and the values that it takes.
 pub fn parameter_details(name: &str) -> Details {
     let mut details = Details::default();
     details.heading(name);
@@ -34,55 +37,38 @@ pub fn parameter_details(name: &str) -> Details {
         return details;
     };
     details.text(format!("{}.", parameter.meaning), Tone::Plain);
-    details.field("Unit", Some(parameter.unit));
-    details.field(
-        "Range",
-        Some(format!(
-            "{}, in {}",
-            parameter.range_text(),
-            crate::data::counted(parameter.bits as usize, "bit")
-        )),
-    );
-    details.field(
-        "mlxconfig",
-        parameter.mlxconfig.map(|name| format!("{name}_P1")),
-    );
-    details.field(
-        "Coupled",
-        parameter.also_sets.map(
-            |parameters::Coupling {
-                 partner,
-                 forced: value,
-             }| format!("a write also sets {partner} to {value}"),
-        ),
-    );
+    details.value("Unit", parameter.unit);
+    let bits = counted(parameter.bits as usize, "bit");
+    details.value("Range", format!("{}, in {bits}", parameter.range_text()));
+    if let Some(name) = parameter.mlxconfig {
+        details.value("mlxconfig", format!("{name}_P1"));
+    }
+    if let Some(Coupling { partner, forced }) = parameter.also_sets {
+        details.value(
+            "Coupled",
+            format!("a write also sets {partner} to {forced}"),
+        );
+    }
     details
 }
 
 /// A line for each distinct change, with the devices that it is made on.
 pub fn plan_lines(plan: &Plan) -> Vec<String> {
-    let describe = |cell: &crate::change::Cell| {
-        format!(
-            "{}: {} -> {}",
-            cell.name,
-            cell.show(cell.before),
-            cell.show(cell.after)
-        )
-    };
-    let changes = plan
+    let devices = plan
         .changes()
-        .map(|(step, cell)| (describe(cell), &step.device))
-        .collect_vec();
-    let devices = changes
-        .iter()
-        .map(|(change, device)| (change, device))
+        .map(|(step, cell)| (describe_change(cell), &step.device))
         .into_group_map();
-    changes
-        .iter()
-        .map(|(change, _)| change)
+    plan.changes()
+        .map(|(_, cell)| describe_change(cell))
         .unique()
-        .map(|change| format!("{change} on {}", devices[change].iter().join(", ")))
+        .map(|change| format!("{change} on {}", devices[&change].iter().join(", ")))
         .collect()
+}
+
+fn describe_change(cell: &change::Cell) -> String {
+    let before = cell.show(cell.before);
+    let after = cell.show(cell.after);
+    format!("{}: {before} -> {after}", cell.name)
 }
 
 /// A row for each parameter. Its name comes first, then a column for each NIC, then its unit.
@@ -105,50 +91,48 @@ impl ParameterTable {
             odd_values,
         }
     }
-}
-
-impl ParameterTable {
-    fn value(&self, row: usize, device: usize) -> Cell {
-        let is_odd = self.odd_values[row].iter().any(|odd| odd.device == device);
-        value_cell(
-            &self.analysis.model.tunables.devices[device],
-            self.name(row),
-            is_odd,
-        )
-    }
 
     pub fn name(&self, row: usize) -> &str {
-        &self.analysis.model.tunables.names[row]
+        &self.tunables().names[row]
+    }
+
+    /// Whether any cell is marked with [`ODD`].
+    pub fn has_odd_values(&self) -> bool {
+        self.odd_values.iter().any(|odd| !odd.is_empty())
+    }
+
+    fn tunables(&self) -> &Tunables {
+        &self.analysis.model.tunables
+    }
+
+    fn name_cell(&self, row: usize) -> Cell {
+        self.name(row).into()
+    }
+
+    fn device_cell(&self, row: usize, device: usize) -> Cell {
+        let is_odd = self.odd_values[row].iter().any(|odd| odd.device == device);
+        value_cell(&self.tunables().devices[device], self.name(row), is_odd)
+    }
+
+    fn unit_cell(&self, row: usize) -> Cell {
+        let parameter = parameters::named(self.name(row));
+        Cell::dim(parameter.map_or("", |parameter| parameter.unit))
     }
 }
 
 impl Table for ParameterTable {
     fn columns(&self) -> Vec<Column<Self>> {
-        let mut columns = vec![Column::new(
-            "PARAMETER",
-            Fit::Whole,
-            0,
-            |table: &Self, row| table.name(row).into(),
-        )];
-        for (index, device) in self.analysis.model.tunables.devices.iter().enumerate() {
-            columns.push(Column::new(
-                device.label.as_str(),
-                Fit::Number,
-                0,
-                move |table: &Self, row| table.value(row, index),
-            ));
+        let mut columns = vec![Column::whole("PARAMETER", Self::name_cell)];
+        for (index, device) in self.tunables().devices.iter().enumerate() {
+            let cell = move |table: &Self, row| table.device_cell(row, index);
+            columns.push(Column::number(&device.label, cell));
         }
-        columns.push(Column::new("UNIT", Fit::Whole, 0, |table: &Self, row| {
-            Cell::toned(
-                parameters::named(table.name(row)).map_or("", |parameter| parameter.unit),
-                Tone::Dim,
-            )
-        }));
+        columns.push(Column::whole("UNIT", Self::unit_cell));
         columns
     }
 
     fn count(&self) -> usize {
-        self.analysis.model.tunables.names.len()
+        self.tunables().names.len()
     }
 
     fn key(&self, row: usize) -> u64 {
@@ -156,12 +140,8 @@ impl Table for ParameterTable {
     }
 
     fn status(&self, row: usize) -> Option<Status> {
-        self.analysis
-            .model
-            .tunables
-            .odd_ones(self.name(row))
-            .first()
-            .map(|_| Status::Warn)
+        let is_odd = !self.odd_values[row].is_empty();
+        is_odd.then_some(Status::Warn)
     }
 
     fn matching<'a>(&'a self, word: &'a str) -> RowTest<'a> {

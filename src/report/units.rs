@@ -2,30 +2,53 @@
 
 use crate::data::Millis;
 
-/// Three figures and a prefix, as in "12.3 G".
-fn scaled(value: f64) -> (String, &'static str) {
-    let prefixes = ["", "k", "M", "G", "T", "P", "E"];
-    let step = (0..prefixes.len())
-        .find(|step| value < 999.5 * 1000f64.powi(*step as i32))
-        .unwrap_or(prefixes.len() - 1);
-    let value = value / 1000f64.powi(step as i32);
-    let decimals = if value >= 99.95 || (step == 0 && value.fract() == 0.0) {
-        0
-    } else {
-        1
-    };
-    (format!("{value:.decimals$}"), prefixes[step])
+const PREFIXES: [&str; 7] = ["", "k", "M", "G", "T", "P", "E"];
+/// From here a number would be rounded to 1000, so it takes the next prefix.
+const ROUNDS_TO_THOUSAND: f64 = 999.5;
+/// From here a number has three figures without a decimal.
+const ROUNDS_TO_HUNDRED: f64 = 99.95;
+
+const MINUTE: u64 = 60;
+const HOUR: u64 = 60 * MINUTE;
+const DAY: u64 = 24 * HOUR;
+
+/// Three figures and a prefix, as in "12.3" and "G".
+struct Scaled {
+    figures: String,
+    prefix: &'static str,
 }
 
+impl Scaled {
+    fn of(value: f64) -> Self {
+        let factor = |step: usize| 1000f64.powi(step as i32);
+        let step = (0..PREFIXES.len())
+            .find(|step| value < ROUNDS_TO_THOUSAND * factor(*step))
+            .unwrap_or(PREFIXES.len() - 1);
+        let value = value / factor(step);
+        let is_exact = step == 0 && value.fract() == 0.0;
+        let figures = if is_exact || value >= ROUNDS_TO_HUNDRED {
+            format!("{value:.0}")
+        } else {
+            format!("{value:.1}")
+        };
+        Self {
+            figures,
+            prefix: PREFIXES[step],
+        }
+    }
+}
+
+/// As in "12.3 Gb/s".
 pub fn with_unit(value: f64, unit: &str) -> String {
-    let (number, prefix) = scaled(value);
-    format!("{number} {prefix}{unit}")
+    let Scaled { figures, prefix } = Scaled::of(value);
+    format!("{figures} {prefix}{unit}")
 }
 
 /// A count, or a rate of events if `per_second`.
 pub fn events(value: f64, per_second: bool) -> String {
-    let (number, prefix) = scaled(value);
-    format!("{number}{prefix}{}", if per_second { "/s" } else { "" })
+    let Scaled { figures, prefix } = Scaled::of(value);
+    let unit = if per_second { "/s" } else { "" };
+    format!("{figures}{prefix}{unit}")
 }
 
 /// A number of bytes, or a bit rate if `per_second`.
@@ -39,21 +62,29 @@ pub fn data(bytes: f64, per_second: bool) -> String {
 
 /// In coarse steps, so that an idle screen rarely changes.
 pub fn age(then: Millis, now: Millis) -> String {
-    match now.saturating_sub(then) / 1000 {
-        ..10 => "just now".into(),
-        seconds @ ..60 => format!("{} s ago", seconds / 10 * 10),
-        seconds @ ..7200 => format!("{} min ago", seconds / 60),
-        seconds @ ..172_800 => format!("{} h ago", seconds / 3600),
-        seconds => format!("{} days ago", seconds / 86_400),
+    let seconds = now.saturating_sub(then) / 1000;
+    if seconds < 10 {
+        "just now".into()
+    } else if seconds < MINUTE {
+        format!("{} s ago", seconds / 10 * 10)
+    } else if seconds < 2 * HOUR {
+        format!("{} min ago", seconds / MINUTE)
+    } else if seconds < 2 * DAY {
+        format!("{} h ago", seconds / HOUR)
+    } else {
+        format!("{} days ago", seconds / DAY)
     }
 }
 
+/// In UTC. `format` is strftime's.
 pub fn date(time: Millis, format: &str) -> String {
-    jiff::Timestamp::from_millisecond(time as i64).map_or("an unknown time".into(), |time| {
-        time.strftime(format).to_string()
-    })
+    match jiff::Timestamp::from_millisecond(time as i64) {
+        Ok(time) => time.strftime(format).to_string(),
+        Err(_) => "an unknown time".into(),
+    }
 }
 
+/// As in "2026-03-01 12:00:00 UTC".
 pub fn utc(time: Millis) -> String {
     date(time, "%Y-%m-%d %H:%M:%S UTC")
 }
@@ -79,11 +110,33 @@ pub fn ascii(symbol: char) -> char {
         ("●◆•", '*'),
     ];
     if symbol.is_ascii() {
-        symbol
-    } else {
-        STAND_INS
-            .iter()
-            .find(|(symbols, _)| symbols.contains(symbol))
-            .map_or('?', |(_, plain)| *plain)
+        return symbol;
+    }
+    STAND_INS
+        .iter()
+        .find(|(symbols, _)| symbols.contains(symbol))
+        .map_or('?', |(_, plain)| *plain)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_number_has_three_figures_at_most() {
+        assert_eq!(events(7.0, false), "7");
+        assert_eq!(events(0.5, true), "0.5/s");
+        assert_eq!(events(999.6, false), "1.0k");
+        assert_eq!(data(12_340.0, false), "12.3 kB");
+        assert_eq!(data(50e9, true), "400 Gb/s");
+    }
+
+    #[test]
+    fn an_age_moves_in_coarse_steps() {
+        assert_eq!(age(0, 9_999), "just now");
+        assert_eq!(age(0, 59_000), "50 s ago");
+        assert_eq!(age(0, 7_199_000), "119 min ago");
+        assert_eq!(age(0, 7_200_000), "2 h ago");
+        assert_eq!(age(0, 172_800_000), "2 days ago");
     }
 }

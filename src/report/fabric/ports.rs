@@ -1,14 +1,17 @@
 //! Ports, each with its peer.
 
-use super::state_cell;
+use super::cells::PortRows;
+use super::filter::matching_ports;
+use super::measures::MeasuredRows;
 use crate::checks::Status;
 use crate::data::Subject;
 use crate::data::fabric::{NodeId, PortRef};
 use crate::model::traffic::Measure;
-use crate::report::table::{Fit, RowTest, contains, key_of};
+use crate::report::table::{RowTest, contains, key_of, matching_any_cell};
 use crate::report::{Analysis, Cell, Column, Details, Table};
 use std::sync::Arc;
 
+/// A row for each port that can take a cable, of one node or of all.
 pub struct PortTable {
     analysis: Arc<Analysis>,
     pub ports: Vec<PortRef>,
@@ -16,10 +19,13 @@ pub struct PortTable {
 }
 
 impl PortTable {
+    /// With no node, it has no rows.
     pub fn of_node(analysis: Arc<Analysis>, node: Option<NodeId>) -> Self {
+        let ports = external_ports(&analysis, node.as_slice());
         Self {
+            analysis,
+            ports,
             is_one_node: true,
-            ..Self::of_nodes(analysis, node.as_slice())
         }
     }
 
@@ -27,21 +33,7 @@ impl PortTable {
     pub fn of_fabric(analysis: Arc<Analysis>) -> Self {
         let graph = analysis.graph();
         let nodes = [&graph.by_tier[..], &graph.adapters].concat();
-        Self::of_nodes(analysis, &nodes)
-    }
-
-    fn of_nodes(analysis: Arc<Analysis>, nodes: &[NodeId]) -> Self {
-        let ports = nodes
-            .iter()
-            .flat_map(|id| {
-                analysis
-                    .graph()
-                    .fabric
-                    .node(*id)
-                    .external_ports()
-                    .map(|port| PortRef::new(*id, port.number))
-            })
-            .collect();
+        let ports = external_ports(&analysis, &nodes);
         Self {
             analysis,
             ports,
@@ -49,82 +41,75 @@ impl PortTable {
         }
     }
 
-    /// Empty where the screen's title says it already.
-    fn own(&self, row: usize, cell: impl Fn(&Analysis, PortRef) -> Cell) -> Cell {
-        if self.is_one_node {
-            Cell::default()
-        } else {
-            cell(&self.analysis, self.ports[row])
-        }
+    /// The port, if its row should say which node it is on. For one node, the screen's title does.
+    fn to_identify(&self, row: usize) -> Option<PortRef> {
+        (!self.is_one_node).then(|| self.ports[row])
     }
 
-    fn measure_rank(&self, row: usize, measure: Measure) -> u64 {
-        !(self
-            .analysis
-            .model
-            .traffic
-            .link_measure(self.analysis.graph(), self.ports[row], measure)
-            .unwrap_or(0.0) as u64)
+    fn node_cell(&self, row: usize) -> Cell {
+        self.to_identify(row)
+            .map(|at| self.analysis.name_cell(at.node))
+            .unwrap_or_default()
+    }
+
+    fn guid_cell(&self, row: usize) -> Cell {
+        self.to_identify(row)
+            .map(|at| Cell::plain(self.analysis.node(at.node).guid))
+            .unwrap_or_default()
+    }
+
+    fn lid_cell(&self, row: usize) -> Cell {
+        self.to_identify(row)
+            .map(|at| Cell::plain(self.analysis.lid(at)))
+            .unwrap_or_default()
+    }
+
+    fn peer_matches(&self, row: usize, word: &str) -> bool {
+        let graph = self.analysis.graph();
+        let peer = graph.fabric.peer(self.ports[row]);
+        peer.is_some_and(|peer| contains(graph[peer.node].searched_text(word), word))
+    }
+}
+
+fn external_ports(analysis: &Analysis, nodes: &[NodeId]) -> Vec<PortRef> {
+    let mut ports = Vec::new();
+    for &id in nodes {
+        let own = analysis.node(id).external_ports();
+        ports.extend(own.map(|port| PortRef::new(id, port.number)));
+    }
+    ports
+}
+
+impl PortRows for PortTable {
+    fn analysis(&self) -> &Analysis {
+        &self.analysis
+    }
+
+    fn port_at(&self, row: usize) -> PortRef {
+        self.ports[row]
+    }
+}
+
+impl MeasuredRows for PortTable {
+    fn link_index(&self, _: usize) -> Option<usize> {
+        None
     }
 }
 
 impl Table for PortTable {
     fn columns(&self) -> Vec<Column<Self>> {
         vec![
-            Column::new("NODE", Fit::Words, 0, |t: &Self, row| {
-                t.own(row, |analysis, at| analysis.name_cell(at.node))
-            }),
-            Column::new("GUID", Fit::Whole, 5, |t: &Self, row| {
-                t.own(row, |analysis, at| {
-                    analysis
-                        .graph()
-                        .fabric
-                        .node(at.node)
-                        .guid
-                        .to_string()
-                        .into()
-                })
-            }),
-            Column::new("LID", Fit::Number, 5, |t: &Self, row| {
-                t.own(row, |analysis, at| {
-                    analysis
-                        .graph()
-                        .fabric
-                        .node(at.node)
-                        .lid(at.number)
-                        .to_string()
-                        .into()
-                })
-            }),
-            Column::new("PORT", Fit::Number, 0, |t: &Self, row| {
-                t.ports[row].number.to_string().into()
-            }),
-            Column::new("STATE", Fit::Whole, 1, |t: &Self, row| {
-                state_cell(t.analysis.port(t.ports[row]))
-            }),
-            Column::new("RATE", Fit::Whole, 0, |t: &Self, row| {
-                Cell::maybe(t.analysis.rate(t.ports[row]))
-            })
-            .ranked(|t: &Self, row| t.analysis.rate_rank(t.ports[row])),
-            Column::new("PEER", Fit::Words, 0, |t: &Self, row| {
-                t.analysis.peer_cell(t.ports[row])
-            }),
-            Column::new("TRAFFIC", Fit::Number, 2, |t: &Self, row| {
-                t.analysis.measure_cell(t.ports[row], Measure::Busy)
-            })
-            .ranked(|t: &Self, row| t.measure_rank(row, Measure::Busy)),
-            Column::new("WAIT", Fit::Number, 4, |t: &Self, row| {
-                t.analysis.measure_cell(t.ports[row], Measure::Congested)
-            })
-            .ranked(|t: &Self, row| t.measure_rank(row, Measure::Congested)),
-            Column::new("ERRORS", Fit::Number, 3, |t: &Self, row| {
-                t.analysis.measure_cell(t.ports[row], Measure::Errors)
-            })
-            .ranked(|t: &Self, row| t.measure_rank(row, Measure::Errors)),
-            Column::new("NOTE", Fit::Words, 0, |t: &Self, row| {
-                t.analysis.note_cell(t.ports[row])
-            })
-            .ranked(|t: &Self, row| t.analysis.status_rank(t.ports[row])),
+            Column::words("NODE", Self::node_cell),
+            Column::whole("GUID", Self::guid_cell).dropped_when_narrow(5),
+            Column::number("LID", Self::lid_cell).dropped_when_narrow(5),
+            Self::port_number_column(),
+            Column::whole("STATE", Self::of_port(Analysis::state_cell)).dropped_when_narrow(1),
+            Self::rate_column(),
+            Column::words("PEER", Self::of_port(Analysis::peer_cell)),
+            Self::measure_column(Measure::Busy).dropped_when_narrow(2),
+            Self::measure_column(Measure::Congested).dropped_when_narrow(4),
+            Self::measure_column(Measure::Errors).dropped_when_narrow(3),
+            Self::port_note_column(),
         ]
     }
 
@@ -148,23 +133,12 @@ impl Table for PortTable {
         Some(self.analysis.graph().fabric.port_subject(self.ports[row]))
     }
 
+    /// One node's own name would match all of its rows, so they are tested by what they show.
     fn matching<'a>(&'a self, word: &'a str) -> RowTest<'a> {
         if !self.is_one_node {
-            return self.analysis.port_matcher(word, |row| self.ports[row]);
+            return matching_ports(self, word);
         }
-        let graph = self.analysis.graph();
-        let peer_matches = move |row: usize| {
-            graph
-                .fabric
-                .peer(self.ports[row])
-                .is_some_and(|peer| contains(graph[peer.node].searched_text(word), word))
-        };
-        let columns = self.columns();
-        Box::new(move |row| {
-            peer_matches(row)
-                || columns
-                    .iter()
-                    .any(|column| contains(&column.cell(self, row).text, word))
-        })
+        let is_shown = matching_any_cell(self, word);
+        Box::new(move |row| self.peer_matches(row, word) || is_shown(row))
     }
 }

@@ -1,0 +1,106 @@
+//! What is said about one thing, line by line.
+
+use super::cell::mark;
+use super::{Cell, Tone};
+use crate::checks::Finding;
+
+/// A line of a detail pane.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Detail {
+    Heading(String),
+    /// A label and its value.
+    Field(String, Cell),
+    Text(Cell),
+    /// To paste into a shell.
+    Command(String),
+}
+
+/// Builds a detail pane, leaving out what is not known.
+#[derive(Default)]
+pub struct Details(pub Vec<Detail>);
+
+impl Details {
+    /// A pane of one line.
+    pub fn saying(text: impl Into<String>, tone: Tone) -> Self {
+        let mut details = Self::default();
+        details.text(text, tone);
+        details
+    }
+
+    pub fn lines(&self) -> &[Detail] {
+        &self.0
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn append(&mut self, other: Self) {
+        self.0.extend(other.0);
+    }
+
+    pub fn heading(&mut self, text: impl Into<String>) {
+        self.0.push(Detail::Heading(text.into()));
+    }
+
+    /// A field, if its value is known and not empty.
+    pub fn field(&mut self, label: &str, value: Option<impl ToString>) {
+        if let Some(value) = value {
+            self.value(label, value);
+        }
+    }
+
+    /// A field, if its value is not empty.
+    pub fn value(&mut self, label: &str, value: impl ToString) {
+        let cell = Cell::plain(value);
+        if !cell.text.is_empty() {
+            self.toned(label, cell);
+        }
+    }
+
+    /// A field in a tone of its own.
+    pub fn toned(&mut self, label: impl Into<String>, cell: Cell) {
+        self.0.push(Detail::Field(label.into(), cell));
+    }
+
+    pub fn text(&mut self, text: impl Into<String>, tone: Tone) {
+        self.0.push(Detail::Text(Cell::toned(text, tone)));
+    }
+
+    pub fn command(&mut self, command: impl Into<String>) {
+        self.0.push(Detail::Command(command.into()));
+    }
+
+    /// A finding's message, and all that follows it.
+    pub fn finding(&mut self, finding: &Finding) {
+        let message = format!("{} {}", mark(finding.status), finding.message);
+        self.text(message, finding.status.into());
+        self.explain(finding);
+    }
+
+    /// What follows a finding's message: the evidence, the consequence and the fix.
+    pub fn explain(&mut self, finding: &Finding) {
+        for line in &finding.evidence {
+            self.text(line, Tone::Plain);
+        }
+        self.field("Effect", finding.consequence());
+        self.field("Fix", finding.advice());
+        for command in &finding.commands {
+            self.command(command);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unknown_or_empty_field_is_left_out() {
+        let mut details = Details::default();
+        details.field("Driver", None::<&str>);
+        details.field("Board", Some(""));
+        details.field("LID", Some(7));
+        assert_eq!(details.lines(), [Detail::Field("LID".into(), "7".into())]);
+    }
+}
