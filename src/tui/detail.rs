@@ -1,99 +1,126 @@
-//! Lays out details as wrapped lines.
+//! Lays out details as wrapped lines, and finds them a place on the screen.
 
 use super::theme::{self, BOLD, span};
 use crate::report::{Detail, Details, Tone};
 use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
+use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::{Line, Span};
+use textwrap::WordSplitter;
 use unicode_width::UnicodeWidthStr;
 
-fn wrapped(text: &str, width: usize) -> Vec<String> {
-    let options =
-        textwrap::Options::new(width.max(1)).word_splitter(textwrap::WordSplitter::NoHyphenation);
-    textwrap::wrap(text, options)
-        .into_iter()
-        .map(Into::into)
-        .collect()
+/// From this width, details stand beside the list.
+pub(super) const WIDE: u16 = 130;
+const NARROWEST_SIDE: u16 = 46;
+const WIDEST_SIDE: u16 = 64;
+const LABEL_GAP: usize = 2;
+const SHELL_PROMPT: &str = "$ ";
+
+/// The list's area, and that of its details, which is empty unless the screen is wide.
+pub(super) fn split_off_side(area: Rect) -> [Rect; 2] {
+    let width = if area.width >= WIDE {
+        (area.width / 3).clamp(NARROWEST_SIDE, WIDEST_SIDE)
+    } else {
+        0
+    };
+    Layout::horizontal([Constraint::Fill(1), Constraint::Length(width)]).areas(area)
 }
 
-pub fn lines(details: &Details, width: u16) -> Vec<Line<'static>> {
-    let (width, mut lines) = (usize::from(width), Vec::new());
-    // Labels line up within each run of fields.
-    for run in details
-        .0
-        .chunk_by(|a, b| matches!((a, b), (Detail::Field(..), Detail::Field(..))))
-    {
-        let indent = run
-            .iter()
-            .map(|detail| {
-                if let Detail::Field(label, _) = detail {
-                    label.width() + 2
-                } else {
-                    0
-                }
-            })
-            .max()
-            .unwrap_or(0);
-        for detail in run {
-            match detail {
-                Detail::Heading(text) => {
-                    lines.extend((!lines.is_empty()).then(Line::default));
-                    lines.extend(
-                        wrapped(text, width)
-                            .into_iter()
-                            .map(|line| Line::from(Span::styled(line, BOLD))),
-                    );
-                }
-                Detail::Field(label, cell) => {
-                    let labels = [label.as_str()].into_iter().chain(std::iter::repeat(""));
-                    let parts = labels.zip(wrapped(&cell.text, width.saturating_sub(indent)));
-                    lines.extend(parts.map(|(label, text)| {
-                        Line::from(vec![
-                            span(format!("{label:indent$}"), Tone::Dim),
-                            span(text, cell.tone),
-                        ])
-                    }));
-                }
-                Detail::Text(cell) => lines.extend(
-                    wrapped(&cell.text, width)
-                        .into_iter()
-                        .map(|line| Line::from(span(line, cell.tone))),
-                ),
-                Detail::Command(command) => {
-                    let parts = ["$ "]
-                        .into_iter()
-                        .chain(std::iter::repeat("  "))
-                        .zip(wrapped(command, width.saturating_sub(2)));
-                    lines.extend(parts.map(|(prompt, text)| {
-                        Line::from(vec![span(prompt, Tone::Dim), span(text, Tone::Accent)])
-                    }));
-                }
-            }
-        }
-    }
-    lines
-}
-
-pub fn draw_pane(buffer: &mut Buffer, area: Rect, details: &Details) {
+pub(super) fn draw_pane(buffer: &mut Buffer, area: Rect, details: &Details) {
     if area.is_empty() {
         return;
     }
-    let lines = lines(details, area.width.saturating_sub(4));
-    let inside = theme::pane(
-        buffer,
-        area,
-        "Details",
-        if lines.len() + 2 > area.height.into() {
-            "i for all"
-        } else {
-            ""
-        },
-    );
+    let lines = lines(details, theme::text_width(area.width));
+    let is_cut = lines.len() + usize::from(theme::BORDERS) > area.height.into();
+    let status = if is_cut { "i for all" } else { "" };
+    let inside = theme::pane(buffer, area, "Details", status);
     theme::draw_lines(buffer, theme::padded(inside), lines);
 }
 
 /// A few words in place of a list.
-pub fn draw_message(buffer: &mut Buffer, area: Rect, details: &Details) {
-    let area = area.inner(ratatui::layout::Margin::new(2, u16::from(area.height > 4)));
+pub(super) fn draw_message(buffer: &mut Buffer, area: Rect, details: &Details) {
+    let has_rows_to_spare = area.height > 4;
+    let area = area.inner(Margin::new(2, has_rows_to_spare.into()));
     theme::draw_lines(buffer, area, lines(details, area.width));
+}
+
+pub(super) fn lines(details: &Details, width: u16) -> Vec<Line<'static>> {
+    let mut page = Wrapper {
+        width: width.into(),
+        lines: Vec::new(),
+    };
+    // Labels line up within each run of fields.
+    let are_fields = |a: &Detail, b: &Detail| label_of(a).is_some() && label_of(b).is_some();
+    for run in details.0.chunk_by(are_fields) {
+        let widest_label = run.iter().filter_map(label_of).map(str::width).max();
+        let indent = widest_label.unwrap_or(0) + LABEL_GAP;
+        for detail in run {
+            match detail {
+                Detail::Heading(text) => page.heading(text),
+                Detail::Field(label, cell) => page.labelled(label, indent, &cell.text, cell.tone),
+                Detail::Text(cell) => page.text(&cell.text, cell.tone),
+                Detail::Command(command) => {
+                    page.labelled(SHELL_PROMPT, SHELL_PROMPT.len(), command, Tone::Accent);
+                }
+            }
+        }
+    }
+    page.lines
+}
+
+fn label_of(detail: &Detail) -> Option<&str> {
+    match detail {
+        Detail::Field(label, _) => Some(label),
+        _ => None,
+    }
+}
+
+struct Wrapper {
+    width: usize,
+    lines: Vec<Line<'static>>,
+}
+
+impl Wrapper {
+    fn heading(&mut self, text: &str) {
+        if !self.lines.is_empty() {
+            self.lines.push(Line::default());
+        }
+        for part in wrapped(text, self.width) {
+            self.lines.push(Span::styled(part, BOLD).into());
+        }
+    }
+
+    fn text(&mut self, text: &str, tone: Tone) {
+        for part in wrapped(text, self.width) {
+            self.lines.push(span(part, tone).into());
+        }
+    }
+
+    /// The text hangs at `indent`, with the label before its first line.
+    fn labelled(&mut self, mut label: &str, indent: usize, text: &str, tone: Tone) {
+        for part in wrapped(text, self.width.saturating_sub(indent)) {
+            let margin = span(format!("{label:indent$}"), Tone::Dim);
+            self.lines.push(Line::from(vec![margin, span(part, tone)]));
+            label = "";
+        }
+    }
+}
+
+fn wrapped(text: &str, width: usize) -> Vec<String> {
+    let options = textwrap::Options::new(width.max(1)).word_splitter(WordSplitter::NoHyphenation);
+    let parts = textwrap::wrap(text, options);
+    parts.into_iter().map(Into::into).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fields_line_up_and_hang() {
+        let mut details = Details::default();
+        details.field("LID", Some(7));
+        details.field("Effect", Some("half the rate"));
+        let lines: Vec<_> = lines(&details, 16).iter().map(Line::to_string).collect();
+        assert_eq!(lines, ["LID     7", "Effect  half the", "        rate"]);
+    }
 }

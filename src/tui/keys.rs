@@ -1,9 +1,12 @@
 //! The one table of keys. Dispatch, the footer, the help and docs/explorer.md all come from it.
 
+use super::tab::Tab;
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use strum::EnumCount;
 
+/// What a key asks for.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Action {
+pub(super) enum Action {
     Up,
     Down,
     Left,
@@ -14,7 +17,7 @@ pub enum Action {
     PageDown,
     HalfPageUp,
     HalfPageDown,
-    Tab(usize),
+    ShowTab(Tab),
     NextTab,
     PreviousTab,
     Open,
@@ -51,87 +54,292 @@ enum Key {
     Control(char),
 }
 
+struct KeyAction {
+    key: Key,
+    action: Action,
+}
+
+/// A line of the help.
 pub struct Binding {
     pub group: &'static str,
     /// The keys, as people write them.
     pub label: &'static str,
     pub meaning: &'static str,
-    keys: &'static [(Key, Action)],
+    keys: &'static [KeyAction],
 }
 
-const fn letter(letter: char) -> Key {
-    Key::Plain(KeyCode::Char(letter))
+const fn plain(code: KeyCode, action: Action) -> KeyAction {
+    let key = Key::Plain(code);
+    KeyAction { key, action }
 }
 
-const fn bind(
-    group: &'static str,
-    label: &'static str,
-    meaning: &'static str,
-    keys: &'static [(Key, Action)],
-) -> Binding {
-    Binding {
-        group,
-        label,
-        meaning,
-        keys,
-    }
+const fn letter(letter: char, action: Action) -> KeyAction {
+    plain(KeyCode::Char(letter), action)
 }
 
-use Action::*;
-use Key::{Control, Plain};
+const fn control(letter: char, action: Action) -> KeyAction {
+    let key = Key::Control(letter);
+    KeyAction { key, action }
+}
 
-#[rustfmt::skip]
+/// The label of the keys that choose a tab, by the number of tabs.
+const TAB_KEYS: &str = match Tab::COUNT {
+    6 => "1-6 Tab Shift-Tab",
+    7 => "1-7 Tab Shift-Tab",
+    8 => "1-8 Tab Shift-Tab",
+    9 => "1-9 Tab Shift-Tab",
+    _ => panic!("no label for this many tabs"),
+};
+
+/// Every key but the tabs' digits, which follow from their order.
 pub const BINDINGS: &[Binding] = &[
-    bind("Move", "Up Down k j", "move", &[(Plain(KeyCode::Up), Up), (letter('k'), Up), (Plain(KeyCode::Down), Down), (letter('j'), Down)]),
-    bind("Move", "Left Right h l", "fold and unfold; change view or NIC", &[(Plain(KeyCode::Left), Left), (letter('h'), Left), (Plain(KeyCode::Right), Right), (letter('l'), Right)]),
-    bind("Move", "g G Home End", "first row, last row", &[(letter('g'), Top), (Plain(KeyCode::Home), Top), (letter('G'), Bottom), (Plain(KeyCode::End), Bottom)]),
-    bind("Move", "PgUp PgDn Ctrl-b Ctrl-f", "a page", &[(Plain(KeyCode::PageUp), PageUp), (Control('b'), PageUp), (Plain(KeyCode::PageDown), PageDown), (Control('f'), PageDown), (letter(' '), PageDown)]),
-    bind("Move", "Ctrl-u Ctrl-d", "half a page", &[(Control('u'), HalfPageUp), (Control('d'), HalfPageDown)]),
-    bind("Move", "1-6 Tab Shift-Tab", "choose a tab", &[(letter('1'), Tab(0)), (letter('2'), Tab(1)), (letter('3'), Tab(2)), (letter('4'), Tab(3)), (letter('5'), Tab(4)), (letter('6'), Tab(5)), (Plain(KeyCode::Tab), NextTab), (Plain(KeyCode::BackTab), PreviousTab)]),
-    bind("Move", "Enter", "open, follow a cable, or jump to the thing", &[(Plain(KeyCode::Enter), Open)]),
-    bind("Move", "Esc", "back; clear the filter; stop a sweep", &[(Plain(KeyCode::Esc), Back), (Plain(KeyCode::Backspace), Back)]),
-    bind("Find", "/", "filter as you type", &[(letter('/'), Filter)]),
-    bind("Find", ":", "go to a name, GUID, LID or PCI address", &[(letter(':'), GoTo)]),
-    bind("Find", "n N", "next and previous problem", &[(letter('n'), NextProblem), (letter('N'), PreviousProblem)]),
-    bind("Find", "!", "problems only", &[(letter('!'), ProblemsOnly)]),
-    bind("Find", "< > I", "sort by another column; invert the order", &[(letter('<'), SortPrevious), (letter('>'), SortNext), (letter('I'), SortReverse)]),
-    bind("Find", "i", "all details of the selection", &[(letter('i'), Details)]),
-    bind("Find", "v", "another view: hosts, links, every function, plots", &[(letter('v'), View)]),
-    bind("Read", "r", "read again; on Overview, Fabric, Findings and Diff, sweep too", &[(letter('r'), Refresh)]),
-    bind("Read", "p", "read the subnet's port counters; again for rates", &[(letter('p'), Counters)]),
-    bind("Read", "m", "rank links, or colour the panel, by traffic, wait or errors", &[(letter('m'), Measure)]),
-    bind("Read", "s", "save a dump", &[(letter('s'), Save)]),
-    bind("Read", "b", "set the baseline for Diff", &[(letter('b'), Baseline)]),
-    bind("Read", "c", "copy the fix, GUID or address (OSC 52)", &[(letter('c'), Copy)]),
-    bind("Tune", "e", "edit a parameter, on one NIC or all", &[(letter('e'), Edit)]),
-    bind("Tune", "a x", "apply the staged edits; discard them", &[(letter('a'), Apply), (letter('x'), Discard)]),
-    bind("Tune", "u", "undo the last change, after asking", &[(letter('u'), Undo)]),
-    bind("Leave", "?", "this help", &[(letter('?'), Help), (Plain(KeyCode::F(1)), Help)]),
-    bind("Leave", "q Ctrl-c Ctrl-z", "quit; interrupt; suspend", &[(letter('q'), Quit), (Control('c'), Interrupt), (Control('z'), Suspend)]),
+    Binding {
+        group: "Move",
+        label: "Up Down k j",
+        meaning: "move",
+        keys: &[
+            plain(KeyCode::Up, Action::Up),
+            letter('k', Action::Up),
+            plain(KeyCode::Down, Action::Down),
+            letter('j', Action::Down),
+        ],
+    },
+    Binding {
+        group: "Move",
+        label: "Left Right h l",
+        meaning: "fold and unfold; change view or NIC",
+        keys: &[
+            plain(KeyCode::Left, Action::Left),
+            letter('h', Action::Left),
+            plain(KeyCode::Right, Action::Right),
+            letter('l', Action::Right),
+        ],
+    },
+    Binding {
+        group: "Move",
+        label: "g G Home End",
+        meaning: "first row, last row",
+        keys: &[
+            letter('g', Action::Top),
+            plain(KeyCode::Home, Action::Top),
+            letter('G', Action::Bottom),
+            plain(KeyCode::End, Action::Bottom),
+        ],
+    },
+    Binding {
+        group: "Move",
+        label: "PgUp PgDn Ctrl-b Ctrl-f",
+        meaning: "a page",
+        keys: &[
+            plain(KeyCode::PageUp, Action::PageUp),
+            control('b', Action::PageUp),
+            plain(KeyCode::PageDown, Action::PageDown),
+            control('f', Action::PageDown),
+            letter(' ', Action::PageDown),
+        ],
+    },
+    Binding {
+        group: "Move",
+        label: "Ctrl-u Ctrl-d",
+        meaning: "half a page",
+        keys: &[
+            control('u', Action::HalfPageUp),
+            control('d', Action::HalfPageDown),
+        ],
+    },
+    Binding {
+        group: "Move",
+        label: TAB_KEYS,
+        meaning: "choose a tab",
+        keys: &[
+            plain(KeyCode::Tab, Action::NextTab),
+            plain(KeyCode::BackTab, Action::PreviousTab),
+        ],
+    },
+    Binding {
+        group: "Move",
+        label: "Enter",
+        meaning: "open, follow a cable, or jump to the thing",
+        keys: &[plain(KeyCode::Enter, Action::Open)],
+    },
+    Binding {
+        group: "Move",
+        label: "Esc",
+        meaning: "back; clear the filter; stop a sweep",
+        keys: &[
+            plain(KeyCode::Esc, Action::Back),
+            plain(KeyCode::Backspace, Action::Back),
+        ],
+    },
+    Binding {
+        group: "Find",
+        label: "/",
+        meaning: "filter as you type",
+        keys: &[letter('/', Action::Filter)],
+    },
+    Binding {
+        group: "Find",
+        label: ":",
+        meaning: "go to a name, GUID, LID or PCI address",
+        keys: &[letter(':', Action::GoTo)],
+    },
+    Binding {
+        group: "Find",
+        label: "n N",
+        meaning: "next and previous problem",
+        keys: &[
+            letter('n', Action::NextProblem),
+            letter('N', Action::PreviousProblem),
+        ],
+    },
+    Binding {
+        group: "Find",
+        label: "!",
+        meaning: "problems only",
+        keys: &[letter('!', Action::ProblemsOnly)],
+    },
+    Binding {
+        group: "Find",
+        label: "< > I",
+        meaning: "sort by another column; invert the order",
+        keys: &[
+            letter('<', Action::SortPrevious),
+            letter('>', Action::SortNext),
+            letter('I', Action::SortReverse),
+        ],
+    },
+    Binding {
+        group: "Find",
+        label: "i",
+        meaning: "all details of the selection",
+        keys: &[letter('i', Action::Details)],
+    },
+    Binding {
+        group: "Find",
+        label: "v",
+        meaning: "another view: hosts, links, every function, plots",
+        keys: &[letter('v', Action::View)],
+    },
+    Binding {
+        group: "Read",
+        label: "r",
+        meaning: "read again; on Overview, Fabric, Findings and Diff, sweep too",
+        keys: &[letter('r', Action::Refresh)],
+    },
+    Binding {
+        group: "Read",
+        label: "p",
+        meaning: "read the subnet's port counters; again for rates",
+        keys: &[letter('p', Action::Counters)],
+    },
+    Binding {
+        group: "Read",
+        label: "m",
+        meaning: "rank links, or colour the panel, by traffic, wait or errors",
+        keys: &[letter('m', Action::Measure)],
+    },
+    Binding {
+        group: "Read",
+        label: "s",
+        meaning: "save a dump",
+        keys: &[letter('s', Action::Save)],
+    },
+    Binding {
+        group: "Read",
+        label: "b",
+        meaning: "set the baseline for Diff",
+        keys: &[letter('b', Action::Baseline)],
+    },
+    Binding {
+        group: "Read",
+        label: "c",
+        meaning: "copy the fix, GUID or address (OSC 52)",
+        keys: &[letter('c', Action::Copy)],
+    },
+    Binding {
+        group: "Tune",
+        label: "e",
+        meaning: "edit a parameter, on one NIC or all",
+        keys: &[letter('e', Action::Edit)],
+    },
+    Binding {
+        group: "Tune",
+        label: "a x",
+        meaning: "apply the staged edits; discard them",
+        keys: &[letter('a', Action::Apply), letter('x', Action::Discard)],
+    },
+    Binding {
+        group: "Tune",
+        label: "u",
+        meaning: "undo the last change, after asking",
+        keys: &[letter('u', Action::Undo)],
+    },
+    Binding {
+        group: "Leave",
+        label: "?",
+        meaning: "this help",
+        keys: &[
+            letter('?', Action::Help),
+            plain(KeyCode::F(1), Action::Help),
+        ],
+    },
+    Binding {
+        group: "Leave",
+        label: "q Ctrl-c Ctrl-z",
+        meaning: "quit; interrupt; suspend",
+        keys: &[
+            letter('q', Action::Quit),
+            control('c', Action::Interrupt),
+            control('z', Action::Suspend),
+        ],
+    },
 ];
 
-pub fn action(event: KeyEvent) -> Option<Action> {
+fn bound_keys() -> impl Iterator<Item = &'static KeyAction> {
+    BINDINGS.iter().flat_map(|binding| binding.keys)
+}
+
+pub(super) fn action(event: KeyEvent) -> Option<Action> {
+    let is_control = event.modifiers.contains(KeyModifiers::CONTROL);
     let pressed = match event.code {
-        KeyCode::Char(letter) if event.modifiers.contains(KeyModifiers::CONTROL) => Control(letter),
-        code => Plain(code),
+        KeyCode::Char(letter) if is_control => Key::Control(letter),
+        KeyCode::Char(digit @ '1'..='9') => {
+            return Tab::with_number(digit.to_digit(10)? as usize).map(Action::ShowTab);
+        }
+        code => Key::Plain(code),
     };
-    BINDINGS
-        .iter()
-        .flat_map(|binding| binding.keys)
-        .find(|(key, _)| *key == pressed)
-        .map(|(_, action)| *action)
+    let bound = bound_keys().find(|bound| bound.key == pressed)?;
+    Some(bound.action)
 }
 
 /// The first key that gives `action`.
-pub fn name_of(action: Action) -> String {
-    match BINDINGS
-        .iter()
-        .flat_map(|binding| binding.keys)
-        .find(|(_, bound)| *bound == action)
-    {
-        Some((Plain(KeyCode::Char(letter)), _)) => letter.to_string(),
-        Some((Plain(code), _)) => code.to_string(),
-        Some((Control(letter), _)) => format!("Ctrl-{letter}"),
-        None => String::new(),
+pub(super) fn name_of(action: Action) -> String {
+    let Some(bound) = bound_keys().find(|bound| bound.action == action) else {
+        return String::new();
+    };
+    match bound.key {
+        Key::Plain(KeyCode::Char(letter)) => letter.to_string(),
+        Key::Plain(code) => code.to_string(),
+        Key::Control(letter) => format!("Ctrl-{letter}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_key_is_bound_twice() {
+        for bound in bound_keys() {
+            let uses = bound_keys().filter(|other| other.key == bound.key);
+            assert_eq!(uses.count(), 1, "{:?}", bound.action);
+        }
+    }
+
+    #[test]
+    fn control_makes_another_key() {
+        let with = |modifiers| action(KeyEvent::new(KeyCode::Char('c'), modifiers));
+        assert_eq!(with(KeyModifiers::NONE), Some(Action::Copy));
+        assert_eq!(with(KeyModifiers::CONTROL), Some(Action::Interrupt));
     }
 }

@@ -1,38 +1,63 @@
-//! Typing on the bottom line.
+//! What is asked for on the bottom line, and what is done with the answer.
 
 use super::App;
 use crate::backend::worker::Command;
 use crate::data::{counted, printable};
-use crate::report::Tone;
-use crate::tui::dialog::{Prompt, Purpose};
-use crate::tui::goto;
+use crate::report::{Tone, units};
 use crate::tui::keys::{self, Action};
+use crate::tui::place::{Match, Place};
+use crate::tui::prompt::{Prompt, Purpose};
 use crossterm::event::{Event, KeyCode, KeyEvent};
+use std::env;
 use std::path::PathBuf;
 use tui_input::InputRequest;
 use tui_input::backend::crossterm::to_input_request;
 
+const LONGEST_PASTE: usize = 4096;
+
 impl App {
+    pub(super) fn ask_for_filter(&mut self) {
+        match self.tabs.view().list() {
+            Some(list) => self.prompt = Some(Prompt::new(Purpose::Filter, list.filter())),
+            None => self.say("Nothing here to filter", Tone::Plain),
+        }
+    }
+
+    pub(super) fn ask_for_file_name(&mut self) {
+        let is_unsafe = |c: char| !c.is_alphanumeric() && !"-_".contains(c);
+        let host = match self.context.model().host_name() {
+            Some(name) => name.replace(is_unsafe, "_"),
+            None => "rdmascope".into(),
+        };
+        let time = units::date(self.context.now, "%Y%m%d-%H%M%S");
+        let name = format!("{host}-{time}.json.gz");
+        self.prompt = Some(Prompt::new(Purpose::Save, &name));
+    }
+
     pub(super) fn on_prompt_key(&mut self, key: KeyEvent) {
         let Some(mut prompt) = self.prompt.take() else {
             return;
         };
-        match (key.code, &mut prompt.purpose) {
-            (KeyCode::Esc, Purpose::Filter) if !prompt.input.value().is_empty() => {
+        let is_filter = matches!(prompt.purpose, Purpose::Filter);
+        match key.code {
+            KeyCode::Esc if is_filter && !prompt.text().is_empty() => {
                 return self.act(Action::Back);
             }
-            (KeyCode::Esc, _) => return,
-            (KeyCode::Enter, _) => match self.submit(&prompt) {
+            KeyCode::Esc => return,
+            KeyCode::Enter => match self.submit(&prompt) {
                 Ok(()) => return,
-                Err(error) => prompt.error = Some(printable(&error).into()),
+                Err(reason) => prompt.reject(&reason),
             },
-            (KeyCode::Tab | KeyCode::BackTab, Purpose::Edit { on_all, .. }) => *on_all = !*on_all,
-            (
-                KeyCode::Up | KeyCode::Down | KeyCode::PageUp | KeyCode::PageDown,
-                Purpose::Filter,
-            ) => keys::action(key)
-                .into_iter()
-                .for_each(|action| self.act(action)),
+            KeyCode::Tab | KeyCode::BackTab
+                if let Purpose::Edit { scope, .. } = &mut prompt.purpose =>
+            {
+                *scope = scope.other();
+            }
+            KeyCode::Up | KeyCode::Down | KeyCode::PageUp | KeyCode::PageDown if is_filter => {
+                if let Some(movement) = keys::action(key) {
+                    self.act(movement);
+                }
+            }
             _ => self.type_into(&mut prompt, to_input_request(&Event::Key(key))),
         }
         self.prompt = Some(prompt);
@@ -40,80 +65,78 @@ impl App {
 
     /// Pasted text is never taken for keys, one of which could answer a question.
     pub fn on_paste(&mut self, text: &str) {
-        if let Some(mut prompt) = self.prompt.take() {
-            self.type_into(
-                &mut prompt,
-                printable(text)
-                    .trim()
-                    .chars()
-                    .take(4096)
-                    .map(InputRequest::InsertChar),
-            );
-            self.prompt = Some(prompt);
-        }
+        let Some(mut prompt) = self.prompt.take() else {
+            return;
+        };
+        let text = printable(text);
+        let characters = text.trim().chars().take(LONGEST_PASTE);
+        self.type_into(&mut prompt, characters.map(InputRequest::InsertChar));
+        self.prompt = Some(prompt);
     }
 
+    /// A filter takes effect as it is typed.
     fn type_into(&mut self, prompt: &mut Prompt, requests: impl IntoIterator<Item = InputRequest>) {
         for request in requests {
-            if std::mem::take(&mut prompt.is_offered)
-                && matches!(request, InputRequest::InsertChar(_))
-            {
-                prompt.input.reset();
-            }
-            prompt.input.handle(request);
-            prompt.error = None;
+            prompt.edit(request);
         }
-        if let Purpose::Filter = prompt.purpose {
-            self.screen().rows().set_filter(prompt.input.value());
+        if let Purpose::Filter = prompt.purpose
+            && let Some(list) = self.tabs.view().list()
+        {
+            list.set_filter(prompt.text());
         }
     }
 
+    /// An error tells the user why the text will not do.
     fn submit(&mut self, prompt: &Prompt) -> Result<(), String> {
-        let text = prompt.input.value().trim();
+        let text = prompt.text().trim();
+        if text.is_empty() {
+            return Ok(());
+        }
         match &prompt.purpose {
             Purpose::Filter => {}
-            _ if text.is_empty() => {}
             Purpose::GoTo if text == "q" => self.act(Action::Quit),
-            Purpose::GoTo => {
-                let (place, others) =
-                    goto::of_text(&self.analysis.model, text).ok_or_else(|| {
-                        format!("Nothing has the name, GUID, LID or address '{text}'")
-                    })?;
-                self.go(place);
-                if others > 0 {
-                    self.say(
-                        format!(
-                            "This is the first match; {} too. To list them, filter with /",
-                            counted(others, "other") + if others == 1 { " fits" } else { " fit" }
-                        ),
-                        Tone::Plain,
-                    );
-                }
-            }
-            Purpose::Save => {
-                let in_home = text
-                    .strip_prefix("~/")
-                    .zip(std::env::var_os("HOME"))
-                    .map(|(rest, home)| PathBuf::from(home).join(rest));
-                self.send(Command::Save {
-                    path: in_home.unwrap_or_else(|| PathBuf::from(text)),
-                    overwrite: false,
-                });
-                self.say(
-                    if self.is_reading() {
-                        "Saving, once everything is read…"
-                    } else {
-                        "Saving…"
-                    },
-                    Tone::Dim,
-                );
-            }
-            Purpose::Edit {
-                name,
-                device,
-                on_all,
-            } => self.stage(name, (!on_all).then_some(&device.0), text)?,
+            Purpose::GoTo => self.go_to(text)?,
+            Purpose::Save => self.save_as(text),
+            Purpose::Edit { setting, scope } => self.stage(setting, *scope, text)?,
         }
         Ok(())
     }
+
+    fn go_to(&mut self, text: &str) -> Result<(), String> {
+        let Some(Match { place, others }) = Place::search(self.context.model(), text) else {
+            return Err(format!(
+                "Nothing has the name, GUID, LID or address '{text}'"
+            ));
+        };
+        self.tabs.jump_to(&place, &self.context);
+        if others > 0 {
+            let fit = if others == 1 { "fits" } else { "fit" };
+            let others = counted(others, "other");
+            let notice =
+                format!("This is the first match; {others} {fit} too. To list them, filter with /");
+            self.say(notice, Tone::Plain);
+        }
+        Ok(())
+    }
+
+    fn save_as(&mut self, typed: &str) {
+        self.send(Command::Save {
+            path: with_home_expanded(typed),
+            overwrite: false,
+        });
+        if self.is_reading() {
+            self.say("Saving, once everything is read…", Tone::Dim);
+        } else {
+            self.say("Saving…", Tone::Dim);
+        }
+    }
+}
+
+fn with_home_expanded(typed: &str) -> PathBuf {
+    if let Some(rest) = typed.strip_prefix("~/")
+        && let Some(home) = env::var_os("HOME")
+    {
+        return PathBuf::from(home).join(rest);
+    }
+    PathBuf::from(typed)
 }

@@ -2,140 +2,74 @@
 
 use super::App;
 use crate::backend::worker::Command;
-use crate::change::Plan;
 use crate::change::congestion::{self, WantedValues};
 use crate::change::transaction::{Dispute, Undo};
-use crate::data::{Millis, Text, counted};
+use crate::change::{Plan, Refusal};
+use crate::data::{Millis, counted};
 use crate::formats::profile::parse_value;
+use crate::model::Model;
 use crate::report::congestion::plan_lines;
 use crate::report::{Details, Tone};
-use crate::tui::dialog::{Answer, Button, Page, Prompt, Purpose};
-use crate::tui::keys::Action;
-
-fn describe(plan: &Plan, warnings: &[String]) -> Details {
-    let mut body = Details::default();
-    plan_lines(plan)
-        .into_iter()
-        .for_each(|line| body.text(line, Tone::Accent));
-    warnings
-        .iter()
-        .for_each(|warning| body.text(format!("! {warning}."), Tone::Warn));
-    plan.notes
-        .iter()
-        .for_each(|note| body.text(note, Tone::Warn));
-    body
-}
+use crate::tui::edits::{EditRequest, Scope, Setting};
+use crate::tui::page::{Answer, Button, Page};
+use crate::tui::prompt::{Prompt, Purpose};
 
 impl App {
-    /// Says why not, if nothing can be changed here.
-    fn may_change(&mut self) -> bool {
-        self.read_only
-            .inspect(|reason| self.say(format!("Cannot edit: {reason}"), Tone::Warn))
-            .is_none()
-    }
-
-    pub(super) fn start_edit(&mut self) {
-        if !self.may_change() {
-            return;
+    pub(super) fn on_edit_request(&mut self, request: EditRequest) {
+        if let Some(reason) = self.read_only {
+            return self.say(format!("Cannot edit: {reason}"), Tone::Warn);
         }
-        let staged = self.congestion.staged.clone();
-        if let Some((name, device)) = self.congestion.selected() {
-            let value = staged
-                .get(&device.parent)
-                .and_then(|values| values.get(name).copied())
-                .or(device.value(name));
-            let purpose = Purpose::Edit {
-                name: name.clone(),
-                device: (device.parent.clone(), device.label.clone()),
-                on_all: false,
-            };
-            self.prompt = Some(Prompt::new(
-                purpose,
-                &value.map_or(String::new(), |value| value.to_string()),
-            ));
+        let has_staged = self.context.edits.staged_count() > 0;
+        match request {
+            EditRequest::Start(Some(setting)) => self.ask_for_value(setting),
+            EditRequest::Start(None) => {}
+            EditRequest::Undo => self.send(Command::PrepareUndo),
+            EditRequest::Apply | EditRequest::Discard if !has_staged => {
+                self.say("Nothing is staged. Press e to edit", Tone::Plain);
+            }
+            EditRequest::Apply => self.ask_to_apply_staged(),
+            EditRequest::Discard => self.context.edits.discard(),
         }
     }
 
-    /// Adds an edit, on one NIC or on all that offer the parameter, and asks whether to apply what is staged.
+    fn ask_for_value(&mut self, setting: Setting) {
+        let suggestion = setting.value.map(|value| value.to_string());
+        let scope = Scope::OneNic;
+        let purpose = Purpose::Edit { setting, scope };
+        self.prompt = Some(Prompt::new(purpose, &suggestion.unwrap_or_default()));
+    }
+
+    /// Adds an edit, and asks whether to apply all that is staged.
     pub(super) fn stage(
         &mut self,
-        name: &str,
-        only: Option<&Text>,
+        setting: &Setting,
+        scope: Scope,
         typed: &str,
     ) -> Result<(), String> {
-        let (value, mut wanted) = (parse_value(name, typed)?, self.congestion.staged.clone());
-        let tunables = &self.analysis.model.tunables;
-        let devices: Vec<_> = match only {
-            Some(parent) => tunables
-                .devices
-                .iter()
-                .filter(|device| device.parent == *parent)
-                .collect(),
-            None => tunables
-                .nics()
-                .filter(|device| device.values.contains_key(name))
-                .collect(),
-        };
-        for device in devices {
-            let values = wanted.entry(device.parent.clone()).or_default();
-            if device.value(name) == Some(value) {
-                values.remove(name)
-            } else {
-                values.insert(name.to_owned(), value)
-            };
+        let value = parse_value(&setting.parameter, typed)?;
+        let model = self.context.model();
+        let edits = &self.context.edits;
+        let wanted = edits.staged_with(&model.tunables, setting, scope, value);
+        let question = question_to_apply(model, &wanted).map_err(|refusal| refusal.to_string())?;
+        self.context.edits.stage(wanted);
+        if question.is_none() {
+            self.context.edits.keep_last();
         }
-        wanted.retain(|_, values| !values.is_empty());
-        self.ask_to_apply(&wanted)?;
-        let before = std::mem::replace(&mut self.congestion.staged, wanted);
-        self.last_edit = Some(before).filter(|_| !self.pages.is_empty());
+        self.ask_to_apply(question);
         Ok(())
     }
 
-    /// Cancel takes back the edit that led to the question, and leaves earlier ones staged.
-    pub(super) fn withdraw_edit(&mut self) {
-        if let Some(before) = self.last_edit.take() {
-            self.congestion.staged = before;
+    fn ask_to_apply_staged(&mut self) {
+        match question_to_apply(self.context.model(), self.context.edits.staged()) {
+            Ok(question) => self.ask_to_apply(question),
+            Err(refusal) => self.pages.push(Page::failure(refusal.to_string())),
         }
     }
 
-    fn ask_to_apply(&mut self, wanted: &WantedValues) -> Result<(), String> {
-        let (plan, objections) = congestion::plan(&self.analysis.model.tunables, wanted)
-            .map_err(|refusal| refusal.to_string())?;
-        if plan.is_empty() {
-            self.say("Nothing to change", Tone::Plain);
-            return Ok(());
-        }
-        let title = format!("Write {}?", counted(plan.changes().count(), "value"));
-        let mut body = describe(&plan, &objections);
-        for change in &self.analysis.model.snapshot.host.interrupted_changes {
-            body.text(format!("{change}."), Tone::Warn);
-        }
-        let (label, key) = if objections.is_empty() {
-            ("Apply", 'y')
-        } else {
-            ("Override, and apply", 'o')
-        };
-        let choices = [
-            Button::new("Stage, and edit more", 's', Answer::Later),
-            Button::new(label, key, Answer::Send(Command::Apply(plan))),
-        ];
-        self.pages.push(Page::question(&title, body, choices));
-        Ok(())
-    }
-
-    pub(super) fn tune(&mut self, action: Action) {
-        match action {
-            _ if !self.may_change() => {}
-            Action::Undo => self.send(Command::PrepareUndo),
-            _ if self.congestion.staged.is_empty() => {
-                self.say("Nothing is staged. Press e to edit", Tone::Plain)
-            }
-            Action::Discard => self.congestion.staged.clear(),
-            _ => self
-                .ask_to_apply(&self.congestion.staged.clone())
-                .unwrap_or_else(|reason| {
-                    self.pages.push(Page::saying("Not done", reason, Tone::Bad))
-                }),
+    fn ask_to_apply(&mut self, question: Option<Page>) {
+        match question {
+            Some(question) => self.pages.push(question),
+            None => self.say("Nothing to change", Tone::Plain),
         }
     }
 
@@ -147,29 +81,57 @@ impl App {
                 Tone::Plain,
             );
         }
-        let button = |label, key, dispute| {
-            Button::new(
-                label,
-                key,
-                Answer::Send(Command::Undo(undo.clone(), dispute)),
-            )
+        let answer = |dispute| Answer::Send(Command::Undo(undo.clone(), dispute));
+        let choices = if undo.conflicts.is_empty() {
+            vec![Button::new("Undo", 'y', answer(Dispute::Refuse))]
+        } else {
+            vec![
+                Button::new("Undo the rest", 'r', answer(Dispute::Keep)),
+                Button::new("Overwrite those too", 'o', answer(Dispute::Overwrite)),
+            ]
         };
-        let choices = match undo.conflicts.is_empty() {
-            true => vec![button("Undo", 'y', Dispute::Refuse)],
-            false => vec![
-                button("Undo the rest", 'r', Dispute::Keep),
-                button("Overwrite those too", 'o', Dispute::Overwrite),
-            ],
-        };
-        self.pages
-            .push(Page::question("Undo the last change?", body, choices));
+        let question = Page::question("Undo the last change?", body, choices);
+        self.pages.push(question);
     }
 
     pub(super) fn on_changed(&mut self, plan: Plan, time: Millis, outcome: &str) {
-        self.say(
-            format!("✓ {} {outcome}", counted(plan.changes().count(), "value")),
-            Tone::Good,
-        );
-        self.congestion.record(plan, time);
+        let values = counted(plan.changes().count(), "value");
+        self.say(format!("✓ {values} {outcome}"), Tone::Good);
+        self.context.edits.record(plan, time);
     }
+}
+
+/// None if every value is already as wanted.
+fn question_to_apply(model: &Model, wanted: &WantedValues) -> Result<Option<Page>, Refusal> {
+    let (plan, objections) = congestion::plan(&model.tunables, wanted)?;
+    if plan.is_empty() {
+        return Ok(None);
+    }
+    let title = format!("Write {}?", counted(plan.changes().count(), "value"));
+    let mut body = describe(&plan, &objections);
+    for change in &model.snapshot.host.interrupted_changes {
+        body.text(format!("{change}."), Tone::Warn);
+    }
+    let write = Answer::Send(Command::Apply(plan));
+    let apply = if objections.is_empty() {
+        Button::new("Apply", 'y', write)
+    } else {
+        Button::new("Override, and apply", 'o', write)
+    };
+    let stage = Button::new("Stage, and edit more", 's', Answer::KeepStaged);
+    Ok(Some(Page::question(&title, body, [stage, apply])))
+}
+
+fn describe(plan: &Plan, warnings: &[String]) -> Details {
+    let mut body = Details::default();
+    for line in plan_lines(plan) {
+        body.text(line, Tone::Accent);
+    }
+    for warning in warnings {
+        body.text(format!("! {warning}."), Tone::Warn);
+    }
+    for note in &plan.notes {
+        body.text(note, Tone::Warn);
+    }
+    body
 }
