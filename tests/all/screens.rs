@@ -1,225 +1,278 @@
-//! Whole frames, and hard use.
+//! Whole frames, and where keys lead.
 
-use crate::support::{analyse, fixture, project, snapshot_of, source_of};
-use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+mod random;
+mod transcript;
+
+use crate::support::{analyse, project, snapshot_of, source_of};
+use crossterm::event::KeyCode;
 use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
-use rdmascope::backend::worker::{Command, Setup, State, Update, Worker};
-use rdmascope::backend::{Node, Source};
-use rdmascope::data::{Coverage, Gap, Section};
-use rdmascope::files::Disk;
-use rdmascope::model::Options;
-use rdmascope::report::Analysis;
+use ratatui::layout::{Rect, Size};
+use ratatui::style::Color;
+use rdmascope::backend::worker::{Command, State, Update};
+use rdmascope::data::{Coverage, Gap, Millis, Section};
+use rdmascope::model::{Options, Timeline};
+use rdmascope::report::{Analysis, units};
 use rdmascope::sim::demo;
 use rdmascope::snapshot::Snapshot;
 use rdmascope::tui::{App, Effect, Theme};
-use std::sync::{Arc, mpsc};
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+use transcript::{text, text_and_styles};
 
-const NOW: u64 = 1_800_000_000_000;
+const NOW: Millis = 1_800_000_000_000;
+const SMALL: Size = Size::new(80, 24);
+const LARGE: Size = Size::new(160, 50);
 
+/// Each screen's name, and the keys that lead to it.
+const SCREENS: [(&str, &str); 11] = [
+    ("overview", "jj"),
+    ("pci", "2n"),
+    ("switches", "3"),
+    ("switch", "3n\rn"),
+    ("hosts", "3v/mlx5_3\r"),
+    ("links", "3vv!"),
+    ("congestion", "4n"),
+    ("confirm", "4jje900\t\r"),
+    ("findings", "5"),
+    ("diff", "6"),
+    ("help", "?"),
+];
+
+/// Draws after each key, as the real loop does.
 fn press(app: &mut App, keys: &str) {
     for key in keys.chars() {
-        let code = [
-            ('\r', KeyCode::Enter),
-            ('\x1b', KeyCode::Esc),
-            ('\t', KeyCode::Tab),
-        ]
-        .into_iter()
-        .find(|(known, _)| *known == key);
-        app.on_key(code.map_or(KeyCode::Char(key), |(_, code)| code).into());
-        frame(app, (80, 24));
+        let code = match key {
+            '\r' => KeyCode::Enter,
+            '\x1b' => KeyCode::Esc,
+            '\t' => KeyCode::Tab,
+            letter => KeyCode::Char(letter),
+        };
+        app.on_key(code.into());
+        frame(app, SMALL);
     }
 }
 
-fn frame(app: &mut App, (width, height): (u16, u16)) -> String {
-    let mut buffer = Buffer::empty(Rect::new(0, 0, width, height));
+fn frame(app: &mut App, size: Size) -> Buffer {
+    let mut buffer = Buffer::empty(Rect::new(0, 0, size.width, size.height));
     app.draw(&mut buffer, NOW);
-    let line = |cells: &[ratatui::buffer::Cell]| {
-        cells
-            .iter()
-            .map(|cell| cell.symbol())
-            .collect::<String>()
-            .trim_end()
-            .to_owned()
-            + "\n"
-    };
-    buffer.content.chunks(width.into()).map(line).collect()
+    buffer
+}
+
+#[track_caller]
+fn assert_shows(app: &mut App, expected: &str) {
+    let screen = text(&frame(app, SMALL));
+    assert!(screen.contains(expected), "no '{expected}' in:\n{screen}");
+}
+
+fn set_time_of_reading(snapshot: &mut Snapshot, time: Millis) {
+    snapshot.host.time = Some(time);
+    snapshot.pci.time = Some(time);
+    snapshot.rdma.time = Some(time);
+    snapshot.congestion.time = Some(time);
+    snapshot.activity.time = Some(time);
+    snapshot.fabric.time = Some(time);
+}
+
+/// What a local counter reads after `seconds` of rising traffic, if it is one that moves.
+fn rising_counter(name: &str, seconds: u64) -> Option<u64> {
+    let growth = seconds * 100 + seconds * seconds;
+    if name.contains("data") {
+        Some(growth * 50_000_000)
+    } else if name.starts_with("np_") || name.ends_with("handled") {
+        Some(growth * 100)
+    } else {
+        None
+    }
 }
 
 /// The demo, with a fixed clock and counters.
 fn steady_demo() -> Snapshot {
     let mut snapshot = snapshot_of(demo::with_faults());
     snapshot.counters = Section::default();
-    let sample = |second: u64| {
+    let mut samples = Vec::new();
+    for second in 0..30 {
         let mut sample = (*snapshot.activity[0]).clone();
         sample.time = NOW - 40_000 + second * 1000;
-        let busy = sample
-            .ports
-            .iter_mut()
-            .flat_map(|port| &mut port.counters)
-            .filter(|(name, _)| {
-                name.contains("data") || name.starts_with("np_") || name.ends_with("handled")
-            });
-        busy.for_each(|(name, value)| {
-            *value = (second * 100 + second * second)
-                * if name.contains("data") {
-                    50_000_000
-                } else {
-                    100
-                }
-        });
-        Arc::new(sample)
-    };
-    snapshot.activity.data = Arc::new((0..30).map(sample).collect());
-    let Snapshot {
-        host,
-        pci,
-        rdma,
-        congestion,
-        activity,
-        fabric,
-        ..
-    } = &mut snapshot;
-    [
-        &mut host.time,
-        &mut pci.time,
-        &mut rdma.time,
-        &mut congestion.time,
-        &mut activity.time,
-        &mut fabric.time,
-    ]
-    .into_iter()
-    .for_each(|time| *time = Some(NOW - 12_000));
+        for (name, value) in sample.ports.iter_mut().flat_map(|port| &mut port.counters) {
+            *value = rising_counter(name, second).unwrap_or(*value);
+        }
+        samples.push(Arc::new(sample));
+    }
+    snapshot.activity.data = Arc::new(samples.into_iter().collect());
+    set_time_of_reading(&mut snapshot, NOW - 12_000);
     snapshot
 }
 
-fn showing(analysis: Arc<Analysis>, theme: Theme) -> App {
+/// The steady demo, with a healthy baseline from an hour before.
+fn demo_with_baseline() -> Arc<Analysis> {
+    let mut baseline = snapshot_of(demo::healthy());
+    baseline.counters = Section::default();
+    set_time_of_reading(&mut baseline, NOW - 3_600_000);
+    let baseline = &analyse(baseline).model;
+    let window = steady_demo().into();
+    Arc::new(Analysis::new(
+        window,
+        &Options::default(),
+        Some(baseline),
+        None,
+    ))
+}
+
+/// What the backend would publish next, if it read `snapshot` after `earlier`.
+fn following(earlier: &Analysis, snapshot: Snapshot) -> Arc<Analysis> {
+    let mut timeline = Timeline::default();
+    timeline.add(earlier.model.snapshot.clone());
+    timeline.add(snapshot);
+    let window = timeline.latest().clone();
+    Arc::new(Analysis::new(
+        window,
+        &Options::default(),
+        None,
+        Some(earlier),
+    ))
+}
+
+fn showing_with(theme: Theme, analysis: &Arc<Analysis>, keys: &str) -> App {
     let mut app = App::new(&source_of(demo::healthy()), theme);
-    app.on_update(Update::Data(analysis));
+    app.on_update(Update::Data(analysis.clone()));
     app.on_update(Update::State(State::default()));
+    press(&mut app, keys);
     app
+}
+
+fn showing(analysis: &Arc<Analysis>, keys: &str) -> App {
+    showing_with(Theme::default(), analysis, keys)
 }
 
 #[test]
 fn each_screen_at_both_sizes() {
-    let baseline = snapshot_of(demo::healthy());
-    let analysis = Arc::new(Analysis::new(
-        steady_demo().into(),
-        &Options::default(),
-        Some(&analyse(baseline).model),
-        None,
-    ));
-    let screens = [
-        ("overview", "jj"),
-        ("pci", "2n"),
-        ("switches", "3"),
-        ("switch", "3n\rn"),
-        ("hosts", "3v/mlx5_3\r"),
-        ("links", "3vv!"),
-        ("congestion", "4n"),
-        ("confirm", "4jje900\t\r"),
-        ("findings", "5"),
-        ("diff", "6"),
-        ("help", "?"),
-    ];
-    for (name, keys) in screens {
-        for (width, height) in [(80, 24), (160, 50)] {
-            let mut app = showing(analysis.clone(), Theme::default());
-            press(&mut app, keys);
-            let text = frame(&mut app, (width, height));
-            // The baseline's age is all that depends on the real clock.
-            let text = text
-                .lines()
-                .map(|line| {
-                    if line.contains("since the baseline") {
-                        "(title)"
-                    } else {
-                        line
-                    }
-                })
-                .collect::<Vec<_>>()
-                .join("\n");
-            insta::assert_snapshot!(format!("{name}-{width}x{height}"), text);
-            let mut plain = showing(
-                analysis.clone(),
-                Theme {
-                    ascii: true,
-                    no_colour: true,
-                },
-            );
-            press(&mut plain, keys);
-            assert!(frame(&mut plain, (width, height)).is_ascii());
+    let analysis = demo_with_baseline();
+    for (name, keys) in SCREENS {
+        for size in [SMALL, LARGE] {
+            let frame = frame(&mut showing(&analysis, keys), size);
+            insta::assert_snapshot!(format!("{name}-{size}"), text_and_styles(&frame));
         }
     }
 }
 
 #[test]
+fn a_plain_terminal_loses_colour_but_no_glyph_or_highlight() {
+    let analysis = demo_with_baseline();
+    let theme = Theme {
+        ascii: true,
+        no_colour: true,
+    };
+    for (name, keys) in SCREENS {
+        for size in [SMALL, LARGE] {
+            let full = frame(&mut showing(&analysis, keys), size);
+            let plain = frame(&mut showing_with(theme, &analysis, keys), size);
+            for (full, plain) in full.content.iter().zip(&plain.content) {
+                let glyph = full.symbol();
+                assert!(plain.symbol().is_ascii(), "{glyph} in {name}");
+                assert_eq!(plain.symbol() == "?", glyph == "?", "{glyph} in {name}");
+                assert_eq!(plain.fg, Color::Reset);
+                assert_eq!(plain.modifier, full.modifier);
+            }
+        }
+    }
+}
+
+/// Leaves out comments and unit tests.
+fn assert_glyphs_have_stand_ins(path: &Path) {
+    if path.is_dir() {
+        for entry in fs::read_dir(path).unwrap() {
+            assert_glyphs_have_stand_ins(&entry.unwrap().path());
+        }
+        return;
+    }
+    let source = fs::read_to_string(path).unwrap();
+    let code = source.split("#[cfg(test)]\nmod tests {").next().unwrap();
+    for line in code.lines().filter(|line| !line.trim().starts_with("//")) {
+        for glyph in line.chars().filter(|glyph| !glyph.is_ascii()) {
+            assert_ne!(units::ascii(glyph), '?', "{glyph} in {path:?}");
+        }
+    }
+}
+
+/// This covers the glyphs of states that no frame above shows.
+#[test]
+fn every_glyph_in_the_source_has_an_ascii_stand_in() {
+    for folder in ["src/tui", "src/report", "src/checks", "src/diff"] {
+        assert_glyphs_have_stand_ins(&project(folder));
+    }
+}
+
+#[test]
 fn loading_empty_filtered_and_failed_are_four_messages() {
-    let mut app = App::new(&source_of(demo::healthy()), Theme::default());
-    press(&mut app, "2");
-    assert!(frame(&mut app, (80, 24)).contains("Reading the PCI tree"));
-    let fabric_tab = |snapshot: Snapshot, keys: &str| {
-        let mut app = showing(analyse(snapshot), Theme::default());
-        press(&mut app, keys);
-        frame(&mut app, (80, 24))
+    let mut loading = App::new(&source_of(demo::healthy()), Theme::default());
+    press(&mut loading, "2");
+    assert_shows(&mut loading, "Reading the PCI tree");
+
+    let without_subnet = |coverage| {
+        let snapshot = Snapshot {
+            fabric: Section::empty(coverage),
+            ..Snapshot::default()
+        };
+        showing(&analyse(snapshot), "3")
     };
-    let without = |coverage| Snapshot {
-        fabric: Section::empty(coverage),
-        ..Snapshot::default()
-    };
-    assert!(
-        fabric_tab(
-            without(Coverage::NotApplicable(Gap::new("RoCE only", ""))),
-            "3"
-        )
-        .contains("No subnet: RoCE only")
-    );
-    assert!(
-        fabric_tab(
-            without(Coverage::Unavailable(Gap::new("no umad", "Load it"))),
-            "3"
-        )
-        .contains("could not be read: no umad.")
-    );
-    assert!(fabric_tab(steady_demo(), "3/zzz").contains("Nothing matches 'zzz'"));
+    let mut empty = without_subnet(Coverage::NotApplicable(Gap::new("RoCE only", "")));
+    assert_shows(&mut empty, "No subnet: RoCE only");
+    let mut failed = without_subnet(Coverage::Unavailable(Gap::new("no umad", "Load it")));
+    assert_shows(&mut failed, "could not be read: no umad.");
+    let mut filtered = showing(&analyse(steady_demo()), "3/zzz");
+    assert_shows(&mut filtered, "Nothing matches 'zzz'");
 }
 
 #[test]
 fn the_selection_follows_the_thing_and_a_lost_one_is_shown_as_gone() {
-    let first = analyse(snapshot_of(demo::healthy()));
-    let mut app = showing(first.clone(), Theme::default());
-    press(&mut app, "3jjjjjjjjj>>>I/leaf\r\x1b");
+    const LEAF_02: u32 = 513;
+    let whole = analyse(snapshot_of(demo::healthy()));
     let mut scene = demo::healthy();
-    scene.subnet.silent.insert(513);
-    scene
-        .server
-        .files
-        .remove(&scene.server.gpus[1].sysfs_folder());
-    let mut timeline = rdmascope::model::Timeline::default();
-    timeline.add(first.model.snapshot.clone());
-    timeline.add(snapshot_of(scene));
-    let second = Arc::new(Analysis::new(
-        timeline.latest().clone(),
-        &Options::default(),
-        None,
-        Some(&first),
-    ));
-    app.on_update(Update::Data(second.clone()));
+    scene.subnet.silent.insert(LEAF_02);
+    let gpu = scene.server.gpus[1].sysfs_folder();
+    scene.server.files.remove(&gpu);
+    let damaged = following(&whole, snapshot_of(scene));
+
+    let mut app = showing(&whole, "3jjjjjjjjj>>>I/leaf\r\x1b");
+    app.on_update(Update::Data(damaged.clone()));
     press(&mut app, "\r");
-    let screen = frame(&mut app, (80, 24));
-    assert!(
-        screen.contains("Fabric › leaf-10") && screen.contains("Now gone: GPU 0000:1a:00.0"),
-        "{screen}"
-    );
-    app.on_update(Update::Data(first));
+    assert_shows(&mut app, "Fabric › leaf-10");
+    assert_shows(&mut app, "Now gone: GPU 0000:1a:00.0");
+
+    app.on_update(Update::Data(whole));
     press(&mut app, ":leaf-02\r");
-    app.on_update(Update::Data(second));
-    assert!(frame(&mut app, (100, 24)).contains("leaf-02 (0xb8cef60300002020) is gone"));
+    app.on_update(Update::Data(damaged));
+    assert_shows(&mut app, "leaf-02 (0xb8cef60300002020) is gone");
+}
+
+#[test]
+fn no_hidden_view_keeps_an_old_subnet() {
+    let old = demo_with_baseline();
+    let graph = Arc::downgrade(&old.model.graph);
+    let mut app = showing(&old, "23vv\r\r4561");
+    drop(old);
+    assert!(graph.upgrade().is_some());
+    app.on_update(Update::Data(analyse(steady_demo())));
+    assert!(graph.upgrade().is_none());
+}
+
+#[test]
+fn a_filter_sees_a_new_finding_about_the_node_while_the_subnet_is_the_same() {
+    let healthy = analyse(snapshot_of(demo::healthy()));
+    let mut app = showing(&healthy, "5/0000:4a:01.0\r");
+    assert_shows(&mut app, "Nothing matches");
+    let mut snapshot = healthy.model.snapshot.clone();
+    snapshot.pci = snapshot_of(demo::with_faults()).pci;
+    let faulty = Analysis::new(snapshot.into(), &Options::default(), None, Some(&healthy));
+    assert!(faulty.model.shares_subnet_with(&healthy.model));
+    app.on_update(Update::Data(faulty.into()));
+    assert_shows(&mut app, "ACS on switch port 0000:4a:01.0");
 }
 
 #[test]
 fn a_finding_leads_to_its_subject_and_escape_leads_back() {
-    let mut app = showing(analyse(steady_demo()), Theme::default());
+    let mut app = showing(&analyse(steady_demo()), "");
     for (keys, expected) in [
         ("5\r", "[2 PCI]"),
         ("\x1bjj\r", "Fabric › leaf-04"),
@@ -228,141 +281,59 @@ fn a_finding_leads_to_its_subject_and_escape_leads_back() {
         (":140\r", "gpu-018 mlx5_3"),
     ] {
         press(&mut app, keys);
-        assert!(frame(&mut app, (80, 24)).contains(expected), "{expected}");
+        assert_shows(&mut app, expected);
     }
-    assert!(
-        !app.take_effects()
-            .iter()
-            .any(|effect| matches!(effect, Effect::Quit))
-    );
+    let effects = app.take_effects();
+    assert!(!effects.iter().any(|effect| matches!(effect, Effect::Quit)));
+}
+
+#[test]
+fn escape_retraces_the_cables_followed_before_it_returns_from_a_jump() {
+    let mut app = showing(&analyse(steady_demo()), "5");
+    for (keys, expected) in [
+        (":leaf-04\rG\r", " Fabric › leaf-04 › spine-"),
+        // Back along the same cable.
+        ("\r", " Fabric › leaf-04 ─"),
+        ("\r\x1b", " Fabric › leaf-04 ─"),
+        ("\x1b", "[5 Findings]"),
+        ("3", " Fabric › leaf-04 ─"),
+        ("\x1b", " Fabric › [Switches]"),
+    ] {
+        press(&mut app, keys);
+        assert_shows(&mut app, expected);
+    }
+}
+
+#[test]
+fn a_panel_and_the_links_share_one_measure() {
+    let mut app = showing(&analyse(snapshot_of(demo::with_faults())), "3\rmm");
+    assert_shows(&mut app, "by wait");
+    press(&mut app, "\x1b");
+    assert_shows(&mut app, "[Switches]");
+    press(&mut app, "m");
+    assert_shows(&mut app, "ERRORS▾");
+}
+
+/// How many values each change that was sent would write.
+fn sizes_of_writes(app: &mut App) -> Vec<usize> {
+    let mut sizes = Vec::new();
+    for effect in app.take_effects() {
+        if let Effect::Send(Command::Apply(plan)) = effect {
+            sizes.push(plan.changes().count());
+        }
+    }
+    sizes
 }
 
 #[test]
 fn an_edit_is_validated_and_its_question_starts_on_cancel() {
-    let mut app = showing(analyse(steady_demo()), Theme::default());
-    let writes = |app: &mut App| {
-        app.take_effects()
-            .into_iter()
-            .filter_map(|effect| {
-                if let Effect::Send(Command::Apply(plan)) = effect {
-                    Some(plan.changes().count())
-                } else {
-                    None
-                }
-            })
-            .collect::<Vec<_>>()
-    };
-    press(&mut app, ":np_cnp_dscp\re64\r");
-    assert!(frame(&mut app, (80, 24)).contains("6-bit"));
+    let mut app = showing(&analyse(steady_demo()), ":np_cnp_dscp\re64\r");
+    assert_shows(&mut app, "6-bit");
     press(&mut app, "\x1be40\r\ra");
-    assert!(writes(&mut app).is_empty() && frame(&mut app, (80, 24)).contains("Nothing is staged"));
-    press(&mut app, "e40\rske9\t\rsay");
-    assert_eq!(writes(&mut app), [11]);
-}
-
-#[test]
-fn random_keys_and_sizes_never_panic() {
-    let folder = crate::support::Folder::with_node(&demo::with_faults().server.files);
-    folder.write("hostile.txt", crate::commands::hostile_topology());
-    folder.write("cut.txt", &fixture("server.lspci")[..9000]);
-    folder.write(
-        "ssh",
-        format!("exec '{}' --demo serve", crate::support::PROGRAM),
-    );
-    let ssh = rdmascope::backend::Ssh {
-        host: "gpu-017".into(),
-        program: vec!["bash".into(), folder.path("ssh").display().to_string()],
-        remote_command: String::new(),
-        sweep: Default::default(),
-    };
-    let files = [
-        project("fixtures/dump-v1.json.gz"),
-        project("tests/rig/rdma_topo/vera-numa/dump.json"),
-        folder.path("hostile.txt"),
-        folder.path("cut.txt"),
-    ];
-    let live = [
-        source_of(demo::with_faults()),
-        Source::Node(
-            Node::on_disk(
-                Disk::under(&folder.path("node")).unwrap(),
-                Default::default(),
-            )
-            .into(),
-        ),
-        Source::Remote(rdmascope::backend::Remote::connect(ssh).unwrap()),
-    ];
-    let special = [
-        KeyCode::Enter,
-        KeyCode::Enter,
-        KeyCode::Enter,
-        KeyCode::Esc,
-        KeyCode::Esc,
-        KeyCode::Tab,
-        KeyCode::BackTab,
-        KeyCode::PageDown,
-        KeyCode::Left,
-        KeyCode::Backspace,
-    ];
-    let keys: Vec<_> = "123456123456jjjjkhlgGnN!<>Iivvmpbrceaxuy/:s?0節"
-        .chars()
-        .map(KeyCode::Char)
-        .chain(special)
-        .collect();
-    for (seed, source) in (0..).zip(
-        live.into_iter()
-            .chain(files.map(|path| Source::Files(vec![path]))),
-    ) {
-        let (mut rng, (sender, updates)) = (fastrand::Rng::with_seed(seed), mpsc::channel());
-        let mut app = App::new(
-            &source,
-            Theme {
-                ascii: seed % 2 == 1,
-                no_colour: false,
-            },
-        );
-        let worker = Worker::start(
-            Setup {
-                source,
-                options: Options::default(),
-                hops: None,
-                baseline: None,
-            },
-            move |update| drop(sender.send(update)),
-        );
-        let mut size = (80, 24);
-        for step in 0..1200 {
-            while step == 50 && app.is_reading() {
-                app.on_update(updates.recv().unwrap());
-            }
-            updates.try_iter().for_each(|update| app.on_update(update));
-            if rng.u8(..12) == 0 {
-                size = [
-                    (1, 1),
-                    (40, 10),
-                    (80, 24),
-                    (rng.u16(1..60), rng.u16(1..16)),
-                    (rng.u16(1..170), rng.u16(1..55)),
-                ][rng.usize(..5)];
-            }
-            let modifiers = if rng.u8(..30) == 0 {
-                KeyModifiers::CONTROL
-            } else {
-                KeyModifiers::NONE
-            };
-            app.on_key(KeyEvent::new(keys[rng.usize(..keys.len())], modifiers));
-            for effect in app.take_effects() {
-                match effect {
-                    Effect::Send(Command::Save { overwrite, .. }) => worker.send(Command::Save {
-                        path: folder.path("saved.json"),
-                        overwrite,
-                    }),
-                    Effect::Send(command) => worker.send(command),
-                    Effect::Fail(reason) => panic!("{reason}"),
-                    _ => {}
-                }
-            }
-            assert!(!frame(&mut app, size).contains(|c: char| c.is_control() && c != '\n'));
-        }
-    }
+    assert_shows(&mut app, "Nothing is staged");
+    assert!(sizes_of_writes(&mut app).is_empty());
+    press(&mut app, "e40\rs");
+    assert_shows(&mut app, "→40");
+    press(&mut app, "ke9\t\rsay");
+    assert_eq!(sizes_of_writes(&mut app), [11]);
 }
