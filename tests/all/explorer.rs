@@ -8,7 +8,8 @@ use std::time::Duration;
 /// Runs `command`, then reports whether the terminal's settings are as they were.
 fn watched(folder: &Folder, command: &str) -> Pty {
     let script = format!(
-        "trap : INT; before=$(stty -g); {command}; echo exit $?; [ $before = $(stty -g) ] && echo restored; sleep 60"
+        "trap : INT; before=$(stty -g); {command}; echo exit $?; \
+         [ $before = $(stty -g) ] && echo restored; sleep 60"
     );
     Pty::start(&folder.command(&script), (80, 24))
 }
@@ -16,7 +17,8 @@ fn watched(folder: &Folder, command: &str) -> Pty {
 #[track_caller]
 fn assert_restored(pty: &mut Pty, exit: u8) {
     pty.wait_for(&format!("exit {exit}\nrestored"));
-    assert!(!pty.parser.screen().alternate_screen() && !pty.parser.screen().hide_cursor());
+    assert!(!pty.parser.screen().alternate_screen());
+    assert!(!pty.parser.screen().hide_cursor());
 }
 
 #[test]
@@ -63,23 +65,29 @@ fn sees_a_finding_edits_saves_quits_and_reopens() {
 }
 
 #[test]
-fn the_terminal_is_restored_after_a_signal_or_an_unreadable_file() {
+fn the_terminal_is_restored_after_ctrl_c() {
     let folder = Folder::new();
-    assert_restored(
-        watched(&folder, "rdmascope --demo")
-            .wait_for("swept")
-            .press("\x03"),
-        130,
-    );
+    let mut pty = watched(&folder, "rdmascope --demo");
+    pty.wait_for("swept").press("\x03");
+    assert_restored(&mut pty, 130);
+}
+
+#[test]
+fn the_terminal_is_restored_after_sigterm() {
+    let folder = Folder::new();
     let mut pty = watched(&folder, "bash -c 'echo $$ >pid; exec rdmascope --demo'");
     pty.wait_for("swept");
     folder.sh("kill $(cat pid)").exits(0);
     assert_restored(&mut pty, 143);
+}
+
+#[test]
+fn the_terminal_is_restored_after_an_unreadable_file() {
+    let folder = Folder::new();
     folder.write("letter.txt", "Dear Sam,");
-    assert_restored(
-        watched(&folder, "rdmascope letter.txt").wait_for("not an rdmascope dump"),
-        2,
-    );
+    let mut pty = watched(&folder, "rdmascope letter.txt");
+    pty.wait_for("not an rdmascope dump");
+    assert_restored(&mut pty, 2);
 }
 
 #[test]
@@ -91,12 +99,13 @@ fn it_suspends_and_comes_back() {
         .press("\x1a")
         .wait_for("Stopped");
     assert!(!pty.parser.screen().alternate_screen());
-    pty.press("fg\r")
+    pty.press("fg; echo exit $?\r")
         .wait_for("From GPU to switch")
         .press("3")
         .wait_for("[Switches]")
         .press("q");
     pty.wait_until("the shell", |screen| screen.contains("Stopped"));
+    pty.wait_for("exit 0");
 }
 
 #[test]
