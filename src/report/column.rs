@@ -42,7 +42,7 @@ impl<T: 'static> Column<T> {
     }
 
     /// Text that may be shortened.
-    pub(super) fn words(title: &str, cell: impl ByRow<T, Cell>) -> Self {
+    pub(crate) fn words(title: &str, cell: impl ByRow<T, Cell>) -> Self {
         Self::new(title, Fit::Words, cell)
     }
 

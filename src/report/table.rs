@@ -81,7 +81,7 @@ pub(super) fn contains(text: &str, word: &str) -> bool {
 }
 
 /// A value for [`Table::key`].
-pub(super) fn key_of(identity: impl Hash) -> u64 {
+pub(crate) fn key_of(identity: impl Hash) -> u64 {
     rustc_hash::FxBuildHasher.hash_one(identity)
 }
 

@@ -164,7 +164,7 @@ impl<T: Table> List<T> {
 mod tests {
     use super::*;
     use crate::report::Column;
-    use crate::report::table::{Fit, key_of};
+    use crate::report::table::key_of;
 
     /// A word that ends in `!` has a problem.
     struct Words(&'static [&'static str]);
@@ -172,7 +172,7 @@ mod tests {
     impl Table for Words {
         fn columns(&self) -> Vec<Column<Self>> {
             let word = |table: &Self, row: usize| table.0[row].into();
-            vec![Column::new("WORD", Fit::Words, 0, word)]
+            vec![Column::words("WORD", word)]
         }
 
         fn count(&self) -> usize {
