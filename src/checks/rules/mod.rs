@@ -12,6 +12,7 @@ pub use pcie::*;
 
 use crate::snapshot::Area;
 use std::hash::{Hash, Hasher};
+use strum::EnumString;
 
 /// One question that is asked of a node or a subnet.
 #[derive(Debug)]
@@ -23,6 +24,21 @@ pub struct Rule {
     pub consequence: &'static str,
     pub fix: &'static str,
     pub(super) pass: Option<Pass>,
+}
+
+/// The part of a rule's id before the dot.
+#[derive(Clone, Copy, Debug, PartialEq, EnumString)]
+#[strum(serialize_all = "lowercase")]
+pub enum Family {
+    Acs,
+    Ats,
+    #[strum(serialize = "cc")]
+    Congestion,
+    Change,
+    Fabric,
+    Gpudirect,
+    Iommu,
+    Pcie,
 }
 
 /// A rule's OK line.
@@ -59,8 +75,13 @@ pub(super) fn unread_in(area: Area) -> &'static Rule {
 }
 
 impl Rule {
-    pub fn is_about_congestion(&self) -> bool {
-        congestion::RULES.contains(&self)
+    pub fn is_in(&self, family: Family) -> bool {
+        self.family() == Some(family)
+    }
+
+    fn family(&self) -> Option<Family> {
+        let (family, _) = self.id.split_once('.')?;
+        family.parse().ok()
     }
 
     /// Whether it only tells what could not be read.
@@ -81,5 +102,19 @@ impl Eq for Rule {}
 impl Hash for Rule {
     fn hash<H: Hasher>(&self, state: &mut H) {
         std::ptr::hash(self, state);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_rule_is_in_a_family() {
+        for rule in all() {
+            assert!(rule.family().is_some(), "{}", rule.id);
+        }
+        assert!(CC_UNREAD.is_in(Family::Congestion));
+        assert!(!CC_UNREAD.is_in(Family::Fabric));
     }
 }

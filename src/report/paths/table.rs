@@ -2,7 +2,8 @@
 
 use super::path::Stage;
 use super::{Capacity, Path, nccl_export_line, port_of};
-use crate::checks::{Finding, Status, rules};
+use crate::checks::rules::{self, Family};
+use crate::checks::{Finding, Status};
 use crate::data::Subject;
 use crate::data::fabric::PortRef;
 use crate::data::rdma::{NicPort, RdmaPort};
@@ -81,7 +82,7 @@ impl PathTable {
         }
         findings
             .into_iter()
-            .filter(|finding| !finding.rule.id.starts_with("cc."))
+            .filter(|finding| !finding.rule.is_in(Family::Congestion))
             .unique_by(|finding| &finding.message)
             .sorted_by_key(|finding| finding.status)
             .collect()
@@ -113,7 +114,7 @@ impl PathTable {
         let device = link.map(|link| self.model().tree[link.hop.device].subject());
         let rate = link.and_then(|link| link.hop.current);
         self.stage_cell(row, stage, rate, |finding| {
-            finding.rule.id.starts_with("pcie.") && finding.subjects.first() == device.as_ref()
+            finding.rule.is_in(Family::Pcie) && finding.subjects.first() == device.as_ref()
         })
     }
 
@@ -132,7 +133,7 @@ impl PathTable {
     fn distance_cell(&self, row: usize) -> Cell {
         let distance = self.paths[row].pair.map(|pair| pair.distance.name());
         self.stage_cell(row, Stage::Between, distance, |finding| {
-            finding.rule.id.starts_with("acs.") || finding.rule.id == rules::DISTANCE.id
+            finding.rule.is_in(Family::Acs) || finding.rule == &rules::DISTANCE
         })
     }
 
@@ -154,7 +155,7 @@ impl PathTable {
     fn cable_cell(&self, row: usize) -> Cell {
         let rate = self.nic_port(row).and_then(|own| cable_rate(own.port));
         self.stage_cell(row, Stage::Cable, rate, |finding| {
-            finding.rule.id.starts_with("fabric.")
+            finding.rule.is_in(Family::Fabric)
         })
     }
 

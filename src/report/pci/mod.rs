@@ -7,6 +7,7 @@ pub use rows::{Fold, Row, of_interest, shown_parent};
 
 use super::table::key_of;
 use super::{Analysis, Cell, Column, Details, Table, Tone};
+use crate::checks::rules::Family;
 use crate::checks::{Finding, Status};
 use crate::data::pci::{Fact, Function};
 use crate::data::rdma::DeviceKind;
@@ -92,13 +93,13 @@ impl PciTable {
             .min_by_key(|finding| finding.status)
     }
 
-    /// The worst that the rules whose ids start with `family` blame on the function.
-    fn status_in(&self, row: usize, family: &str) -> Option<Status> {
+    /// The worst that a family of rules blames on the function.
+    fn status_in(&self, row: usize, family: Family) -> Option<Status> {
         let subject = self.entry(row).subject();
         let findings = self.analysis.verdict.about(&subject);
         findings
             .iter()
-            .find(|finding| finding.rule.id.starts_with(family) && finding.blames(&subject))
+            .find(|finding| finding.rule.is_in(family) && finding.blames(&subject))
             .map(|finding| finding.status)
     }
 
@@ -166,7 +167,7 @@ impl PciTable {
 
     fn link_cell(&self, row: usize) -> Cell {
         let rate = LinkRate::current(self.entry(row).link);
-        Cell::maybe(rate).flagged(self.status_in(row, "pcie."))
+        Cell::maybe(rate).flagged(self.status_in(row, Family::Pcie))
     }
 
     fn acs_cell(&self, row: usize) -> Cell {
@@ -177,7 +178,7 @@ impl PciTable {
             Fact::Absent => Cell::dash(),
             Fact::Unknown => Cell::toned("?", Tone::Unknown),
         };
-        cell.flagged(self.status_in(row, "acs."))
+        cell.flagged(self.status_in(row, Family::Acs))
     }
 
     fn numa_cell(&self, row: usize) -> Cell {
@@ -185,7 +186,7 @@ impl PciTable {
     }
 
     fn iommu_cell(&self, row: usize) -> Cell {
-        Cell::maybe(self.function(row).iommu_group).flagged(self.status_in(row, "iommu."))
+        Cell::maybe(self.function(row).iommu_group).flagged(self.status_in(row, Family::Iommu))
     }
 
     fn driver_cell(&self, row: usize) -> Cell {

@@ -29,7 +29,7 @@ impl Diff {
     fn jump_to_subject(&mut self, context: &Context) -> Reaction {
         let subject = self.list.subject();
         let selected = self.list.selected().map(|row| self.list.table().at(row));
-        if selected.is_some_and(is_about_congestion) {
+        if selected.is_some_and(Change::is_about_congestion) {
             Reaction::jump_to_parameters_of(subject, context.model())
         } else {
             Reaction::jump_to(subject, context.model())
@@ -82,10 +82,6 @@ impl View for Diff {
     fn list(&mut self) -> Option<&mut dyn Rows> {
         Some(&mut self.list)
     }
-}
-
-fn is_about_congestion(change: &Change) -> bool {
-    change.id.starts_with("cc.")
 }
 
 /// A shared subnet's changes are the very same values, so only the node's few are compared.

@@ -1,6 +1,7 @@
 //! What is wrong, the evidence, the consequence and the fix.
 
 use crate::checks::Finding;
+use crate::checks::rules::Family;
 use crate::report::findings::FindingTable;
 use crate::report::{Analysis, Details, Tone};
 use crate::tui::context::Context;
@@ -29,7 +30,7 @@ impl Findings {
     fn jump_to_subject(&mut self, context: &Context) -> Reaction {
         let subject = self.list.subject();
         let selected = self.list.selected().map(|row| self.list.table().at(row));
-        if selected.is_some_and(|finding| finding.rule.is_about_congestion()) {
+        if selected.is_some_and(|finding| finding.rule.is_in(Family::Congestion)) {
             Reaction::jump_to_parameters_of(subject, context.model())
         } else {
             Reaction::jump_to(subject, context.model())
