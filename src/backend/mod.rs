@@ -14,7 +14,7 @@ mod sweep_options;
 mod umad;
 pub mod worker;
 
-pub use crate::snapshot::Part;
+use crate::snapshot::{Part, Snapshot};
 pub use collection::Collection;
 pub use node::Node;
 pub use sampler::Pending;
@@ -26,7 +26,6 @@ use crate::change::Machine;
 use crate::data::fabric::PortRef;
 use crate::mad::Progress;
 use crate::mad::route::Trace;
-use crate::snapshot::Snapshot;
 use anyhow::Result;
 use std::path::PathBuf;
 

@@ -1,16 +1,15 @@
 //! `setpci-acs`.
 
-use super::Exit;
 use super::args::SetpciArgs;
-use super::confirm;
 use super::context::{Context, check_virt_flags};
 use super::output::{Output, say};
-use crate::backend::Part;
+use super::{Exit, confirm};
 use crate::change::{ChangeKind, acs};
 use crate::data::advice::ASK_FOR_PCI;
 use crate::model::Model;
 use crate::model::acs::{Correction, is_blind, requirements, setpci_line};
 use crate::model::layout::{LayoutKind, Mode};
+use crate::snapshot::Part;
 use anyhow::{Result, bail};
 use std::io::Write;
 

@@ -4,11 +4,11 @@ use super::Exit;
 use super::args::CheckArgs;
 use super::context::{Context, check_virt_flags};
 use super::output::{Output, say};
-use crate::backend::Part;
 use crate::checks::{Finding, Status, Verdict};
 use crate::data::shell_word;
 use crate::model::Model;
 use crate::report::{Analysis, Details, Tone, findings, json, paths};
+use crate::snapshot::Part;
 use anyhow::Result;
 use std::io::{self, IsTerminal, Write};
 

@@ -1,10 +1,9 @@
 //! Shows a change, asks, and makes it.
 
-use super::Exit;
 use super::args::{Consent, UndoChoice};
 use super::context::Context;
 use super::output::{Output, say};
-use super::signals;
+use super::{Exit, signals};
 use crate::change::transaction::{Dispute, Transaction, Undo};
 use crate::change::{ChangeKind, Plan, Refusal, interrupted};
 use crate::report::congestion::plan_lines;

@@ -3,14 +3,14 @@
 use super::context::Context;
 use super::output::{Output, say};
 use super::{Exit, fleet};
-use crate::backend::{Part, files};
+use crate::backend::files;
 use crate::data::{Gap, Text, counted};
 use crate::diff::{self, Change};
 use crate::model::{Model, Options};
 use crate::report::Tone;
 use crate::report::findings::side;
 use crate::report::json::{self, SectionGap};
-use crate::snapshot::Snapshot;
+use crate::snapshot::{Part, Snapshot};
 use anyhow::{Result, bail};
 use std::collections::BTreeMap;
 use std::io::{self, Write};

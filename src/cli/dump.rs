@@ -4,10 +4,10 @@ use super::Exit;
 use super::args::{DumpArgs, DumpFormat};
 use super::context::{Context, report_shortfalls};
 use super::output::{Output, say};
-use crate::backend::{Part, save};
+use crate::backend::save;
 use crate::data::counted;
 use crate::formats::{dump, rdma_topo};
-use crate::snapshot::{SectionId, Snapshot};
+use crate::snapshot::{Part, SectionId, Snapshot};
 use anyhow::{Context as _, Result, bail};
 use std::io::{self, Write};
 

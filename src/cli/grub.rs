@@ -1,12 +1,11 @@
 //! `write-grub-acs`.
 
-use super::Exit;
 use super::acs::model_to_fix;
 use super::args::{Consent, GrubArgs};
 use super::confirm::say_each;
 use super::context::Context;
 use super::output::{Output, say};
-use super::signals;
+use super::{Exit, signals};
 use crate::backend::{self, Destination};
 use crate::change::grub::{self, BootPlan, DropIn, Installer, MenuUpdate, Request};
 use crate::data::printable;

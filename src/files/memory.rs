@@ -1,7 +1,6 @@
 //! A file tree held in memory: an archive's contents, or a simulated node.
 
-use super::join;
-use super::{Files, Handle, MOST_LINKS};
+use super::{Files, Handle, MOST_LINKS, join};
 use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;

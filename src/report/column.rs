@@ -25,7 +25,7 @@ pub struct Column<T> {
     pub title: String,
     pub fit: Fit,
     /// On a narrow screen the highest goes first, and 0 last.
-    pub spare: u8,
+    pub drop_rank: u8,
     cell: Box<dyn ByRow<T, Cell>>,
     sort_key: Option<Box<dyn ByRow<T, u64>>>,
 }
@@ -35,7 +35,7 @@ impl<T: 'static> Column<T> {
         Self {
             title: title.into(),
             fit,
-            spare: 0,
+            drop_rank: 0,
             cell: Box::new(cell),
             sort_key: None,
         }
@@ -61,9 +61,9 @@ impl<T: 'static> Column<T> {
         Self::number(title, move |table: &T, row| Cell::plain(value(table, row))).sorted_by(value)
     }
 
-    /// Of a table's columns, the one with the highest `spare` is dropped first.
-    pub(super) fn dropped_when_narrow(self, spare: u8) -> Self {
-        Self { spare, ..self }
+    /// Of a table's columns, the one with the highest `drop_rank` is dropped first.
+    pub(super) fn dropped_when_narrow(self, drop_rank: u8) -> Self {
+        Self { drop_rank, ..self }
     }
 
     /// Lowest first. A key is quicker than the text, which matters in a table that can be long.

@@ -17,7 +17,9 @@ pub enum Detail {
 
 /// Builds a detail pane, leaving out what is not known.
 #[derive(Default)]
-pub struct Details(pub Vec<Detail>);
+pub struct Details {
+    lines: Vec<Detail>,
+}
 
 impl Details {
     /// A pane of one line.
@@ -28,19 +30,19 @@ impl Details {
     }
 
     pub fn lines(&self) -> &[Detail] {
-        &self.0
+        &self.lines
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.lines.is_empty()
     }
 
     pub fn append(&mut self, other: Self) {
-        self.0.extend(other.0);
+        self.lines.extend(other.lines);
     }
 
     pub fn heading(&mut self, text: impl Into<String>) {
-        self.0.push(Detail::Heading(text.into()));
+        self.lines.push(Detail::Heading(text.into()));
     }
 
     /// A field, if its value is known and not empty.
@@ -60,15 +62,15 @@ impl Details {
 
     /// A field in a tone of its own.
     pub fn toned(&mut self, label: impl Into<String>, cell: Cell) {
-        self.0.push(Detail::Field(label.into(), cell));
+        self.lines.push(Detail::Field(label.into(), cell));
     }
 
     pub fn text(&mut self, text: impl Into<String>, tone: Tone) {
-        self.0.push(Detail::Text(Cell::toned(text, tone)));
+        self.lines.push(Detail::Text(Cell::toned(text, tone)));
     }
 
     pub fn command(&mut self, command: impl Into<String>) {
-        self.0.push(Detail::Command(command.into()));
+        self.lines.push(Detail::Command(command.into()));
     }
 
     /// A finding's message, and all that follows it.

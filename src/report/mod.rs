@@ -16,7 +16,7 @@ pub mod topo;
 pub mod units;
 
 pub use analysis::{Analysis, Comparison};
-pub use cell::{Cell, Tone};
-pub use column::Column;
+pub use cell::{Cell, Tone, mark};
+pub use column::{Column, Fit};
 pub use details::{Detail, Details};
 pub use table::Table;

@@ -1,9 +1,6 @@
 //! A table whose cells are formatted on demand, so that the explorer pays only for the rows in
 //! view.
 
-pub use super::cell::mark;
-pub use super::column::Fit;
-
 use super::{Column, Details};
 use crate::checks::Status;
 use crate::data::Subject;

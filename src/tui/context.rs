@@ -7,7 +7,7 @@ use crate::backend::worker::State;
 use crate::data::{Coverage, Millis, counted};
 use crate::model::Model;
 use crate::model::traffic::Measure;
-use crate::report::{Analysis, Detail, Details, Tone};
+use crate::report::{Analysis, Details, Tone};
 use crate::snapshot::{Declaration, SectionId};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
@@ -73,7 +73,7 @@ impl Context {
             let skipped = &self.model().snapshot.fabric.skipped;
             for port in skipped.iter().take(MOST_SKIPPED_PORTS) {
                 let name = format!("{}/{}", port.device, port.port);
-                message.field(&name, Some(&port.reason));
+                message.value(&name, &port.reason);
             }
         }
         detail::draw_message(buffer, area, &message);
@@ -110,7 +110,7 @@ impl Context {
                 let advice =
                     format!("This file holds no {name}. Ask its sender for the output of:");
                 message.text(advice, Tone::Plain);
-                message.0.push(Detail::Command(ask_for.into()));
+                message.command(ask_for);
             }
             Coverage::Complete => message.text("There are none.", Tone::Dim),
         }

@@ -50,7 +50,7 @@ pub(super) fn lines(details: &Details, width: u16) -> Vec<Line<'static>> {
     };
     // Labels line up within each run of fields.
     let are_fields = |a: &Detail, b: &Detail| label_of(a).is_some() && label_of(b).is_some();
-    for run in details.0.chunk_by(are_fields) {
+    for run in details.lines().chunk_by(are_fields) {
         let widest_label = run.iter().filter_map(label_of).map(str::width).max();
         let indent = widest_label.unwrap_or(0) + LABEL_GAP;
         for detail in run {
@@ -118,8 +118,8 @@ mod tests {
     #[test]
     fn fields_line_up_and_hang() {
         let mut details = Details::default();
-        details.field("LID", Some(7));
-        details.field("Effect", Some("half the rate"));
+        details.value("LID", 7);
+        details.value("Effect", "half the rate");
         let lines: Vec<_> = lines(&details, 16).iter().map(Line::to_string).collect();
         assert_eq!(lines, ["LID     7", "Effect  half the", "        rate"]);
     }

@@ -1,14 +1,13 @@
 //! Findings about the subnet: one for each cause, and none for what is uneven by design.
 
 use crate::support::{NONE, analyse, findings, problems, snapshot_of, source_of};
-use rdmascope::backend::Part;
 use rdmascope::checks::Status;
 use rdmascope::data::Guid;
 use rdmascope::data::fabric::{Fabric, NodeKind, PortRef, PortState};
 use rdmascope::data::rate::{Rate, RateSet, Speed};
 use rdmascope::sim::demo::{self, Scene, adapter};
 use rdmascope::sim::topology::*;
-use rdmascope::snapshot::Snapshot;
+use rdmascope::snapshot::{Part, Snapshot};
 use std::sync::Arc;
 
 fn swept(edit: impl FnOnce(&mut Fabric)) -> Snapshot {

@@ -1,7 +1,6 @@
 //! Failures that people have reported on GPU nodes, each beside a look-alike that must pass.
 
 use crate::support::{NONE, analyse, findings, problems, project, source_of};
-use rdmascope::backend::Part;
 use rdmascope::checks::Status;
 use rdmascope::data::PciAddress;
 use rdmascope::data::pci::Function;
@@ -10,7 +9,7 @@ use rdmascope::model::pairing::Pair;
 use rdmascope::report::Analysis;
 use rdmascope::sim::demo::{self, Scene};
 use rdmascope::sim::server::{ACS_CONTROL, LINK_CAPABILITIES, LINK_CONTROL2, Server};
-use rdmascope::snapshot::Snapshot;
+use rdmascope::snapshot::{Part, Snapshot};
 use std::sync::Arc;
 
 const PEERMEM: [&str; 2] = ["/sys/module/nvidia_peermem", "/sys/kernel/mm/memory_peers"];

@@ -4,8 +4,7 @@ use crate::backend::SweepOptions;
 use crate::data::fabric::PortRef;
 use crate::data::{Guid, Text};
 use crate::mad::route::Trace;
-use crate::snapshot::Part;
-use crate::snapshot::Snapshot;
+use crate::snapshot::{Part, Snapshot};
 use serde::{Deserialize, Serialize};
 use std::io::{self, BufRead, Read, Write};
 

@@ -2,12 +2,11 @@
 
 mod wanted;
 
-use super::Exit;
 use super::args::{CcAction, Consent};
-use super::confirm;
 use super::context::{Context, report_gap};
 use super::output::{Output, say};
-use crate::backend::{self, Destination, Part};
+use super::{Exit, confirm};
+use crate::backend::{self, Destination};
 use crate::change::congestion::{self, ALGORITHM_CAVEAT, WantedValues, find_parameter};
 use crate::change::journal::{Entry, Journal};
 use crate::change::{ChangeKind, Plan};
@@ -18,7 +17,7 @@ use crate::model::tunables::Tunables;
 use crate::model::{Model, parameters};
 use crate::report::congestion::{ODD, ParameterTable, parameter_details, plan_lines};
 use crate::report::{Analysis, Table, json, units};
-use crate::snapshot::Snapshot;
+use crate::snapshot::{Part, Snapshot};
 use anyhow::{Context as _, Result, bail};
 use itertools::Itertools;
 use serde_json::{Value, json};
@@ -60,7 +59,7 @@ fn show(context: &Context, out: &mut Output) -> Result<Exit> {
     } else {
         let table = ParameterTable::new(analysis.clone());
         out.table(&table, &table.rows())?;
-        if table.odd_values.iter().any(|odd| !odd.is_empty()) {
+        if table.has_odd_values() {
             writeln!(out, "\n{ODD} differs from other NICs of its kind.")?;
         }
     }

@@ -2,8 +2,7 @@
 //! parallel.
 
 use super::style::Style;
-use crate::report::table::Fit;
-use crate::report::{Cell, Column, Table, Tone};
+use crate::report::{Cell, Column, Fit, Table, Tone};
 use rayon::prelude::*;
 use std::io::{self, Write};
 use std::iter::repeat_n;

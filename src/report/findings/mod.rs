@@ -4,8 +4,8 @@ mod changes;
 
 pub use changes::{ChangeTable, side};
 
-use super::table::{RowTest, contains, key_of, mark};
-use super::{Analysis, Cell, Column, Details, Table, Tone};
+use super::table::{RowTest, contains, key_of};
+use super::{Analysis, Cell, Column, Details, Table, Tone, mark};
 use crate::checks::{Finding, Status, Verdict};
 use crate::data::{Subject, counted};
 use std::sync::Arc;

@@ -68,7 +68,7 @@ impl App {
 
     fn show_details(&mut self) {
         let details = self.tabs.view().details(&self.context);
-        if !details.0.is_empty() {
+        if !details.is_empty() {
             self.pages.push(Page::to_read("Details", details));
         }
     }

@@ -2,8 +2,7 @@
 
 use super::fit::{self, Claim, GAP};
 use super::{List, Rows};
-use crate::report::table::{Fit, mark};
-use crate::report::{Cell, Details, Table, Tone};
+use crate::report::{Cell, Details, Fit, Table, Tone, mark};
 use crate::tui::detail;
 use crate::tui::theme::{self, SELECTED, shortened, style};
 use itertools::izip;
@@ -112,7 +111,7 @@ impl<T: Table> List<T> {
         cells
     }
 
-    /// A column that has been empty so far claims nothing, and the sorted one is never spare.
+    /// A column that has been empty so far claims nothing, and the sorted one is never dropped.
     fn claims(&self) -> Vec<Claim> {
         let mut claims = Vec::with_capacity(self.columns.len());
         for (index, column) in self.columns.iter().enumerate() {
@@ -124,7 +123,7 @@ impl<T: Table> List<T> {
                     widest => widest.max(title_and_arrow),
                 },
                 fit: column.fit,
-                spare: if is_sorted { 0 } else { column.spare },
+                drop_rank: if is_sorted { 0 } else { column.drop_rank },
             });
         }
         claims

@@ -1,6 +1,6 @@
 //! Fits a table's columns to the screen.
 
-use crate::report::table::Fit;
+use crate::report::Fit;
 
 /// Between two columns.
 pub(super) const GAP: usize = 2;
@@ -17,7 +17,7 @@ pub(super) struct Claim {
     pub(super) width: usize,
     pub(super) fit: Fit,
     /// The highest is left out first, and 0 never.
-    pub(super) spare: u8,
+    pub(super) drop_rank: u8,
 }
 
 impl Claim {
@@ -44,13 +44,13 @@ fn leave_out_spare_columns(claims: &mut [Claim], room: usize) {
     let has_sentences = claims.iter().any(|claim| claim.width > SENTENCE);
     let limit = if has_sentences { SENTENCE } else { SQUEEZED };
     while total_width(claims, limit) > room {
-        let spares = claims
+        let droppable = claims
             .iter_mut()
-            .filter(|claim| claim.width > 0 && claim.spare > 0);
-        let Some(sparest) = spares.max_by_key(|claim| claim.spare) else {
+            .filter(|claim| claim.width > 0 && claim.drop_rank > 0);
+        let Some(first_to_go) = droppable.max_by_key(|claim| claim.drop_rank) else {
             return;
         };
-        sparest.width = 0;
+        first_to_go.width = 0;
     }
 }
 
@@ -66,7 +66,11 @@ mod tests {
 
     #[test]
     fn words_are_squeezed_then_spare_columns_go_then_words_are_cut_further() {
-        let claim = |width, fit, spare| Claim { width, fit, spare };
+        let claim = |width, fit, drop_rank| Claim {
+            width,
+            fit,
+            drop_rank,
+        };
         let within = |room| {
             let claims = vec![
                 claim(30, Fit::Words, 0),

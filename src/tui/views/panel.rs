@@ -2,8 +2,7 @@
 
 use crate::data::fabric::{NodeId, PortRef};
 use crate::model::traffic::Measure;
-use crate::report::table::mark;
-use crate::report::{Analysis, Tone};
+use crate::report::{Analysis, Tone, mark};
 use crate::tui::theme::{SELECTED, span};
 use ratatui::text::{Line, Span};
 

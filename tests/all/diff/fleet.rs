@@ -2,11 +2,10 @@
 
 use super::{between, edited};
 use crate::support::{Folder, NONE, source_of};
-use rdmascope::backend::Part;
 use rdmascope::data::{Coverage, Gap, Guid, Section};
 use rdmascope::formats;
 use rdmascope::sim::demo::Scene;
-use rdmascope::snapshot::Snapshot;
+use rdmascope::snapshot::{Part, Snapshot};
 use serde_json::json;
 use std::sync::Arc;
 

@@ -2,7 +2,6 @@
 
 use super::{changes_between, edited};
 use crate::support::{snapshot_of, source_of};
-use rdmascope::backend::Part;
 use rdmascope::data::fabric::{PortRef, PortState};
 use rdmascope::data::rate::{Rate, Speed};
 use rdmascope::data::vpd::Vpd;
@@ -11,7 +10,7 @@ use rdmascope::sim::demo::{Scene, adapter};
 use rdmascope::sim::server::{ACS_CONTROL, LINK_CAPABILITIES, Server, cc_params};
 use rdmascope::sim::subnet::Subnet;
 use rdmascope::sim::topology::{cable, edit_link, unplug};
-use rdmascope::snapshot::Snapshot;
+use rdmascope::snapshot::{Part, Snapshot};
 
 /// Stands for None in a row.
 const NOTHING: &str = "(nothing)";

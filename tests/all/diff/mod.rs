@@ -4,7 +4,6 @@ mod fleet;
 mod ids;
 
 use crate::support::{Folder, NONE, analyse, fixture, snapshot_of, source_of};
-use rdmascope::backend::Part;
 use rdmascope::data::fabric::{Fabric, PortRef, PortState};
 use rdmascope::data::rate::{Rate, Speed};
 use rdmascope::data::{Coverage, Guid, Section};
@@ -13,7 +12,7 @@ use rdmascope::formats;
 use rdmascope::sim::demo::{self, Scene, adapter};
 use rdmascope::sim::server::{ACS_CONTROL, cc_params};
 use rdmascope::sim::topology::{cable, edit_link, unplug};
-use rdmascope::snapshot::Snapshot;
+use rdmascope::snapshot::{Part, Snapshot};
 
 fn changes_between(before: Snapshot, after: Snapshot) -> Vec<Change> {
     let before = analyse(before);

@@ -94,7 +94,7 @@ proptest! {
             let analysis = analyse(snapshot);
             format_every_cell(PortTable::of_fabric(analysis.clone()));
             format_every_cell(PathTable::new(analysis.clone()));
-            format_every_cell(PciTable::new(analysis.clone(), |_| true, |_| true));
+            format_every_cell(PciTable::unfolded(analysis.clone()));
             prop_assert_eq!(rdmascope::diff::on_node(&analysis.model, &analysis.model), []);
         }
     }

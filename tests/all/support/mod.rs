@@ -3,13 +3,13 @@
 pub mod pty;
 
 use proptest::test_runner::{Config, RngSeed};
-use rdmascope::backend::{Node, Part, Source, SweepOptions};
+use rdmascope::backend::{Node, Source, SweepOptions};
 use rdmascope::checks::Status;
 use rdmascope::files::{Entry, Memory};
 use rdmascope::model::Options;
 use rdmascope::report::Analysis;
 use rdmascope::sim::demo::Scene;
-use rdmascope::snapshot::Snapshot;
+use rdmascope::snapshot::{Part, Snapshot};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::Arc;

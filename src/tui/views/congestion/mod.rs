@@ -9,7 +9,7 @@ use crate::data::{Text, counted};
 use crate::model::parameters;
 use crate::model::tunables::{Tunable, Tunables};
 use crate::report::congestion::ParameterTable;
-use crate::report::{Analysis, Cell, Detail, Details, Table, Tone};
+use crate::report::{Analysis, Cell, Details, Table, Tone};
 use crate::snapshot::SectionId;
 use crate::tui::context::Context;
 use crate::tui::edits::{EditRequest, Edits, Setting};
@@ -222,8 +222,9 @@ impl View for Congestion {
         }
         if let Some(plan) = context.edits.last_change() {
             details.heading("To keep the last change across a reboot");
-            let commands = lasting_commands(self.tunables(), plan);
-            details.0.extend(commands.into_iter().map(Detail::Command));
+            for command in lasting_commands(self.tunables(), plan) {
+                details.command(command);
+            }
         }
         details.heading("Caveat");
         details.text(ALGORITHM_CAVEAT, Tone::Dim);
@@ -275,11 +276,11 @@ fn summary(parameter: &str) -> String {
 fn describe_file(details: &mut Details, selection: &Selection) {
     let nic = selection.nic;
     details.heading(nic.label.as_str());
-    details.field("Also called", Some(nic.aliases[1..].iter().join(", ")));
+    details.value("Also called", nic.aliases[1..].iter().join(", "));
     let Some(file) = nic.values.get(selection.parameter) else {
         return;
     };
-    details.field("File", Some(&file.path));
+    details.value("File", &file.path);
     if let Reading::Error(error) = &file.reading {
         details.toned("Not read", Cell::toned(error.as_str(), Tone::Unknown));
     }
