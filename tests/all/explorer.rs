@@ -35,7 +35,11 @@ fn sees_a_finding_edits_saves_quits_and_reopens() {
         .wait_for("rp_time_reset: 300 -> 450 on mlx5_0");
     pty.press("y")
         .wait_for("written and read back")
-        .wait_for("*450");
+        .wait_for("*450")
+        .wait_for("a change");
+    pty.press("l")
+        .wait_for("Effect on mlx5_1")
+        .wait_until("no mark", |screen| !screen.contains("a change"));
     assert_eq!(
         folder.read("node/sys/kernel/debug/mlx5/0000:19:00.0/cc_params/rp_time_reset"),
         "450\n"

@@ -28,9 +28,11 @@ pub(super) fn draw_pane(buffer: &mut Buffer, area: Rect, nic: &Tunable, context:
         return;
     }
     let title = format!("Effect on {}", nic.label);
-    let legend = match context.edits.last_change() {
-        Some(_) => "┊ a change",
-        None => "",
+    let changes = context.edits.times_changed(nic);
+    let legend = if changes.is_empty() {
+        ""
+    } else {
+        "┊ a change"
     };
     let inside = theme::padded(theme::pane(buffer, area, &title, legend));
     let samples = &context.model().snapshot.activity;
@@ -38,7 +40,6 @@ pub(super) fn draw_pane(buffer: &mut Buffer, area: Rect, nic: &Tunable, context:
     let history = port.map(|port| History::of(samples, &port.device, port.number));
     let reason = match history.filter(has_counters) {
         Some(history) if samples.len() > 1 => {
-            let changes = context.edits.times_changed(nic);
             return theme::draw_lines(buffer, inside, lines(&history, &changes, inside));
         }
         Some(_) if context.is_live => "Waiting for a second sample…",
