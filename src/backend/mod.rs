@@ -18,7 +18,7 @@ use crate::snapshot::{Part, Snapshot};
 pub use collection::Collection;
 pub use node::Node;
 pub use sampler::Pending;
-pub use save::{Destination, save};
+pub use save::{Destination, IfExists, save};
 pub use ssh::{Remote, Ssh, serve};
 pub use sweep_options::{SweepChoices, SweepOptions, TIMEOUTS, WINDOWS};
 

@@ -96,10 +96,17 @@ fn own_descriptor(link: &Path) -> Option<RawFd> {
     link.file_name()?.to_str()?.parse().ok()
 }
 
+/// What a save does about a file that is already there.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum IfExists {
+    Replace,
+    Refuse,
+}
+
 /// Saves to `path`, with gzip if its name ends in `.gz`.
 pub fn save(
     path: &Path,
-    overwrite: bool,
+    if_exists: IfExists,
     write: impl Fn(&mut dyn Write) -> io::Result<()> + Sync,
 ) -> io::Result<()> {
     let is_gzip = path
@@ -114,8 +121,8 @@ pub fn save(
     };
     debug!("saving to {}", path.display());
     match Destination::of(path)? {
-        Destination::New(path) => create(&path, overwrite, &contents),
-        _ if !overwrite => Err(ErrorKind::AlreadyExists.into()),
+        Destination::New(path) => create(&path, if_exists, &contents),
+        _ if if_exists == IfExists::Refuse => Err(ErrorKind::AlreadyExists.into()),
         Destination::Existing { path, old } => replace(&path, &old, &contents),
         Destination::Descriptor(number) => write_to(&duplicate(number)?, &contents),
         Destination::Stream(path) => write_to(&File::options().append(true).open(path)?, &contents),
@@ -146,7 +153,7 @@ fn write_to(file: &File, contents: Contents) -> io::Result<()> {
 fn write_by_draft(
     path: &Path,
     old: Option<&Metadata>,
-    overwrite: bool,
+    if_exists: IfExists,
     contents: Contents,
 ) -> io::Result<()> {
     let name = path.file_name().ok_or(ErrorKind::NotFound)?;
@@ -157,7 +164,7 @@ fn write_by_draft(
         None => Draft::new(&folder)?,
     };
     write_to(&draft.file, contents)?;
-    if overwrite {
+    if if_exists == IfExists::Replace {
         draft.publish(name)
     } else {
         draft.publish_as_new(name)
@@ -179,9 +186,9 @@ fn as_user_or_root(
     }
 }
 
-fn create(path: &Path, overwrite: bool, contents: Contents) -> io::Result<()> {
+fn create(path: &Path, if_exists: IfExists, contents: Contents) -> io::Result<()> {
     as_user_or_root(SudoUser::find(), || {
-        write_by_draft(path, None, overwrite, contents)
+        write_by_draft(path, None, if_exists, contents)
     })
 }
 
@@ -190,7 +197,7 @@ fn replace(path: &Path, old: &Metadata, contents: Contents) -> io::Result<()> {
     let replaced = as_user_or_root(owner, || {
         // A rename would get past a mode that protects the file.
         check_writable(path)?;
-        write_by_draft(path, Some(old), true, contents)
+        write_by_draft(path, Some(old), IfExists::Replace, contents)
     });
     match replaced {
         Err(error) if rules_out_a_draft(&error) => {
@@ -241,11 +248,11 @@ mod tests {
     fn a_file_is_replaced_only_if_that_is_allowed() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("profile");
-        save(&path, false, |out| out.write_all(b"first")).unwrap();
-        let refusal = save(&path, false, |out| out.write_all(b"second")).unwrap_err();
+        save(&path, IfExists::Refuse, |out| out.write_all(b"first")).unwrap();
+        let refusal = save(&path, IfExists::Refuse, |out| out.write_all(b"second")).unwrap_err();
         assert_eq!(refusal.kind(), ErrorKind::AlreadyExists);
         assert_eq!(fs::read(&path).unwrap(), b"first");
-        save(&path, true, |out| out.write_all(b"third")).unwrap();
+        save(&path, IfExists::Replace, |out| out.write_all(b"third")).unwrap();
         assert_eq!(fs::read(&path).unwrap(), b"third");
     }
 }

@@ -94,8 +94,15 @@ pub(super) fn check_width(name: &str, value: u32) -> Result<(), PlanError> {
     }
 }
 
-/// Plans the change. The list beside the plan has the objections that `--force` overrides.
-pub fn plan(tunables: &Tunables, wanted: &WantedValues) -> Result<(Plan, Vec<String>), Refusal> {
+/// A change that can be made, and the reasons not to make it.
+pub struct Proposal {
+    pub plan: Plan,
+    /// `--force` overrides them.
+    pub objections: Vec<String>,
+}
+
+/// Plans how to give each device its wanted values.
+pub fn plan(tunables: &Tunables, wanted: &WantedValues) -> Result<Proposal, Refusal> {
     let usual_order = |name: &String| tunables.names.iter().position(|known| known == name);
     let mut planner = Planner::default();
     for device in &tunables.devices {
@@ -108,7 +115,10 @@ pub fn plan(tunables: &Tunables, wanted: &WantedValues) -> Result<(Plan, Vec<Str
         }
     }
     let objections = planner.objections.iter().unique().cloned().collect();
-    Ok((planner.into_plan(), objections))
+    Ok(Proposal {
+        plan: planner.into_plan(),
+        objections,
+    })
 }
 
 #[derive(Default)]
@@ -286,8 +296,8 @@ fn mlxconfig_command(device: &Tunable, plan: &Plan) -> Option<String> {
     let port = device.port_of_card()?;
     let settings = plan
         .changes()
-        .filter(|(step, _)| step.device == device.label)
-        .filter_map(|(_, cell)| mlxconfig_setting(cell, port))
+        .filter(|changed| changed.device == device.label.as_str())
+        .filter_map(|changed| mlxconfig_setting(changed.cell, port))
         .join(" ");
     if settings.is_empty() {
         return None;

@@ -14,7 +14,7 @@ pub mod transaction;
 
 pub use draft::Draft;
 pub use machine::{Lock, LockError, Machine};
-pub use step::{Cell, ChangeKind, Place, Plan, Step, WriteError};
+pub use step::{Cell, ChangeKind, ChangedValue, Place, Plan, Step, WriteError};
 
 /// A change that was refused or failed. Its message says why, and what state the machine is in.
 ///

@@ -95,12 +95,21 @@ impl Plan {
         self.changes().next().is_none()
     }
 
-    /// Each value that changes, with its step.
-    pub fn changes(&self) -> impl Iterator<Item = (&Step, &Cell)> {
-        self.steps
-            .iter()
-            .flat_map(|step| step.changes().map(move |cell| (step, cell)))
+    /// Each value that changes.
+    pub fn changes(&self) -> impl Iterator<Item = ChangedValue<'_>> {
+        self.steps.iter().flat_map(|step| {
+            let device = &step.device;
+            step.changes()
+                .map(move |cell| ChangedValue { device, cell })
+        })
     }
+}
+
+/// One value that a plan changes.
+pub struct ChangedValue<'a> {
+    /// The device's name, as it is shown.
+    pub device: &'a str,
+    pub cell: &'a Cell,
 }
 
 impl Step {

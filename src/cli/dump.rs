@@ -4,7 +4,7 @@ use super::Exit;
 use super::args::{DumpArgs, DumpFormat};
 use super::context::{Context, report_shortfalls};
 use super::output::{Output, say};
-use crate::backend::save;
+use crate::backend::{IfExists, save};
 use crate::data::counted;
 use crate::formats::{dump, rdma_topo};
 use crate::snapshot::{Part, SectionId, Snapshot};
@@ -15,8 +15,10 @@ pub(super) fn run(context: &Context, args: &DumpArgs, out: &mut Output) -> Resul
     let snapshot = collect(context, args.format)?;
     match &args.output {
         Some(path) if path.as_os_str() != "-" => {
-            save(path, true, |file| write(&snapshot, args.format, file))
-                .with_context(|| format!("cannot write {}", path.display()))?;
+            save(path, IfExists::Replace, |file| {
+                write(&snapshot, args.format, file)
+            })
+            .with_context(|| format!("cannot write {}", path.display()))?;
         }
         _ => {
             write(&snapshot, args.format, out)?;

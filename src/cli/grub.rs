@@ -6,7 +6,7 @@ use super::confirm::say_each;
 use super::context::Context;
 use super::output::{Output, say};
 use super::{Exit, signals};
-use crate::backend::{self, Destination};
+use crate::backend::{self, Destination, IfExists};
 use crate::change::grub::{self, BootPlan, DropIn, Installer, MenuUpdate, Request};
 use crate::data::printable;
 use crate::snapshot::Snapshot;
@@ -33,8 +33,10 @@ fn is_stream(path: &Path) -> bool {
 fn write_to_stream(context: &Context, args: &GrubArgs, stream: &Path) -> Result<()> {
     let plan = plan(context, args, grub::DEFAULT_FILE)?;
     let text = our_text(&plan);
-    backend::save(stream, true, |out| out.write_all(text.as_bytes()))
-        .with_context(|| format!("cannot write {}", stream.display()))?;
+    backend::save(stream, IfExists::Replace, |out| {
+        out.write_all(text.as_bytes())
+    })
+    .with_context(|| format!("cannot write {}", stream.display()))?;
     say_each(&plan.notes);
     if let Some(reason) = &plan.unchanged_because {
         say!("{reason}");

@@ -56,10 +56,10 @@ pub fn parameter_details(name: &str) -> Details {
 pub fn plan_lines(plan: &Plan) -> Vec<String> {
     let devices = plan
         .changes()
-        .map(|(step, cell)| (describe_change(cell), &step.device))
+        .map(|changed| (describe_change(changed.cell), changed.device))
         .into_group_map();
     plan.changes()
-        .map(|(_, cell)| describe_change(cell))
+        .map(|changed| describe_change(changed.cell))
         .unique()
         .map(|change| format!("{change} on {}", devices[&change].iter().join(", ")))
         .collect()

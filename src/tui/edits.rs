@@ -133,7 +133,7 @@ impl Edits {
     pub(super) fn times_changed(&self, device: &Tunable) -> Vec<Millis> {
         let touches_it = |change: &&MadeChange| {
             let mut changes = change.plan.changes();
-            changes.any(|(step, _)| step.device == device.label)
+            changes.any(|changed| changed.device == device.label.as_str())
         };
         let changes = self.made.iter().filter(touches_it);
         changes.map(|change| change.time).collect()

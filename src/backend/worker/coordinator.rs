@@ -124,8 +124,8 @@ impl Coordinator {
             Command::Cancel => self.feed.sampler.cancel(),
             Command::Watch(section) => self.feed.sampler.watch(section, Instant::now()),
             Command::SetBaseline => self.set_baseline(self.analysis.model.clone()),
-            Command::Save { path, overwrite } => {
-                self.waiting_saves.push(SaveRequest { path, overwrite });
+            Command::Save { path, if_exists } => {
+                self.waiting_saves.push(SaveRequest { path, if_exists });
             }
             Command::Apply(plan) => self.writers.apply(plan),
             Command::PrepareUndo => self.writers.prepare_undo(),

@@ -4,7 +4,7 @@ mod coordinator;
 mod feed;
 mod writers;
 
-use super::{Pending, Source};
+use super::{IfExists, Pending, Source};
 use crate::change::Plan;
 use crate::change::transaction::{Dispute, Undo};
 use crate::data::Millis;
@@ -31,7 +31,7 @@ pub enum Command {
     SetBaseline,
     Save {
         path: PathBuf,
-        overwrite: bool,
+        if_exists: IfExists,
     },
     Apply(Plan),
     PrepareUndo,

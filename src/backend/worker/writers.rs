@@ -2,7 +2,7 @@
 
 use super::coordinator::Message;
 use super::{Publish, Update};
-use crate::backend::{Source, save};
+use crate::backend::{IfExists, Source, save};
 use crate::change::transaction::{Dispute, Transaction, Undo};
 use crate::change::{ChangeKind, Machine, Plan, Refusal};
 use crate::data::now;
@@ -16,12 +16,12 @@ use std::thread::JoinHandle;
 
 pub(super) struct SaveRequest {
     pub path: PathBuf,
-    pub overwrite: bool,
+    pub if_exists: IfExists,
 }
 
 impl SaveRequest {
     fn carry_out(self, snapshot: &Snapshot) -> Update {
-        match save(&self.path, self.overwrite, |out| dump::write(snapshot, out)) {
+        match save(&self.path, self.if_exists, |out| dump::write(snapshot, out)) {
             Ok(()) => Update::Saved(self.path),
             Err(error) if error.kind() == ErrorKind::AlreadyExists => Update::Exists(self.path),
             Err(error) => Update::Failed(format!("cannot save {}: {error}", self.path.display())),

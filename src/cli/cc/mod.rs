@@ -6,8 +6,8 @@ use super::args::{CcAction, Consent};
 use super::context::{Context, report_gap};
 use super::output::{Output, say};
 use super::{Exit, confirm};
-use crate::backend::{self, Destination};
-use crate::change::congestion::{self, ALGORITHM_CAVEAT, WantedValues, find_parameter};
+use crate::backend::{self, Destination, IfExists};
+use crate::change::congestion::{self, ALGORITHM_CAVEAT, Proposal, WantedValues, find_parameter};
 use crate::change::journal::{Entry, Journal};
 use crate::change::{ChangeKind, Plan};
 use crate::data::advice::ASK_FOR_ALL;
@@ -95,7 +95,7 @@ fn change(
     confirm::warn_of_interrupted_changes(context, early.as_ref());
     let model = tunable_model(context)?;
     let wanted = wanted_values(&model.tunables)?;
-    let (plan, objections) = congestion::plan(&model.tunables, &wanted)?;
+    let Proposal { plan, objections } = congestion::plan(&model.tunables, &wanted)?;
     if let Some(gap) = model.snapshot.congestion.coverage.shortfall() {
         say!("warning: {gap}");
     }
@@ -132,8 +132,10 @@ fn save(context: &Context, path: &Path, out: &mut Output) -> Result<Exit> {
         profile::write(&model.tunables, out)?;
     } else {
         ask_before_replacing(path, out)?;
-        backend::save(path, true, |file| profile::write(&model.tunables, file))
-            .with_context(|| format!("cannot write {}", path.display()))?;
+        backend::save(path, IfExists::Replace, |file| {
+            profile::write(&model.tunables, file)
+        })
+        .with_context(|| format!("cannot write {}", path.display()))?;
         let devices = counted(model.tunables.nics().count(), "device");
         say!("Saved the values of {devices} to {}.", path.display());
     }

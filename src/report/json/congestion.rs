@@ -1,7 +1,7 @@
 //! Congestion parameters, and the changes that a plan makes.
 
 use super::LazyObject;
-use crate::change::Plan;
+use crate::change::{ChangedValue, Plan};
 use crate::data::Text;
 use crate::model::tunables::Tunable;
 use crate::model::{Model, parameters};
@@ -88,11 +88,13 @@ fn parameter(name: &str) -> Option<ParameterJson<'_>> {
 
 /// Each value that the plan changes.
 pub fn plan(plan: &Plan) -> Value {
-    let changes = plan.changes().map(|(step, cell)| ChangeJson {
-        device: &step.device,
-        name: &cell.name,
-        before: cell.before,
-        after: cell.after,
-    });
+    let changes = plan
+        .changes()
+        .map(|ChangedValue { device, cell }| ChangeJson {
+            device,
+            name: &cell.name,
+            before: cell.before,
+            after: cell.after,
+        });
     json!(changes.collect::<Vec<_>>())
 }

@@ -1,6 +1,7 @@
 //! What is asked for on the bottom line, and what is done with the answer.
 
 use super::App;
+use crate::backend::IfExists;
 use crate::backend::worker::Command;
 use crate::data::{counted, printable};
 use crate::report::{Tone, units};
@@ -122,7 +123,7 @@ impl App {
     fn save_as(&mut self, typed: &str) {
         self.send(Command::Save {
             path: with_home_expanded(typed),
-            overwrite: false,
+            if_exists: IfExists::Refuse,
         });
         if self.is_reading() {
             self.say("Saving, once everything is read…", Tone::Dim);

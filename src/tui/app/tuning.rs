@@ -2,7 +2,7 @@
 
 use super::App;
 use crate::backend::worker::Command;
-use crate::change::congestion::{self, WantedValues};
+use crate::change::congestion::{self, Proposal, WantedValues};
 use crate::change::transaction::{Dispute, Undo};
 use crate::change::{Plan, Refusal};
 use crate::data::{Millis, counted};
@@ -103,7 +103,7 @@ impl App {
 
 /// None if every value is already as wanted.
 fn question_to_apply(model: &Model, wanted: &WantedValues) -> Result<Option<Page>, Refusal> {
-    let (plan, objections) = congestion::plan(&model.tunables, wanted)?;
+    let Proposal { plan, objections } = congestion::plan(&model.tunables, wanted)?;
     if plan.is_empty() {
         return Ok(None);
     }

@@ -1,6 +1,7 @@
 //! What comes from the backend.
 
 use super::{App, Effect};
+use crate::backend::IfExists;
 use crate::backend::worker::{Command, Update};
 use crate::data::printable;
 use crate::report::{Analysis, Details, Tone};
@@ -62,7 +63,7 @@ impl App {
         let body = Details::saying(printable(&warning), Tone::Plain);
         let save = Command::Save {
             path,
-            overwrite: true,
+            if_exists: IfExists::Replace,
         };
         let button = Button::new("Overwrite", 'y', Answer::Send(save));
         self.notice = None;

@@ -65,8 +65,7 @@ fn plan(
     for index in devices {
         wanted.insert(tunables.devices[*index].parent.clone(), values.clone());
     }
-    let (plan, _objections) = congestion::plan(&tunables, &wanted)?;
-    Ok(plan)
+    Ok(congestion::plan(&tunables, &wanted)?.plan)
 }
 
 fn set(node: &SimulatedNode, devices: &[usize], assignments: &[Assignment]) -> Result<(), Refusal> {

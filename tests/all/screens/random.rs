@@ -75,9 +75,9 @@ fn random_size(rng: &mut Rng) -> Size {
 /// A save goes into `folder`, whatever name was typed.
 fn carry_out(effect: Effect, worker: &Worker, folder: &Folder) {
     match effect {
-        Effect::Send(Command::Save { overwrite, .. }) => {
+        Effect::Send(Command::Save { if_exists, .. }) => {
             let path = folder.path("saved.json");
-            worker.send(Command::Save { path, overwrite });
+            worker.send(Command::Save { path, if_exists });
         }
         Effect::Send(command) => worker.send(command),
         Effect::Fail(reason) => panic!("{reason}"),
