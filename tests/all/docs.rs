@@ -2,8 +2,10 @@
 
 use crate::support::{Folder, fixture, project};
 use rdmascope::checks::rules;
+use rdmascope::diff::ChangeId;
 use rdmascope::sim::demo;
 use rdmascope::tui::keys::BINDINGS;
+use std::collections::BTreeMap;
 use std::fs;
 
 /// Compares the rows under `heading` in a page with `rows`.
@@ -55,6 +57,22 @@ fn the_finding_table_is_true() {
         "| Id | Cause | Effect | Fix |\n|---|---|---|---|",
         rules::all().map(row),
     );
+}
+
+#[test]
+fn the_table_of_change_ids_is_true() {
+    let mut families: BTreeMap<&str, Vec<String>> = BTreeMap::new();
+    for id in ChangeId::ALL {
+        let (family, name) = id.name().split_once('.').unwrap();
+        families
+            .entry(family)
+            .or_default()
+            .push(format!("`{name}`"));
+    }
+    let rows = families
+        .iter()
+        .map(|(family, names)| format!("| `{family}.` | {} |", names.join(", ")));
+    assert_table("docs/formats.md", "| Family | Names |\n|---|---|", rows);
 }
 
 #[test]
