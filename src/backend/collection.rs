@@ -31,7 +31,7 @@ impl Source {
     }
 
     /// `on_progress` is called several times a second.
-    pub fn collect_with(
+    pub(crate) fn collect_with(
         &self,
         collection: Collection,
         mut on_progress: impl FnMut(&[Pending]),

@@ -10,7 +10,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 /// Runs `read` on a file, or on standard input for `-`. An error names the file.
-pub fn with_input<T>(
+pub(crate) fn with_input<T>(
     path: &Path,
     read: impl FnOnce(&mut dyn Read) -> Result<T, ReadError>,
 ) -> Result<T> {

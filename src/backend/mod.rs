@@ -38,7 +38,7 @@ pub enum Source {
 
 impl Source {
     /// LIVE, DEMO, FILE, or the remote host.
-    pub fn label(&self) -> String {
+    pub(crate) fn label(&self) -> String {
         match self {
             Self::Node(node) => node.label.into(),
             Self::Remote(remote) => format!("SSH {}", remote.host()),
@@ -46,12 +46,12 @@ impl Source {
         }
     }
 
-    pub fn is_live(&self) -> bool {
+    pub(crate) fn is_live(&self) -> bool {
         !matches!(self, Self::Files(_))
     }
 
     /// A snapshot that holds `part` alone. Files are always read whole.
-    pub fn fetch(&self, part: Part, progress: &Progress) -> Result<Snapshot> {
+    pub(crate) fn fetch(&self, part: Part, progress: &Progress) -> Result<Snapshot> {
         match self {
             Self::Node(node) => node.fetch(part, progress),
             Self::Remote(remote) => remote.fetch(part, progress),
@@ -69,7 +69,7 @@ impl Source {
     }
 
     /// The machine to read the journal and boot files from, even where changes are off.
-    pub fn local_machine(&self) -> Option<&dyn Machine> {
+    pub(crate) fn local_machine(&self) -> Option<&dyn Machine> {
         match self {
             Self::Node(node) => Some(node.machine()),
             Self::Remote(_) | Self::Files(_) => None,
@@ -77,7 +77,7 @@ impl Source {
     }
 
     /// The machine to change, or why there is none.
-    pub fn machine(&self) -> Result<&dyn Machine, &'static str> {
+    pub(crate) fn machine(&self) -> Result<&dyn Machine, &'static str> {
         match self {
             Self::Node(node) if node.read_only => Err("--read-only turns changes off"),
             Self::Node(node) => Ok(node.machine()),

@@ -32,7 +32,7 @@ impl Node {
         Self::new("LIVE", disk.clone(), Network::Umad(disk), options)
     }
 
-    pub fn demo(options: SweepOptions) -> Self {
+    pub(crate) fn demo(options: SweepOptions) -> Self {
         Self::simulated(demo::with_faults(), options)
     }
 
@@ -57,7 +57,7 @@ impl Node {
         }
     }
 
-    pub fn machine(&self) -> &dyn Machine {
+    pub(crate) fn machine(&self) -> &dyn Machine {
         &*self.machine
     }
 

@@ -37,7 +37,7 @@ pub enum Destination {
 
 impl Destination {
     /// Fails for a folder, and for a link that the kernel will not follow.
-    pub fn of(path: &Path) -> io::Result<Self> {
+    pub(crate) fn of(path: &Path) -> io::Result<Self> {
         // The kernel follows the links first, since it refuses those that others have planted in
         // /tmp.
         let old = metadata_if_there(path)?;
@@ -63,7 +63,7 @@ impl Destination {
     }
 
     /// Whether it is written in place, after whatever it already holds.
-    pub fn is_stream(&self) -> bool {
+    pub(crate) fn is_stream(&self) -> bool {
         matches!(self, Self::Descriptor(_) | Self::Stream(_))
     }
 }

@@ -35,7 +35,7 @@ pub struct SweepChoices {
 
 impl SweepChoices {
     /// The options for a sweep that no client has a say in.
-    pub fn with_defaults(&self) -> SweepOptions {
+    pub(crate) fn with_defaults(&self) -> SweepOptions {
         self.over(SweepOptions::default())
     }
 

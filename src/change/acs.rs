@@ -19,7 +19,7 @@ const UNSAFE_ON_DATA_DIRECT: &str = "on a Data Direct platform, a live ACS chang
     unprivileged programs cause platform errors; write-grub-acs is safer";
 
 /// The registers to change. Those that only draw a warning are left alone unless `with_warnings`.
-pub fn corrections(model: &Model, with_warnings: bool) -> Vec<Correction> {
+pub(crate) fn corrections(model: &Model, with_warnings: bool) -> Vec<Correction> {
     let mut all = acs::corrections(&model.tree, &acs::requirements(model));
     for correction in &mut all {
         // A bit that the port does not offer would not read back, and the other ports would be
@@ -51,7 +51,7 @@ pub fn plan(model: &Model, corrections: &[Correction]) -> Plan {
 }
 
 /// The reasons not to make the change, which `--force` overrides.
-pub fn objections(model: &Model, corrections: &[Correction]) -> Vec<String> {
+pub(crate) fn objections(model: &Model, corrections: &[Correction]) -> Vec<String> {
     let tree = &model.tree;
     let mut objections = Vec::new();
     for id in functions_below(tree, corrections) {

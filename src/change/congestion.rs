@@ -8,7 +8,7 @@ use itertools::Itertools;
 use std::collections::BTreeMap;
 
 /// To be said after every change.
-pub const ALGORITHM_CAVEAT: &str = "A value that reads back may still have no effect: the \
+pub(crate) const ALGORITHM_CAVEAT: &str = "A value that reads back may still have no effect: the \
     firmware may run another algorithm, which cannot be seen from here.";
 
 /// How like a known name, from 0 to 1, a mistyped one must be for that name to be suggested.
@@ -52,7 +52,7 @@ fn did_you_mean(closest: Option<&str>) -> String {
 }
 
 /// Our name for the parameter that someone typed, if a device here offers it.
-pub fn find_parameter(tunables: &Tunables, typed: &str) -> Result<String, Refusal> {
+pub(crate) fn find_parameter(tunables: &Tunables, typed: &str) -> Result<String, Refusal> {
     let offered = &tunables.names;
     if offered.iter().any(|name| name == typed) {
         return Ok(typed.to_owned());
@@ -283,7 +283,7 @@ fn objections_to(step: &Step, wanted: &DeviceValues) -> Vec<String> {
 }
 
 /// The mlxconfig commands that would keep the planned values across a reboot.
-pub fn lasting_commands(tunables: &Tunables, plan: &Plan) -> Vec<String> {
+pub(crate) fn lasting_commands(tunables: &Tunables, plan: &Plan) -> Vec<String> {
     tunables
         .devices
         .iter()

@@ -30,12 +30,12 @@ pub struct Draft<'a> {
 
 impl<'a> Draft<'a> {
     /// For a file that does not exist yet.
-    pub fn new(folder: &'a OwnedFd) -> io::Result<Self> {
+    pub(crate) fn new(folder: &'a OwnedFd) -> io::Result<Self> {
         Self::with_mode(folder, NEW_FILE_MODE)
     }
 
     /// With the owner and mode of the file that it will replace.
-    pub fn like(folder: &'a OwnedFd, old: &Metadata) -> io::Result<Self> {
+    pub(crate) fn like(folder: &'a OwnedFd, old: &Metadata) -> io::Result<Self> {
         let draft = Self::with_mode(folder, PRIVATE_MODE)?;
         let own = draft.file.metadata()?;
         if own.uid() != old.uid() || own.gid() != old.gid() {
@@ -63,7 +63,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Puts it in the place of `name`. It is on disk when this returns.
-    pub fn publish(self, name: &OsStr) -> io::Result<()> {
+    pub(crate) fn publish(self, name: &OsStr) -> io::Result<()> {
         self.file.sync_all()?;
         renameat(self.folder, self.name.as_str(), self.folder, name)?;
         match open_for_reading(self.folder) {
@@ -74,7 +74,7 @@ impl<'a> Draft<'a> {
     }
 
     /// The same, unless `name` has appeared since the draft was begun.
-    pub fn publish_as_new(self, name: &OsStr) -> io::Result<()> {
+    pub(crate) fn publish_as_new(self, name: &OsStr) -> io::Result<()> {
         if fstatat(self.folder, name, AtFlags::AT_SYMLINK_NOFOLLOW).is_ok() {
             return Err(ErrorKind::AlreadyExists.into());
         }

@@ -8,7 +8,7 @@ use crate::snapshot::host::boot_id;
 
 /// The interrupted changes, for a reader without the lock. It must not take a change that is under
 /// way for one of them.
-pub fn while_idle(machine: &dyn Machine) -> Vec<InterruptedChange> {
+pub(crate) fn while_idle(machine: &dyn Machine) -> Vec<InterruptedChange> {
     if find(machine).is_empty() || machine.is_locked(LOCK) {
         return Vec::new();
     }

@@ -9,7 +9,7 @@ pub mod interrupted;
 pub mod journal;
 mod machine;
 mod step;
-pub mod targets;
+pub(crate) mod targets;
 pub mod transaction;
 
 pub use draft::Draft;

@@ -196,7 +196,7 @@ impl Step {
 
 impl Cell {
     /// A parameter in decimal, and a register in hex.
-    pub fn show(&self, value: u32) -> String {
+    pub(crate) fn show(&self, value: u32) -> String {
         match self.place {
             Place::File(_) => value.to_string(),
             Place::Register { .. } => format!("{value:#06x}"),

@@ -39,7 +39,10 @@ pub enum TargetError {
 }
 
 /// The devices that `--dev` names, or with no names every NIC.
-pub fn chosen<'a>(tunables: &'a Tunables, names: &[String]) -> Result<Vec<&'a Tunable>, Refusal> {
+pub(crate) fn chosen<'a>(
+    tunables: &'a Tunables,
+    names: &[String],
+) -> Result<Vec<&'a Tunable>, Refusal> {
     if names.is_empty() {
         return Ok(tunables.nics().collect());
     }
@@ -52,7 +55,7 @@ pub fn chosen<'a>(tunables: &'a Tunables, names: &[String]) -> Result<Vec<&'a Tu
 
 /// Where `name` ends in mlxconfig's `_P1` or `_P2`, keeps the devices that are that port of their
 /// card.
-pub fn on_port_of<'a>(
+pub(crate) fn on_port_of<'a>(
     name: &str,
     mut devices: Vec<&'a Tunable>,
 ) -> Result<Vec<&'a Tunable>, Refusal> {
@@ -72,7 +75,7 @@ pub fn on_port_of<'a>(
 }
 
 /// What a profile asks of the devices named in `only`, or of all if there are none.
-pub fn of_profile(
+pub(crate) fn of_profile(
     tunables: &Tunables,
     settings: &[Setting],
     only: &[String],

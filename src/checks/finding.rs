@@ -92,12 +92,12 @@ impl Finding {
     }
 
     /// Whether it puts the fault on `subject`, and does not merely mention it.
-    pub fn blames(&self, subject: &Subject) -> bool {
+    pub(crate) fn blames(&self, subject: &Subject) -> bool {
         self.subjects[..self.at_fault].contains(subject)
     }
 
     /// What to do, in words. A note has advice only if it was given some.
-    pub fn advice(&self) -> Option<&str> {
+    pub(crate) fn advice(&self) -> Option<&str> {
         let usual = if self.status.is_problem() {
             self.rule.fix
         } else {
@@ -107,7 +107,7 @@ impl Finding {
     }
 
     /// Only a problem has one.
-    pub fn consequence(&self) -> Option<&'static str> {
+    pub(crate) fn consequence(&self) -> Option<&'static str> {
         let has_one = self.status.is_problem() && !self.rule.consequence.is_empty();
         has_one.then_some(self.rule.consequence)
     }

@@ -87,16 +87,16 @@ impl FabricVerdict {
     }
 
     /// The worst finding about a port.
-    pub fn about_port(&self, graph: &Graph, at: PortRef) -> Option<&Finding> {
+    pub(crate) fn about_port(&self, graph: &Graph, at: PortRef) -> Option<&Finding> {
         self.findings.get(self.by_port[graph.slot(at)?] as usize)
     }
 
-    pub fn node(&self, id: NodeId) -> NodeVerdict {
+    pub(crate) fn node(&self, id: NodeId) -> NodeVerdict {
         self.by_node[id as usize]
     }
 
     /// The worst finding about a node itself or one of its ports.
-    pub fn about_node(&self, graph: &Graph, id: NodeId) -> Option<&Finding> {
+    pub(crate) fn about_node(&self, graph: &Graph, id: NodeId) -> Option<&Finding> {
         let ports = graph.fabric.node(id).ports.iter();
         let slots = ports.filter_map(|port| graph.slot(PortRef::new(id, port.number)));
         let worst = slots

@@ -68,7 +68,7 @@ fn node_findings(model: &Model, subnet: &FabricVerdict) -> Vec<Finding> {
 
 impl Verdict {
     /// `fabric` is that of an earlier model with the same subnet, if there is one.
-    pub fn new(model: &Model, fabric: Option<Arc<FabricVerdict>>) -> Self {
+    pub(crate) fn new(model: &Model, fabric: Option<Arc<FabricVerdict>>) -> Self {
         let fabric = fabric.unwrap_or_else(|| Arc::new(FabricVerdict::new(model)));
         let node = node_findings(model, &fabric);
         let mut order: Vec<Index> = (0..node.len() as u32).map(Index::Node).collect();
@@ -110,7 +110,7 @@ impl Verdict {
     }
 
     /// The findings about the node that name `subject`, worst first.
-    pub fn about(&self, subject: &Subject) -> Vec<&Finding> {
+    pub(crate) fn about(&self, subject: &Subject) -> Vec<&Finding> {
         self.node
             .iter()
             .filter(|finding| finding.subjects.contains(subject))
@@ -118,7 +118,7 @@ impl Verdict {
     }
 
     /// The worst finding about the node that blames `subject`.
-    pub fn blaming(&self, subject: &Subject) -> Option<&Finding> {
+    pub(crate) fn blaming(&self, subject: &Subject) -> Option<&Finding> {
         self.node.iter().find(|finding| finding.blames(subject))
     }
 }

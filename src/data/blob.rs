@@ -16,7 +16,7 @@ pub struct Blob(Arc<[u8]>);
 
 impl Blob {
     /// The size of the largest VPD.
-    pub const LIMIT: usize = 32 << 10;
+    pub(crate) const LIMIT: usize = 32 << 10;
 
     pub fn new(bytes: impl Into<Arc<[u8]>>) -> Self {
         Self(bytes.into())

@@ -10,7 +10,7 @@ const QUOTES: [char; 2] = ['"', '\''];
 /// Keeps every parameter's name, and the values of those that bear on hardware, drivers or
 /// performance.
 /// The rest becomes stars, one for each byte, since the kernel limits the line's length.
-pub fn without_secrets(command_line: &str) -> Text {
+pub(crate) fn without_secrets(command_line: &str) -> Text {
     let mut filtered = String::with_capacity(command_line.len());
     let mut rest = command_line;
     let mut is_for_init = false;

@@ -3,18 +3,18 @@
 use super::pci::{Acs, Fact, Link, PortType, Registers};
 
 /// How much of config space anyone may read.
-pub const HEADER: usize = 64;
+pub(crate) const HEADER: usize = 64;
 /// Where the extended capabilities start.
-pub const STANDARD: usize = 256;
+pub(crate) const STANDARD: usize = 256;
 /// The size of all of it.
-pub const EXTENDED: usize = 4096;
+pub(crate) const EXTENDED: usize = 4096;
 
 /// The PCI Express capability's id.
 pub const EXPRESS: u16 = 0x10;
 /// An extended capability's id, as are the next two.
-pub const AER: u16 = 0x01;
+pub(crate) const AER: u16 = 0x01;
 pub const ACS: u16 = 0x0d;
-pub const ATS: u16 = 0x0f;
+pub(crate) const ATS: u16 = 0x0f;
 
 // In the header.
 const VENDOR_ID: usize = 0x00;
@@ -49,7 +49,7 @@ pub struct Capability {
 
 impl Capability {
     /// How many of its bytes [`decode`] looks at.
-    pub fn decoded_length(self) -> usize {
+    pub(crate) fn decoded_length(self) -> usize {
         match (self.extended, self.id) {
             (false, EXPRESS) => 0x34,
             (true, AER | ACS) => 12,
@@ -119,11 +119,11 @@ impl Capabilities {
     }
 }
 
-pub fn dword(config: &[u8], offset: usize) -> Option<u32> {
+pub(crate) fn dword(config: &[u8], offset: usize) -> Option<u32> {
     Some(u32::from_le_bytes(*config.get(offset..)?.first_chunk()?))
 }
 
-pub fn word(config: &[u8], offset: usize) -> Option<u16> {
+pub(crate) fn word(config: &[u8], offset: usize) -> Option<u16> {
     Some(u16::from_le_bytes(*config.get(offset..)?.first_chunk()?))
 }
 
@@ -136,7 +136,7 @@ fn first_capability(read: &mut impl FnMut(usize) -> Option<u32>) -> Option<usize
 }
 
 /// Follows both capability lists through `read`, which gives the dword at an offset.
-pub fn walk(mut read: impl FnMut(usize) -> Option<u32>) -> Capabilities {
+pub(crate) fn walk(mut read: impl FnMut(usize) -> Option<u32>) -> Capabilities {
     let mut capabilities = Capabilities::default();
     if let Some(first) = first_capability(&mut read) {
         capabilities.is_whole = capabilities.follow(&mut read, false, first);
@@ -148,7 +148,7 @@ pub fn walk(mut read: impl FnMut(usize) -> Option<u32>) -> Capabilities {
 }
 
 /// These Intel chipset root ports have 32-bit ACS registers.
-pub fn has_wide_acs(vendor: Option<u16>, device: Option<u16>) -> bool {
+pub(crate) fn has_wide_acs(vendor: Option<u16>, device: Option<u16>) -> bool {
     vendor == Some(0x8086)
         && matches!(
             device,
@@ -163,7 +163,7 @@ pub fn has_wide_acs(vendor: Option<u16>, device: Option<u16>) -> bool {
 }
 
 /// Whatever can be told from as much of config space as there is.
-pub fn decode(config: &[u8]) -> Registers {
+pub(crate) fn decode(config: &[u8]) -> Registers {
     // A VF's ids read all ones too, but its status and class do not.
     if config.starts_with(&[0xff; 12]) {
         return Registers {

@@ -44,7 +44,7 @@ pub enum Reading {
 }
 
 impl Reading {
-    pub fn value(&self) -> Option<u32> {
+    pub(crate) fn value(&self) -> Option<u32> {
         if let Self::Value(value) = self {
             Some(*value)
         } else {

@@ -7,17 +7,17 @@ use std::collections::BTreeMap;
 /// By sysfs's names.
 pub const TRAFFIC: [&str; 4] = [XMIT_DATA, RCV_DATA, "port_xmit_packets", "port_rcv_packets"];
 /// Only some ports count these.
-pub const CASTS: [&str; 4] = [
+const CASTS: [&str; 4] = [
     "unicast_xmit_packets",
     "unicast_rcv_packets",
     "multicast_xmit_packets",
     "multicast_rcv_packets",
 ];
 /// The data counters count words of this size.
-pub const BYTES_IN_WORD: f64 = 4.0;
-pub const XMIT_DATA: &str = "port_xmit_data";
-pub const RCV_DATA: &str = "port_rcv_data";
-pub const XMIT_WAIT: &str = "port_xmit_wait";
+pub(crate) const BYTES_IN_WORD: f64 = 4.0;
+pub(crate) const XMIT_DATA: &str = "port_xmit_data";
+pub(crate) const RCV_DATA: &str = "port_rcv_data";
+pub(crate) const XMIT_WAIT: &str = "port_xmit_wait";
 
 /// One of the error counters that every port has.
 pub struct ErrorCounter {
@@ -53,7 +53,7 @@ pub const ERRORS: [ErrorCounter; 12] = [
 ];
 
 impl ErrorCounter {
-    pub fn maximum(&self) -> u64 {
+    pub(crate) fn maximum(&self) -> u64 {
         (1 << self.bits) - 1
     }
 }
@@ -69,7 +69,7 @@ pub struct FabricSample {
 
 impl FabricSample {
     /// Adds what was read on another subnet.
-    pub fn absorb(&mut self, mut other: Self) {
+    pub(crate) fn absorb(&mut self, mut other: Self) {
         // The usual single subnet is then not copied.
         if self.ports.is_empty() {
             std::mem::swap(&mut self.ports, &mut other.ports);
@@ -125,7 +125,7 @@ pub struct Count {
 
 /// Two readings of one counter, at one width.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Movement {
+pub(crate) struct Movement {
     pub before: u64,
     pub after: u64,
 }
@@ -138,7 +138,7 @@ impl Movement {
         })
     }
 
-    pub fn rise(self) -> Rise {
+    pub(crate) fn rise(self) -> Rise {
         Rise::between(self.before, self.after)
     }
 }
@@ -162,14 +162,14 @@ impl Count {
     }
 
     /// For each width that both samples have.
-    pub fn movements_since(self, earlier: Self) -> impl Iterator<Item = Movement> {
+    pub(crate) fn movements_since(self, earlier: Self) -> impl Iterator<Item = Movement> {
         let narrow = Movement::between(earlier.narrow, self.narrow);
         let wide = Movement::between(earlier.wide, self.wide);
         narrow.into_iter().chain(wide)
     }
 
     /// At the width that counted more. None if the samples share no width.
-    pub fn rise_since(self, earlier: Self) -> Option<Rise> {
+    pub(crate) fn rise_since(self, earlier: Self) -> Option<Rise> {
         let rises = self.movements_since(earlier).map(Movement::rise);
         rises.max_by_key(|rise| rise.at_least())
     }
@@ -217,7 +217,7 @@ impl PortCounters {
     }
 
     /// In the order of [`ERRORS`].
-    pub fn error_counts(&self) -> impl Iterator<Item = Count> {
+    pub(crate) fn error_counts(&self) -> impl Iterator<Item = Count> {
         ERRORS.iter().enumerate().map(|(index, counter)| {
             let value =
                 |errors: &Option<Box<[u64; 12]>>| errors.as_ref().map_or(0, |errors| errors[index]);
@@ -230,7 +230,7 @@ impl PortCounters {
         })
     }
 
-    pub fn wait_count(&self) -> Option<Count> {
+    pub(crate) fn wait_count(&self) -> Option<Count> {
         Some(self.error_count(
             XMIT_WAIT,
             self.wait?,
@@ -247,18 +247,18 @@ impl PortCounters {
         }
     }
 
-    pub fn words_sent(&self) -> Count {
+    pub(crate) fn words_sent(&self) -> Count {
         let [sent, ..] = self.traffic;
         self.traffic_count(XMIT_DATA, sent)
     }
 
-    pub fn words_received(&self) -> Count {
+    pub(crate) fn words_received(&self) -> Count {
         let [_, received, ..] = self.traffic;
         self.traffic_count(RCV_DATA, received)
     }
 
     /// Data, packets and wait.
-    pub fn traffic_counts(&self) -> impl Iterator<Item = Count> {
+    pub(crate) fn traffic_counts(&self) -> impl Iterator<Item = Count> {
         let traffic = TRAFFIC.into_iter().zip(self.traffic);
         let casts = self
             .casts
@@ -270,7 +270,7 @@ impl PortCounters {
             .chain(self.wait_count())
     }
 
-    pub fn counts(&self) -> impl Iterator<Item = Count> {
+    pub(crate) fn counts(&self) -> impl Iterator<Item = Count> {
         self.traffic_counts().chain(self.error_counts())
     }
 }
@@ -292,17 +292,17 @@ pub struct LocalCounters {
 
 /// In sysfs's `hw_counters`, as are the next.
 pub const ECN_MARKED: &str = "np_ecn_marked_roce_packets";
-pub const CNP_SENT: &str = "np_cnp_sent";
-pub const CNP_HANDLED: &str = "rp_cnp_handled";
+pub(crate) const CNP_SENT: &str = "np_cnp_sent";
+pub(crate) const CNP_HANDLED: &str = "rp_cnp_handled";
 pub const CNP_IGNORED: &str = "rp_cnp_ignored";
 pub const SEQUENCE_ERRORS: &str = "packet_seq_err";
-pub const ACK_TIMEOUTS: &str = "local_ack_timeout_err";
+pub(crate) const ACK_TIMEOUTS: &str = "local_ack_timeout_err";
 /// Signs of lost packets.
-pub const RETRANSMISSIONS: [&str; 3] = [SEQUENCE_ERRORS, ACK_TIMEOUTS, "roce_adp_retrans"];
-pub const OUT_OF_SEQUENCE: &str = "out_of_sequence";
+pub(crate) const RETRANSMISSIONS: [&str; 3] = [SEQUENCE_ERRORS, ACK_TIMEOUTS, "roce_adp_retrans"];
+pub(crate) const OUT_OF_SEQUENCE: &str = "out_of_sequence";
 
 /// Whether a local counter has 32 bits, and goes round.
-pub fn wraps(name: &str) -> bool {
+pub(crate) fn wraps(name: &str) -> bool {
     RETRANSMISSIONS.contains(&name) || name == OUT_OF_SEQUENCE
 }
 

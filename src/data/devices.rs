@@ -79,25 +79,25 @@ pub enum Role {
 
 impl Role {
     /// The one place that decides what is a GPU or a NIC.
-    pub fn of(function: &Function) -> Self {
+    pub(crate) fn of(function: &Function) -> Self {
         let vendor = vendor_of(function);
         role(function, vendor, look_up(function, vendor))
     }
 
-    pub fn is_nic(self) -> bool {
+    pub(crate) fn is_nic(self) -> bool {
         matches!(self, Self::Connectx | Self::Nic)
     }
 
     /// Whether GPUDirect traffic starts or ends at it.
-    pub fn is_gpudirect_end(self) -> bool {
+    pub(crate) fn is_gpudirect_end(self) -> bool {
         self.is_nic() || matches!(self, Self::Gpu | Self::DataDirect)
     }
 
-    pub fn is_nvidia_root(self) -> bool {
+    pub(crate) fn is_nvidia_root(self) -> bool {
         matches!(self, Self::GraceRoot | Self::VeraRoot)
     }
 
-    pub fn is_bridge(self) -> bool {
+    pub(crate) fn is_bridge(self) -> bool {
         self.is_nvidia_root()
             || matches!(
                 self,
@@ -147,7 +147,7 @@ pub struct Identity {
 }
 
 impl Identity {
-    pub fn of(function: &Function) -> Self {
+    pub(crate) fn of(function: &Function) -> Self {
         let vendor = vendor_of(function);
         let known = look_up(function, vendor);
         let device = function.device_id.or(known.map(|known| known.device));

@@ -45,11 +45,11 @@ pub struct InterruptedChange {
 
 impl InterruptedChange {
     /// A value that cannot be read may have gone either way.
-    pub fn is_half_done(&self) -> bool {
+    pub(crate) fn is_half_done(&self) -> bool {
         !self.unread.is_empty() || (!self.written.is_empty() && !self.unwritten.is_empty())
     }
 
-    pub fn undo_command(&self) -> &'static str {
+    pub(crate) fn undo_command(&self) -> &'static str {
         if self.is_acs {
             "rdmascope setpci-acs --undo"
         } else {
@@ -108,14 +108,14 @@ fn serialize_without_secrets<S: Serializer>(
 
 /// As in 6.12.23.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct KernelVersion {
+pub(crate) struct KernelVersion {
     pub major: u32,
     pub minor: u32,
     pub patch: u32,
 }
 
 impl KernelVersion {
-    pub const fn new(major: u32, minor: u32, patch: u32) -> Self {
+    pub(crate) const fn new(major: u32, minor: u32, patch: u32) -> Self {
         Self {
             major,
             minor,
@@ -125,7 +125,7 @@ impl KernelVersion {
 }
 
 impl Host {
-    pub fn kernel_version(&self) -> Option<KernelVersion> {
+    pub(crate) fn kernel_version(&self) -> Option<KernelVersion> {
         let mut parts = self.kernel.as_ref()?.split(|c: char| !c.is_ascii_digit());
         let mut next_number = || parts.next()?.parse().ok();
         Some(KernelVersion {

@@ -45,7 +45,7 @@ pub fn parse_integer(text: &str) -> Option<u64> {
 pub struct Guid(u64);
 
 impl Guid {
-    pub const UNSET: Self = Self(0);
+    pub(crate) const UNSET: Self = Self(0);
 
     pub const fn new(bits: u64) -> Self {
         Self(bits)
@@ -55,11 +55,11 @@ impl Guid {
         self.0
     }
 
-    pub fn is_set(self) -> bool {
+    pub(crate) fn is_set(self) -> bool {
         self != Self::UNSET
     }
 
-    pub fn if_set(self) -> Option<Self> {
+    pub(crate) fn if_set(self) -> Option<Self> {
         self.is_set().then_some(self)
     }
 }
@@ -103,7 +103,7 @@ pub struct PciAddress {
 
 impl PciAddress {
     /// Function 0 of the same device, which stands for the card.
-    pub fn card(self) -> Self {
+    pub(crate) fn card(self) -> Self {
         Self {
             function: 0,
             ..self
@@ -111,7 +111,7 @@ impl PciAddress {
     }
 
     /// The last PCI address in a sysfs path.
-    pub fn last_in(path: &str) -> Option<Self> {
+    pub(crate) fn last_in(path: &str) -> Option<Self> {
         path.rsplit('/')
             .filter(|part| part.matches(':').count() == 2)
             .find_map(Self::parse)

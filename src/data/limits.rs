@@ -6,20 +6,20 @@ use serde::de::{Deserialize, Deserializer, Error, SeqAccess, Visitor};
 use std::marker::PhantomData;
 
 /// Every address of one PCI domain.
-pub const MOST_FUNCTIONS: usize = 1 << 16;
+pub(crate) const MOST_FUNCTIONS: usize = 1 << 16;
 /// Five subnets, each with every LID in use.
-pub const MOST_NODES: usize = 1 << 18;
+pub(crate) const MOST_NODES: usize = 1 << 18;
 /// Of all functions together. A real card has under 1 KiB.
 const MOST_VPD: usize = 16 << 20;
 
 /// The raw bytes of the PCI functions that have been read so far.
 #[derive(Default)]
-pub struct BlobTally {
+pub(crate) struct BlobTally {
     vpd_bytes: usize,
 }
 
 impl BlobTally {
-    pub fn add(&mut self, config: Option<&Blob>, vpd: Option<&Blob>) -> Result<(), String> {
+    pub(crate) fn add(&mut self, config: Option<&Blob>, vpd: Option<&Blob>) -> Result<(), String> {
         if config.is_some_and(|config| config.len() > config::EXTENDED) {
             return Err("a function has more than 4 KiB of config space".into());
         }
@@ -35,7 +35,7 @@ impl BlobTally {
 }
 
 /// Reads a list of at most `most` items, and stops at the first that `admit` refuses.
-pub fn read_list<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
+pub(crate) fn read_list<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
     deserializer: D,
     most: usize,
     admit: impl FnMut(&T) -> Result<(), String>,

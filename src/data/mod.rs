@@ -1,7 +1,7 @@
 //! What can be observed, as plain data. Verdicts never live here, so a new check works on an old
 //! dump.
 
-pub mod advice;
+pub(crate) mod advice;
 mod blob;
 pub mod command_line;
 pub mod config;
@@ -12,7 +12,7 @@ pub mod fabric;
 pub mod host;
 mod ids;
 pub mod limits;
-pub mod nvswitch;
+pub(crate) mod nvswitch;
 pub mod pci;
 pub mod rate;
 pub mod rdma;

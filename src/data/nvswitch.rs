@@ -23,7 +23,7 @@ fn has_managers_board(device: &RdmaDevice) -> bool {
 }
 
 impl NvswitchManagers {
-    pub fn among(pci: &Pci, devices: &[RdmaDevice]) -> Self {
+    pub(crate) fn among(pci: &Pci, devices: &[RdmaDevice]) -> Self {
         let vpds = pci
             .functions
             .iter()
@@ -31,7 +31,7 @@ impl NvswitchManagers {
         Self::new(vpds, devices)
     }
 
-    pub fn new<'a>(
+    pub(crate) fn new<'a>(
         vpds: impl Iterator<Item = (PciAddress, &'a Blob)>,
         devices: &[RdmaDevice],
     ) -> Self {
@@ -51,11 +51,11 @@ impl NvswitchManagers {
         Self { cards }
     }
 
-    pub fn has_function(&self, address: PciAddress) -> bool {
+    pub(crate) fn has_function(&self, address: PciAddress) -> bool {
         self.cards.contains(&address.card())
     }
 
-    pub fn has_device(&self, device: &RdmaDevice) -> bool {
+    pub(crate) fn has_device(&self, device: &RdmaDevice) -> bool {
         has_managers_board(device) || device.pci.is_some_and(|address| self.has_function(address))
     }
 }

@@ -38,16 +38,16 @@ impl Speed {
         Self::VARIANTS.iter().copied()
     }
 
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         self.into()
     }
 
-    pub fn named(name: &str) -> Option<Self> {
+    pub(crate) fn named(name: &str) -> Option<Self> {
         name.parse().ok()
     }
 
     /// The nominal Gb/s of one lane, as sysfs gives it.
-    pub fn lane_gbps(self) -> f32 {
+    fn lane_gbps(self) -> f32 {
         match self {
             Self::Sdr => 2.5,
             Self::Ddr => 5.0,
@@ -61,13 +61,13 @@ impl Speed {
     }
 
     /// Its bit in [`RateSet::speeds`].
-    pub fn bit(self) -> u16 {
+    pub(crate) fn bit(self) -> u16 {
         1 << self as u16
     }
 }
 
 /// Lane counts, in the order of their bits in PortInfo.
-pub const LANES: [u8; 5] = [1, 4, 8, 12, 2];
+const LANES: [u8; 5] = [1, 4, 8, 12, 2];
 
 fn width_bit(lanes: u8) -> u8 {
     let place = LANES.iter().position(|known| *known == lanes);
@@ -89,16 +89,16 @@ impl Rate {
         LANES.contains(&lanes).then_some(Self { lanes, speed })
     }
 
-    pub fn gbps(self) -> f32 {
+    pub(crate) fn gbps(self) -> f32 {
         f32::from(self.lanes) * self.speed.lane_gbps()
     }
 
     /// Its bit in [`RateSet::widths`].
-    pub fn width_bit(self) -> u8 {
+    pub(crate) fn width_bit(self) -> u8 {
         width_bit(self.lanes)
     }
 
-    pub fn falls_short_of(self, other: Self) -> bool {
+    pub(crate) fn falls_short_of(self, other: Self) -> bool {
         self.lanes < other.lanes || self.speed < other.speed
     }
 
@@ -134,7 +134,7 @@ pub struct RateSet {
 }
 
 impl RateSet {
-    pub fn new(widths: u8, speeds: u16) -> Self {
+    pub(crate) fn new(widths: u8, speeds: u16) -> Self {
         Self { widths, speeds }
     }
 
@@ -146,7 +146,7 @@ impl RateSet {
         }
     }
 
-    pub fn shared_with(self, other: Self) -> Self {
+    pub(crate) fn shared_with(self, other: Self) -> Self {
         Self::new(self.widths & other.widths, self.speeds & other.speeds)
     }
 

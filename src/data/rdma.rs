@@ -69,21 +69,21 @@ pub struct RdmaPort {
 }
 
 impl DeviceKind {
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         self.into()
     }
 }
 
 /// Cards that should behave alike, and run the same firmware.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct NicModel {
+pub(crate) struct NicModel {
     device_id: Option<u16>,
     board_id: Option<Text>,
 }
 
 /// NICs that should run at one rate, with the same settings.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct NicKind {
+pub(crate) struct NicKind {
     model: NicModel,
     is_ethernet: bool,
 }
@@ -109,7 +109,7 @@ pub struct NicPort<'a> {
 }
 
 impl NicPort<'_> {
-    pub fn kind(self) -> NicKind {
+    pub(crate) fn kind(self) -> NicKind {
         NicKind {
             model: self.device.model(),
             is_ethernet: self.port.ethernet,
@@ -118,7 +118,7 @@ impl NicPort<'_> {
 }
 
 /// The ports of the physical functions.
-pub fn physical_ports(devices: &[RdmaDevice]) -> impl Iterator<Item = NicPort<'_>> {
+pub(crate) fn physical_ports(devices: &[RdmaDevice]) -> impl Iterator<Item = NicPort<'_>> {
     let physical = devices
         .iter()
         .filter(|device| device.kind == DeviceKind::Pf);
@@ -126,54 +126,54 @@ pub fn physical_ports(devices: &[RdmaDevice]) -> impl Iterator<Item = NicPort<'_
 }
 
 impl RdmaDevice {
-    pub fn nic_ports(&self) -> impl Iterator<Item = NicPort<'_>> {
+    pub(crate) fn nic_ports(&self) -> impl Iterator<Item = NicPort<'_>> {
         self.ports.iter().map(|port| NicPort { device: self, port })
     }
 
     /// Function 0 of its PCI device.
-    pub fn card(&self) -> Option<PciAddress> {
+    pub(crate) fn card(&self) -> Option<PciAddress> {
         self.pci.map(PciAddress::card)
     }
 
-    pub fn model(&self) -> NicModel {
+    pub(crate) fn model(&self) -> NicModel {
         NicModel {
             device_id: self.device_id,
             board_id: self.board_id.clone(),
         }
     }
 
-    pub fn nic_kind(&self) -> NicKind {
+    pub(crate) fn nic_kind(&self) -> NicKind {
         NicKind {
             model: self.model(),
             is_ethernet: self.ports.iter().any(|port| port.ethernet),
         }
     }
 
-    pub fn is_virtual(&self) -> bool {
+    pub(crate) fn is_virtual(&self) -> bool {
         matches!(self.kind, DeviceKind::Vf | DeviceKind::Sf)
     }
 }
 
 impl RdmaPort {
-    pub fn is_active(&self) -> bool {
+    pub(crate) fn is_active(&self) -> bool {
         self.state == Some(PortState::Active)
     }
 
-    pub fn is_down(&self) -> bool {
+    pub(crate) fn is_down(&self) -> bool {
         self.state == Some(PortState::Down)
     }
 
     /// Whether it cannot send SMPs: its capability mask has IsSMdisabled.
-    pub fn is_data_only(&self) -> bool {
+    pub(crate) fn is_data_only(&self) -> bool {
         self.capabilities.is_some_and(|mask| mask & 0x400 != 0)
     }
 
     /// A port that is down still shows a rate, which means nothing.
-    pub fn live_gbps(&self) -> Option<f32> {
+    pub(crate) fn live_gbps(&self) -> Option<f32> {
         self.gbps.filter(|_| !self.is_down())
     }
 
-    pub fn link_layer(&self) -> &'static str {
+    pub(crate) fn link_layer(&self) -> &'static str {
         if self.ethernet {
             "Ethernet"
         } else {

@@ -15,7 +15,7 @@ pub enum Rise {
 
 impl Rise {
     /// For a counter that sticks at its maximum, or is too wide to reach it.
-    pub fn between(before: u64, after: u64) -> Self {
+    pub(crate) fn between(before: u64, after: u64) -> Self {
         match after.checked_sub(before) {
             Some(rise) => Self::By(rise),
             None => Self::Reset {
@@ -25,7 +25,7 @@ impl Rise {
     }
 
     /// For a counter that goes round at 32 bits.
-    pub fn between_wrapping(before: u64, after: u64) -> Self {
+    pub(crate) fn between_wrapping(before: u64, after: u64) -> Self {
         let wrapped = (after as u32).wrapping_sub(before as u32);
         if after < before && before <= u32::MAX.into() && wrapped < LARGEST_WRAP {
             return Self::By(wrapped.into());
@@ -34,7 +34,7 @@ impl Rise {
     }
 
     /// None after a reset, which hides what was counted before it.
-    pub fn exact(self) -> Option<u64> {
+    pub(crate) fn exact(self) -> Option<u64> {
         match self {
             Self::By(rise) => Some(rise),
             Self::Reset { .. } => None,
@@ -42,7 +42,7 @@ impl Rise {
     }
 
     /// What it has surely counted.
-    pub fn at_least(self) -> u64 {
+    pub(crate) fn at_least(self) -> u64 {
         match self {
             Self::By(rise) => rise,
             Self::Reset { counted_since } => counted_since,

@@ -56,7 +56,7 @@ pub enum Coverage {
 }
 
 impl Coverage {
-    pub fn partial_if(gap: Option<Gap>) -> Self {
+    pub(crate) fn partial_if(gap: Option<Gap>) -> Self {
         gap.map_or(Self::Complete, Self::Partial)
     }
 
@@ -73,7 +73,7 @@ impl Coverage {
     }
 
     /// A shortfall, or why there was nothing to read.
-    pub fn gap(&self) -> Option<&Gap> {
+    pub(crate) fn gap(&self) -> Option<&Gap> {
         match self {
             Self::NotApplicable(gap) => Some(gap),
             _ => self.shortfall(),
@@ -107,17 +107,17 @@ impl<T> Section<T> {
         Self::undated(coverage, T::default())
     }
 
-    pub fn is_absent(&self) -> bool {
+    pub(crate) fn is_absent(&self) -> bool {
         self.coverage == Coverage::Absent
     }
 
     /// Whether the two are one reading. It takes no time, so work that depends on it can be kept.
-    pub fn shares_data_with(&self, other: &Self) -> bool {
+    pub(crate) fn shares_data_with(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.data, &other.data)
     }
 
     /// Whether the two differ only in their time.
-    pub fn says_the_same_as(&self, other: &Self) -> bool
+    pub(crate) fn says_the_same_as(&self, other: &Self) -> bool
     where
         T: PartialEq,
     {
@@ -127,7 +127,7 @@ impl<T> Section<T> {
 
 impl<T: Clone> Section<Vec<T>> {
     /// Puts the `earlier` samples before its own, and keeps the last `most`.
-    pub fn continue_from(&mut self, earlier: &Self, most: usize) {
+    pub(crate) fn continue_from(&mut self, earlier: &Self, most: usize) {
         if !self.coverage.has_data() || earlier.is_empty() {
             return;
         }

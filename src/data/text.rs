@@ -42,7 +42,7 @@ pub fn counted(count: usize, noun: &str) -> String {
 
 impl Text {
     /// Reads a C string or a padded field.
-    pub fn from_bytes(bytes: &[u8]) -> Self {
+    pub(crate) fn from_bytes(bytes: &[u8]) -> Self {
         let end = memchr::memchr(0, bytes).unwrap_or(bytes.len());
         String::from_utf8_lossy(&bytes[..end]).as_ref().into()
     }

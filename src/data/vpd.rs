@@ -56,7 +56,7 @@ fn trimmed(bytes: &[u8]) -> Text {
 
 impl Vpd {
     /// Keeps what comes before any damage.
-    pub fn decode(mut bytes: &[u8]) -> Self {
+    pub(crate) fn decode(mut bytes: &[u8]) -> Self {
         let mut vpd = Self::default();
         while let Some(resource) = take_resource(&mut bytes) {
             match resource.tag {
@@ -97,7 +97,7 @@ impl Vpd {
         Blob::new(bytes)
     }
 
-    pub fn field(&self, wanted: &str) -> Option<&Text> {
+    pub(crate) fn field(&self, wanted: &str) -> Option<&Text> {
         let (_, value) = self
             .fields
             .iter()

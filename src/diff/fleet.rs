@@ -9,20 +9,20 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 /// A dump's place in the order in which dumps were added.
-pub type DumpId = usize;
+pub(crate) type DumpId = usize;
 /// The first dump of that host.
-pub type HostId = usize;
+pub(crate) type HostId = usize;
 
 /// Dumps that differ from the majority in the same ways. The group with no changes is the
 /// majority itself.
-pub struct Group {
+pub(crate) struct Group {
     pub dumps: Vec<DumpId>,
     /// `before` is what most hosts have.
     pub changes: Vec<Change>,
 }
 
 /// What a fleet keeps of one dump.
-pub struct Member {
+pub(crate) struct Member {
     pub name: Option<Text>,
     guids: Vec<Guid>,
     facts: Facts,
@@ -30,7 +30,7 @@ pub struct Member {
 
 impl Member {
     /// None if the snapshot holds nothing about a host.
-    pub fn of(model: &Model) -> Option<Self> {
+    pub(crate) fn of(model: &Model) -> Option<Self> {
         let mut facts = Facts::of(model);
         if facts.values.is_empty() {
             return None;
@@ -138,7 +138,7 @@ struct HostKey {
 /// Keeps one copy of each distinct table, so that a thousand like hosts cost little more memory
 /// than one.
 #[derive(Default)]
-pub struct Fleet {
+pub(crate) struct Fleet {
     variants: Vec<Variant>,
     variant_by_fingerprint: HashMap<u64, usize>,
     /// By dump.
@@ -148,7 +148,7 @@ pub struct Fleet {
 
 impl Fleet {
     /// Gives the dump the next [`DumpId`].
-    pub fn add(&mut self, member: Member) {
+    pub(crate) fn add(&mut self, member: Member) {
         let dump = self.host_of.len();
         let host = self.identify(&member).unwrap_or(dump);
         self.host_of.push(host);
@@ -198,12 +198,12 @@ impl Fleet {
     }
 
     /// The host that sent this dump.
-    pub fn host_of(&self, dump: DumpId) -> HostId {
+    pub(crate) fn host_of(&self, dump: DumpId) -> HostId {
         self.host_of[dump]
     }
 
     /// Those that agree with the majority first, then by size.
-    pub fn groups(&self) -> Vec<Group> {
+    pub(crate) fn groups(&self) -> Vec<Group> {
         let disputes = self.disputes();
         let mut groups: BTreeMap<Vec<Departure>, Group> = BTreeMap::new();
         for variant in &self.variants {

@@ -52,7 +52,7 @@ pub fn in_fabric(before: &Model, after: &Model) -> Vec<Change> {
 }
 
 /// Whether the two hold anything in common to compare.
-pub fn are_comparable(a: &Model, b: &Model) -> bool {
+pub(crate) fn are_comparable(a: &Model, b: &Model) -> bool {
     a.snapshot.shared_with(&b.snapshot).next().is_some()
 }
 

@@ -34,12 +34,12 @@ impl Disk {
         }
     }
 
-    pub fn is_this_machine(&self) -> bool {
+    pub(crate) fn is_this_machine(&self) -> bool {
         self.root.is_none()
     }
 
     /// A file that this creates is for its owner alone.
-    pub fn open_with(&self, path: &str, flags: OFlag) -> io::Result<OwnedFd> {
+    pub(crate) fn open_with(&self, path: &str, flags: OFlag) -> io::Result<OwnedFd> {
         let flags = flags | OFlag::O_CLOEXEC;
         let mode = if flags.contains(OFlag::O_CREAT) {
             Mode::S_IRUSR | Mode::S_IWUSR

@@ -38,7 +38,7 @@ fn not_found() -> io::Error {
 
 impl Memory {
     /// Follows links on the way to `path`, and makes the folders that are missing.
-    pub fn insert(&mut self, path: &str, entry: Entry) {
+    pub(crate) fn insert(&mut self, path: &str, entry: Entry) {
         self.inserted_bytes += match &entry {
             Entry::File(contents) => contents.len(),
             Entry::Link(target) => target.len(),
@@ -64,7 +64,7 @@ impl Memory {
     }
 
     /// About how much memory all that was ever inserted takes.
-    pub fn inserted_bytes(&self) -> usize {
+    pub(crate) fn inserted_bytes(&self) -> usize {
         self.inserted_bytes
     }
 

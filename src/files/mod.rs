@@ -10,7 +10,7 @@ use crate::data::{Text, natural_key, parse_hex};
 use std::io;
 
 /// The most symbolic links that the kernel follows in one path.
-pub const MOST_LINKS: usize = 40;
+pub(crate) const MOST_LINKS: usize = 40;
 /// The most that sysfs gives in one read.
 const PAGE: usize = 4096;
 
@@ -53,7 +53,7 @@ impl dyn Files + '_ {
 
     /// A small file, with a single read: on mlx5 each read is a firmware command, even the one that
     /// finds the end.
-    pub fn attribute(&self, path: &str) -> io::Result<String> {
+    pub(crate) fn attribute(&self, path: &str) -> io::Result<String> {
         let mut buffer = [0; PAGE];
         let count = self.open(path)?.read_at(&mut buffer, 0)?;
         Ok(String::from_utf8_lossy(&buffer[..count]).into_owned())
@@ -66,11 +66,11 @@ impl dyn Files + '_ {
         (!trimmed.is_empty()).then(|| trimmed.into())
     }
 
-    pub fn number<T: std::str::FromStr>(&self, folder: &str, name: &str) -> Option<T> {
+    pub(crate) fn number<T: std::str::FromStr>(&self, folder: &str, name: &str) -> Option<T> {
         self.text(folder, name)?.parse().ok()
     }
 
-    pub fn hex<T: TryFrom<u64>>(&self, folder: &str, name: &str) -> Option<T> {
+    pub(crate) fn hex<T: TryFrom<u64>>(&self, folder: &str, name: &str) -> Option<T> {
         parse_hex(&self.text(folder, name)?)
     }
 
@@ -82,19 +82,19 @@ impl dyn Files + '_ {
     }
 
     /// Where the link `name` in `folder` points. `folder` must not itself pass through a link.
-    pub fn follow(&self, folder: &str, name: &str) -> Option<String> {
+    pub(crate) fn follow(&self, folder: &str, name: &str) -> Option<String> {
         let target = self.link(&format!("{folder}/{name}")).ok()?;
         Some(join(folder, &target))
     }
 
     /// The last name in that link's target.
-    pub fn link_name(&self, folder: &str, name: &str) -> Option<Text> {
+    pub(crate) fn link_name(&self, folder: &str, name: &str) -> Option<Text> {
         Some(last_name(&self.follow(folder, name)?).into())
     }
 }
 
 /// What follows a path's last slash.
-pub fn last_name(path: &str) -> &str {
+pub(crate) fn last_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 

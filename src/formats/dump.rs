@@ -77,7 +77,7 @@ fn explain_failure(json: &str, error: ReadError) -> ReadError {
 }
 
 /// Lets a snapshot from outside through only if its references hold.
-pub fn checked(snapshot: Snapshot) -> Result<Snapshot, ReadError> {
+pub(crate) fn checked(snapshot: Snapshot) -> Result<Snapshot, ReadError> {
     if !snapshot.fabric.is_consistent() {
         return Err(ReadError::Damaged("a cable in it has only one end".into()));
     }

@@ -111,7 +111,7 @@ impl<'a> Session<'a> {
     }
 
     /// These replace the key in the settings.
-    pub fn with_keys(self, keys: Arc<Keys>) -> Self {
+    pub(crate) fn with_keys(self, keys: Arc<Keys>) -> Self {
         Self { keys, ..self }
     }
 

@@ -23,7 +23,7 @@ pub struct Keys {
 }
 
 impl Keys {
-    pub fn one_for_all(key: u64) -> Self {
+    pub(crate) fn one_for_all(key: u64) -> Self {
         Self {
             usual: key,
             ..Self::default()
@@ -31,13 +31,13 @@ impl Keys {
     }
 
     /// The key of the port with this GUID.
-    pub fn of(&self, port: Guid) -> u64 {
+    pub(crate) fn of(&self, port: Guid) -> u64 {
         self.by_port.get(&port).copied().unwrap_or(self.usual)
     }
 
     /// The key of whatever is cabled to `exit`. A protected node does not say who it is without its
     /// key, so a probe must know beforehand.
-    pub fn behind(&self, exit: NamedPort) -> u64 {
+    pub(crate) fn behind(&self, exit: NamedPort) -> u64 {
         self.neighbours
             .get(&exit)
             .map_or(self.usual, |neighbour| self.of(*neighbour))

@@ -80,7 +80,7 @@ mod ioctl {
 
 /// The class of request that a descriptor is opened for.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Agent {
+pub(crate) enum Agent {
     Subnet,
     /// With the index of the P_Key that its requests carry.
     Performance {
@@ -89,7 +89,7 @@ pub enum Agent {
 }
 
 /// An open umad device, with its agents registered.
-pub struct Umad {
+pub(crate) struct Umad {
     fd: RawFd,
     subnet_agent: Option<u32>,
     performance_agent: Option<u32>,
@@ -101,7 +101,7 @@ pub struct Umad {
 impl Umad {
     /// `device` must have been opened with libc's `open`, for reading and writing, without
     /// blocking.
-    pub fn register(device: OwnedFd, agent: Agent) -> io::Result<Self> {
+    pub(crate) fn register(device: OwnedFd, agent: Agent) -> io::Result<Self> {
         let mut umad = Self {
             fd: device.into_raw_fd(),
             subnet_agent: None,

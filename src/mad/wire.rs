@@ -57,11 +57,11 @@ pub struct Route(Vec<u8>);
 
 impl Route {
     /// One hop longer. None past the longest route that an SMP can hold.
-    pub fn through(&self, port: u8) -> Option<Self> {
+    pub(crate) fn through(&self, port: u8) -> Option<Self> {
         (self.hops() < MAX_HOPS).then(|| Self([self.exits(), &[port]].concat()))
     }
 
-    pub fn exits(&self) -> &[u8] {
+    pub(crate) fn exits(&self) -> &[u8] {
         &self.0
     }
 

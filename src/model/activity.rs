@@ -10,7 +10,7 @@ const RECENT: Millis = 60_000;
 
 /// What a signal tells of a port.
 #[derive(Clone, Copy, PartialEq)]
-pub enum SignalKind {
+pub(crate) enum SignalKind {
     /// Counts words, and is shown in bits.
     Data,
     /// Congestion control at work.
@@ -20,7 +20,7 @@ pub enum SignalKind {
 }
 
 /// Something to plot: the sum of some counters.
-pub struct Signal {
+pub(crate) struct Signal {
     pub title: &'static str,
     pub kind: SignalKind,
     pub counters: &'static [&'static str],
@@ -39,7 +39,7 @@ const fn signal(
 }
 
 /// All that the explorer plots.
-pub const SIGNALS: [Signal; 7] = [
+pub(crate) const SIGNALS: [Signal; 7] = [
     signal("Sent", SignalKind::Data, &[counters::XMIT_DATA]),
     signal("Received", SignalKind::Data, &[counters::RCV_DATA]),
     signal("ECN marks", SignalKind::Feedback, &[counters::ECN_MARKED]),
@@ -55,7 +55,7 @@ pub const SIGNALS: [Signal; 7] = [
 
 /// How much some counters rose, and in how long.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Growth {
+pub(crate) struct Growth {
     pub count: u64,
     pub seconds: f64,
 }
@@ -79,7 +79,7 @@ impl Growth {
 }
 
 /// A signal between two samples.
-pub struct Interval {
+pub(crate) struct Interval {
     pub span: Range<Millis>,
     /// A second. None if its counters were reset, or not read.
     pub rate: Option<f64>,
@@ -122,13 +122,13 @@ impl Step<'_> {
 }
 
 /// One port's samples.
-pub struct History<'a> {
+pub(crate) struct History<'a> {
     /// Oldest first.
     samples: Vec<Sample<'a>>,
 }
 
 impl<'a> History<'a> {
-    pub fn of(samples: &'a [Arc<LocalSample>], device: &str, number: u8) -> Self {
+    pub(crate) fn of(samples: &'a [Arc<LocalSample>], device: &str, number: u8) -> Self {
         let is_it = |port: &&LocalCounters| port.device.as_str() == device && port.port == number;
         let of_port = |sample: &'a Arc<LocalSample>| {
             Some(Sample {
@@ -142,7 +142,7 @@ impl<'a> History<'a> {
     }
 
     /// Their sum in the last sample. None if it has none of them.
-    pub fn total(&self, counters: &[&str]) -> Option<u64> {
+    pub(crate) fn total(&self, counters: &[&str]) -> Option<u64> {
         let latest = &self.samples.last()?.port.counters;
         counters
             .iter()
@@ -171,12 +171,12 @@ impl<'a> History<'a> {
     }
 
     /// Over the last minute, or at least the last interval. None with a single sample.
-    pub fn recent_growth(&self, counters: &[&str]) -> Option<Growth> {
+    pub(crate) fn recent_growth(&self, counters: &[&str]) -> Option<Growth> {
         let since = self.samples.last()?.time.saturating_sub(RECENT);
         self.growth_over(counters, |span| span.end > since)
     }
 
-    pub fn intervals(&self, signal: &Signal) -> Vec<Interval> {
+    pub(crate) fn intervals(&self, signal: &Signal) -> Vec<Interval> {
         let interval = |step: Step| Interval {
             span: step.span(),
             rate: step
@@ -187,7 +187,7 @@ impl<'a> History<'a> {
     }
 
     /// The mean rate of the intervals that lie wholly in `period`.
-    pub fn mean_rate(&self, signal: &Signal, period: Range<Millis>) -> Option<f64> {
+    pub(crate) fn mean_rate(&self, signal: &Signal, period: Range<Millis>) -> Option<f64> {
         let is_inside = |span: Range<Millis>| period.start <= span.start && span.end <= period.end;
         self.growth_over(signal.counters, is_inside)
             .map(|growth| growth.rate(signal))

@@ -37,12 +37,12 @@ fn shows_what_is_there(coverage: &Coverage) -> bool {
 
 impl Departures {
     /// The descriptions of the local devices that are gone.
-    pub fn devices(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn devices(&self) -> impl Iterator<Item = &str> {
         self.devices.values().map(String::as_str)
     }
 
     /// Describes the port that this one was last cabled to.
-    pub fn last_neighbour(&self, port: PortKey, names: &NameMap) -> Option<String> {
+    pub(crate) fn last_neighbour(&self, port: PortKey, names: &NameMap) -> Option<String> {
         let neighbour = self.neighbours.get(&port)?;
         Some(describe_port(&neighbour.node, neighbour.port, names))
     }

@@ -64,7 +64,7 @@ fn kept_or<T>(
 
 impl Model {
     /// Shares with `earlier`, which had the same options, each part whose data is the same.
-    pub fn build(snapshot: Snapshot, options: &Options, earlier: Option<&Model>) -> Self {
+    pub(crate) fn build(snapshot: Snapshot, options: &Options, earlier: Option<&Model>) -> Self {
         let same_devices = earlier.filter(|earlier| {
             earlier.snapshot.pci.shares_data_with(&snapshot.pci)
                 && earlier.snapshot.rdma.shares_data_with(&snapshot.rdma)
@@ -118,26 +118,26 @@ impl Model {
             && self.snapshot.fabric.coverage == other.snapshot.fabric.coverage
     }
 
-    pub fn host_name(&self) -> Option<&Text> {
+    pub(crate) fn host_name(&self) -> Option<&Text> {
         self.snapshot.host.name.as_ref()
     }
 
     /// Each GPU with its own NIC, where that is on its switch or belongs to it by the layout.
-    pub fn direct_pairs(&self) -> impl Iterator<Item = Pair> {
+    pub(crate) fn direct_pairs(&self) -> impl Iterator<Item = Pair> {
         let is_direct =
             |pair: &Pair| pair.distance.is_near() || self.layout.complex_of(pair.gpu).is_some();
         self.pairing.pairs().filter(is_direct)
     }
 
     /// The RDMA devices that belong to a function itself, and not to its sub-functions.
-    pub fn rdma_devices(&self, address: PciAddress) -> impl Iterator<Item = &RdmaDevice> {
+    pub(crate) fn rdma_devices(&self, address: PciAddress) -> impl Iterator<Item = &RdmaDevice> {
         self.snapshot.rdma.iter().filter(move |device| {
             device.pci == Some(address) && !matches!(device.kind, DeviceKind::Sf | DeviceKind::Smi)
         })
     }
 
     /// Where a local port is in the subnet.
-    pub fn place_in_fabric(&self, local: NicPort) -> Option<PortRef> {
+    pub(crate) fn place_in_fabric(&self, local: NicPort) -> Option<PortRef> {
         if local.port.ethernet {
             return None;
         }
@@ -155,14 +155,14 @@ impl Model {
     }
 
     /// Whether the subnet's counters include a local port's, and so say more than sysfs's.
-    pub fn has_subnet_counters_of(&self, local: NicPort) -> bool {
+    pub(crate) fn has_subnet_counters_of(&self, local: NicPort) -> bool {
         let place = self.place_in_fabric(local);
         place.is_some_and(|at| self.traffic.reading(&self.graph, at).is_some())
     }
 }
 
 /// The host's system image GUID: that of its first adapter, and a PF's before a VF's.
-pub fn system_guid(snapshot: &Snapshot) -> Option<Guid> {
+pub(crate) fn system_guid(snapshot: &Snapshot) -> Option<Guid> {
     let with_one = snapshot
         .rdma
         .iter()
@@ -172,14 +172,14 @@ pub fn system_guid(snapshot: &Snapshot) -> Option<Guid> {
 
 /// The value that most things have.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Usual<T> {
+pub(crate) struct Usual<T> {
     pub value: T,
     /// How many have it.
     pub count: usize,
 }
 
 /// The smallest wins a tie.
-pub fn most_common<T: Ord>(values: impl IntoIterator<Item = T>) -> Option<Usual<T>> {
+pub(crate) fn most_common<T: Ord>(values: impl IntoIterator<Item = T>) -> Option<Usual<T>> {
     let mut counts = BTreeMap::new();
     for value in values {
         *counts.entry(value).or_insert(0) += 1;

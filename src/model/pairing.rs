@@ -27,7 +27,7 @@ pub enum Distance {
 }
 
 impl Distance {
-    pub fn between(tree: &Tree, a: Id, b: Id) -> Self {
+    pub(crate) fn between(tree: &Tree, a: Id, b: Id) -> Self {
         if !tree.pci.recorded.parents {
             return Self::Unknown;
         }
@@ -58,7 +58,7 @@ impl Distance {
     }
 
     /// Whether NCCL uses GPUDirect over it by default.
-    pub fn is_near(self) -> bool {
+    pub(crate) fn is_near(self) -> bool {
         self <= Self::Pxb
     }
 }
@@ -137,11 +137,11 @@ impl Pairing {
     }
 
     /// None if there is no NIC at all.
-    pub fn pair_of(&self, gpu: Id) -> Option<Pair> {
+    pub(crate) fn pair_of(&self, gpu: Id) -> Option<Pair> {
         self.pairs().find(|pair| pair.gpu == gpu)
     }
 
-    pub fn own_nic(&self, gpu: Id) -> Option<Id> {
+    pub(crate) fn own_nic(&self, gpu: Id) -> Option<Id> {
         self.pair_of(gpu).map(|pair| pair.nic)
     }
 
@@ -153,7 +153,7 @@ impl Pairing {
     }
 
     /// Whether the host has both a GPU and a NIC.
-    pub fn has_pairs(&self) -> bool {
+    pub(crate) fn has_pairs(&self) -> bool {
         self.pairs().next().is_some()
     }
 }

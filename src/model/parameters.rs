@@ -34,7 +34,7 @@ impl Parameter {
     }
 
     /// As in "0 to 63".
-    pub fn range_text(&self) -> String {
+    pub(crate) fn range_text(&self) -> String {
         format!("{} to {}", self.range.start(), self.range.end())
     }
 
@@ -49,7 +49,7 @@ impl Parameter {
 }
 
 /// The parameter that has our name `name`.
-pub fn named(name: &str) -> Option<&'static Parameter> {
+pub(crate) fn named(name: &str) -> Option<&'static Parameter> {
     let by_priority = || ENABLES.iter().find(|enable| name.starts_with(enable.name));
     ALL.iter()
         .find(|parameter| parameter.name == name)
@@ -62,7 +62,7 @@ pub fn coupling(name: &str) -> Option<Coupling> {
 }
 
 /// Our name for a file under `ecn`.
-pub fn name_of_ofed_file(file: &str) -> String {
+pub(super) fn name_of_ofed_file(file: &str) -> String {
     match ALL.iter().find(|parameter| parameter.ofed == Some(file)) {
         Some(parameter) => parameter.name.to_owned(),
         None => file.trim_start_matches("roce_").replace('/', "_"),
@@ -70,7 +70,7 @@ pub fn name_of_ofed_file(file: &str) -> String {
 }
 
 /// Takes off the `_P1` or `_P2` by which mlxconfig names a port of a card.
-pub fn split_port(typed: &str) -> (&str, Option<u8>) {
+pub(crate) fn split_port(typed: &str) -> (&str, Option<u8>) {
     match typed.rsplit_once('_') {
         Some((name, "P1" | "p1")) => (name, Some(1)),
         Some((name, "P2" | "p2")) => (name, Some(2)),
@@ -79,7 +79,7 @@ pub fn split_port(typed: &str) -> (&str, Option<u8>) {
 }
 
 /// Our name for what someone typed, which may be OFED's or mlxconfig's name, in any case.
-pub fn canonical_name(typed: &str) -> String {
+pub(crate) fn canonical_name(typed: &str) -> String {
     let (bare_name, _) = split_port(typed);
     let name = bare_name.to_lowercase().replace('-', "_");
     match ALL.iter().find(|parameter| parameter.has_alias(&name)) {

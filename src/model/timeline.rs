@@ -82,7 +82,7 @@ impl Timeline {
     }
 
     /// Adds a reading of all that the source holds.
-    pub fn add_whole(&mut self, reading: Snapshot) {
+    pub(crate) fn add_whole(&mut self, reading: Snapshot) {
         let frame = self.frame_of(reading.clone(), &reading);
         self.push(Frame {
             starts_over: true,

@@ -10,7 +10,7 @@ const NOT_SAMPLED: u32 = u32::MAX;
 
 /// What links are ranked by.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Measure {
+pub(crate) enum Measure {
     Busy,
     Congested,
     Errors,
@@ -89,13 +89,13 @@ impl Traffic {
     }
 
     /// The seconds between the two samples, if there are two.
-    pub fn interval(&self) -> Option<f64> {
+    pub(crate) fn interval(&self) -> Option<f64> {
         let end = self.latest.as_ref()?.sample.time;
         let start = self.earlier.as_ref()?.sample.time;
         Some(end.saturating_sub(start).max(1) as f64 / 1000.0)
     }
 
-    pub fn reading(&self, graph: &Graph, at: PortRef) -> Option<Reading<'_>> {
+    pub(crate) fn reading(&self, graph: &Graph, at: PortRef) -> Option<Reading<'_>> {
         let slot = graph.slot(at)?;
         let earlier = || {
             Some(Earlier {
@@ -110,7 +110,7 @@ impl Traffic {
     }
 
     /// For a port, or for the worse end of its cable.
-    pub fn link_measure(&self, graph: &Graph, at: PortRef, measure: Measure) -> Option<f64> {
+    pub(crate) fn link_measure(&self, graph: &Graph, at: PortRef, measure: Measure) -> Option<f64> {
         let readings = graph
             .fabric
             .ends(at)
@@ -121,7 +121,7 @@ impl Traffic {
     }
 
     /// The same, rounded and at once, for a link by its place in the graph's. 0 if it was not read.
-    pub fn ranking_measure(&self, link: usize, measure: Measure) -> f32 {
+    pub(crate) fn ranking_measure(&self, link: usize, measure: Measure) -> f32 {
         self.by_link
             .get(link)
             .map_or(0.0, |measures| measures[measure as usize])
@@ -158,26 +158,26 @@ impl Counter {
         }
     }
 
-    pub fn has_risen(self) -> bool {
+    pub(crate) fn has_risen(self) -> bool {
         self.rise.is_some_and(|rise| rise > 0)
     }
 }
 
 /// Totals, or rates a second.
 #[derive(Clone, Copy)]
-pub struct Bytes {
+pub(crate) struct Bytes {
     pub sent: f64,
     pub received: f64,
 }
 
 impl<'a> Reading<'a> {
     /// Since the sample before, if there is one.
-    pub fn seconds(self) -> Option<f64> {
+    pub(crate) fn seconds(self) -> Option<f64> {
         self.earlier.map(|earlier| earlier.seconds_ago)
     }
 
     /// Whether a rise in its errors would show.
-    pub fn has_comparable_errors(self) -> bool {
+    pub(crate) fn has_comparable_errors(self) -> bool {
         self.errors()
             .next()
             .is_some_and(|error| error.rise.is_some())
@@ -198,7 +198,7 @@ impl<'a> Reading<'a> {
     }
 
     /// In the order of [`crate::data::counters::ERRORS`].
-    pub fn errors(self) -> impl Iterator<Item = Counter> + 'a {
+    pub(crate) fn errors(self) -> impl Iterator<Item = Counter> + 'a {
         let mut earlier = self
             .earlier
             .into_iter()
@@ -218,7 +218,7 @@ impl<'a> Reading<'a> {
         Some(rise as f64 / earlier.seconds_ago)
     }
 
-    pub fn bytes(self) -> Option<Bytes> {
+    pub(crate) fn bytes(self) -> Option<Bytes> {
         Some(Bytes {
             sent: self.amount(|counters| Some(counters.words_sent()))? * BYTES_IN_WORD,
             received: self.amount(|counters| Some(counters.words_received()))? * BYTES_IN_WORD,
@@ -243,7 +243,7 @@ impl<'a> Reading<'a> {
     }
 
     /// A rate a second if there are two samples, else a total.
-    pub fn measure(self, measure: Measure) -> f64 {
+    pub(crate) fn measure(self, measure: Measure) -> f64 {
         match measure {
             Measure::Busy => self
                 .bytes()
@@ -253,7 +253,7 @@ impl<'a> Reading<'a> {
         }
     }
 
-    pub fn is_saturated(self, measure: Measure) -> bool {
+    pub(crate) fn is_saturated(self, measure: Measure) -> bool {
         let port = self.latest;
         match measure {
             Measure::Busy => port.words_sent().saturated || port.words_received().saturated,

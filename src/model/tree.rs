@@ -19,14 +19,14 @@ pub struct LinkRate {
 }
 
 impl LinkRate {
-    pub fn current(link: Link) -> Option<Self> {
+    pub(crate) fn current(link: Link) -> Option<Self> {
         Some(Self {
             generation: link.speed?,
             width: link.width?,
         })
     }
 
-    pub fn maximum(link: Link) -> Option<Self> {
+    pub(crate) fn maximum(link: Link) -> Option<Self> {
         Some(Self {
             generation: link.max_speed?,
             width: link.max_width?,
@@ -44,7 +44,7 @@ impl LinkRate {
     }
 
     /// After line encoding, before packet overhead.
-    pub fn gbps(self) -> f32 {
+    pub(crate) fn gbps(self) -> f32 {
         let lane = match self.generation {
             1 => 2.0,
             2 => 4.0,
@@ -123,15 +123,15 @@ impl Entry {
         }
     }
 
-    pub fn role(&self) -> Role {
+    pub(crate) fn role(&self) -> Role {
         self.identity.role
     }
 
-    pub fn acs(&self) -> Option<Acs> {
+    pub(crate) fn acs(&self) -> Option<Acs> {
         self.registers.acs.get()
     }
 
-    pub fn subject(&self) -> Subject {
+    pub(crate) fn subject(&self) -> Subject {
         Subject::Pci(self.address)
     }
 }
@@ -143,7 +143,7 @@ pub struct Tree {
 }
 
 impl Tree {
-    pub fn new(pci: Arc<Pci>, nvswitch_managers: &NvswitchManagers) -> Self {
+    pub(crate) fn new(pci: Arc<Pci>, nvswitch_managers: &NvswitchManagers) -> Self {
         let mut entries = Vec::with_capacity(pci.functions.len());
         for (source, function) in pci.functions.iter().enumerate() {
             entries.push(Entry::new(source, function, nvswitch_managers));
@@ -166,43 +166,43 @@ impl Tree {
         tree
     }
 
-    pub fn ids(&self) -> std::ops::Range<Id> {
+    pub(crate) fn ids(&self) -> std::ops::Range<Id> {
         0..self.entries.len()
     }
 
-    pub fn find(&self, address: PciAddress) -> Option<Id> {
+    pub(crate) fn find(&self, address: PciAddress) -> Option<Id> {
         self.entries
             .binary_search_by_key(&address, |entry| entry.address)
             .ok()
     }
 
-    pub fn function(&self, id: Id) -> &Function {
+    pub(crate) fn function(&self, id: Id) -> &Function {
         &self.pci.functions[self[id].source]
     }
 
     /// The functions whose role is wanted.
-    pub fn having(&self, is_wanted: impl Fn(Role) -> bool) -> Vec<Id> {
+    pub(crate) fn having(&self, is_wanted: impl Fn(Role) -> bool) -> Vec<Id> {
         self.ids()
             .filter(|id| is_wanted(self[*id].role()))
             .collect()
     }
 
-    pub fn with_role(&self, role: Role) -> Vec<Id> {
+    pub(crate) fn with_role(&self, role: Role) -> Vec<Id> {
         self.having(|other| other == role)
     }
 
     /// From `id` itself up to its root port.
-    pub fn lineage(&self, id: Id) -> impl Iterator<Item = Id> + '_ {
+    pub(crate) fn lineage(&self, id: Id) -> impl Iterator<Item = Id> + '_ {
         std::iter::successors(Some(id), |id| self[*id].parent)
     }
 
     /// The last of its lineage.
-    pub fn top(&self, id: Id) -> Id {
+    pub(crate) fn top(&self, id: Id) -> Id {
         self.lineage(id).last().unwrap_or(id)
     }
 
     /// Everything below `id`, each bridge before what is under it.
-    pub fn below(&self, id: Id) -> Vec<Id> {
+    pub(crate) fn below(&self, id: Id) -> Vec<Id> {
         let mut found = Vec::new();
         let mut ahead: Vec<Id> = self[id].children.iter().rev().copied().collect();
         while let Some(next) = ahead.pop() {
@@ -212,19 +212,19 @@ impl Tree {
         found
     }
 
-    pub fn common_ancestor(&self, a: Id, b: Id) -> Option<Id> {
+    pub(super) fn common_ancestor(&self, a: Id, b: Id) -> Option<Id> {
         self.lineage(a)
             .find(|above| self.lineage(b).any(|other| other == *above))
     }
 
     /// The bridges above `id`, up to but not including `top`.
-    pub fn bridges_up_to(&self, id: Id, top: Option<Id>) -> impl Iterator<Item = Id> + '_ {
+    pub(super) fn bridges_up_to(&self, id: Id, top: Option<Id>) -> impl Iterator<Item = Id> + '_ {
         self.lineage(id)
             .take_while(move |above| Some(*above) != top)
             .skip(1)
     }
 
-    pub fn is_upstream_port(&self, id: Id) -> bool {
+    pub(crate) fn is_upstream_port(&self, id: Id) -> bool {
         if let Some(port_type) = self[id].registers.port_type {
             return port_type == PortType::Upstream;
         }
@@ -237,7 +237,7 @@ impl Tree {
     }
 
     /// Each link from `id` up to the CPU. Inside a switch there is none.
-    pub fn hops(&self, id: Id) -> Vec<Hop> {
+    pub(crate) fn hops(&self, id: Id) -> Vec<Hop> {
         let devices = self
             .lineage(id)
             .filter(|above| *above == id || self.is_upstream_port(*above));
@@ -259,13 +259,13 @@ impl Tree {
     }
 
     /// Its own, or that of the nearest bridge that has one.
-    pub fn numa_node(&self, id: Id) -> Option<i32> {
+    pub(crate) fn numa_node(&self, id: Id) -> Option<i32> {
         self.lineage(id)
             .find_map(|above| self.function(above).numa_node.filter(|node| *node >= 0))
     }
 
     /// The name by which people know a function, if it has one.
-    pub fn device_name(&self, id: Id) -> Option<&str> {
+    pub(crate) fn device_name(&self, id: Id) -> Option<&str> {
         let first_in = |subsystem| self.function(id).names(subsystem).first();
         ["infiniband", "nvme", "net"]
             .into_iter()
@@ -274,7 +274,7 @@ impl Tree {
     }
 
     /// As in "NIC 0000:1a:00.0 (mlx5_0)".
-    pub fn describe(&self, id: Id) -> String {
+    pub(crate) fn describe(&self, id: Id) -> String {
         let entry = &self[id];
         let noun = match entry.role() {
             Role::Gpu => "GPU",

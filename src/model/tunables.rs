@@ -124,12 +124,12 @@ impl Tunable {
     }
 
     /// Which of its card's two ports it is, as mlxconfig counts them.
-    pub fn port_of_card(&self) -> Option<u8> {
+    pub(crate) fn port_of_card(&self) -> Option<u8> {
         let address: PciAddress = self.parent.parse().ok()?;
         (address.function < 2).then_some(address.function + 1)
     }
 
-    pub fn answers_to(&self, name: &str) -> bool {
+    pub(crate) fn answers_to(&self, name: &str) -> bool {
         let full_address = name
             .parse::<PciAddress>()
             .map(|address| address.to_string());
@@ -140,7 +140,7 @@ impl Tunable {
     }
 
     /// Its RDMA device, else its function.
-    pub fn subject(&self) -> Option<Subject> {
+    pub(crate) fn subject(&self) -> Option<Subject> {
         match &self.port {
             Some(port) => Some(Subject::Device(port.device.clone())),
             None => self.parent.parse().ok().map(Subject::Pci),
@@ -158,7 +158,7 @@ fn shared_device(devices: &[RdmaDevice], function: PciAddress) -> Option<&RdmaDe
 
 /// A value that differs from that of most NICs of the kind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct OddValue {
+pub(crate) struct OddValue {
     /// Its place in [`Tunables::devices`].
     pub device: usize,
     pub value: u32,
@@ -191,14 +191,14 @@ impl Tunables {
     }
 
     /// What "all" means.
-    pub fn nics(&self) -> impl Iterator<Item = &Tunable> {
+    pub(crate) fn nics(&self) -> impl Iterator<Item = &Tunable> {
         self.devices
             .iter()
             .filter(|device| !device.manages_nvswitch)
     }
 
     /// The NICs, by their places in `devices`, in groups that are expected to agree.
-    pub fn kinds(&self) -> Vec<Vec<usize>> {
+    pub(crate) fn kinds(&self) -> Vec<Vec<usize>> {
         let mut kinds: BTreeMap<&NicKind, Vec<usize>> = BTreeMap::new();
         for (index, device) in self.devices.iter().enumerate() {
             if !device.manages_nvswitch {
@@ -209,7 +209,7 @@ impl Tunables {
     }
 
     /// In the order of the devices.
-    pub fn odd_ones(&self, name: &str) -> Vec<OddValue> {
+    pub(crate) fn odd_ones(&self, name: &str) -> Vec<OddValue> {
         let value_of = |device: usize| self.devices[device].value(name);
         let mut odd = Vec::new();
         for kind in self.kinds() {

@@ -51,7 +51,7 @@ impl Analysis {
     }
 
     /// Describes what a port with no neighbour was cabled to, earlier or in the baseline.
-    pub fn former_neighbour(&self, at: PortRef) -> Option<String> {
+    pub(super) fn former_neighbour(&self, at: PortRef) -> Option<String> {
         let port = self.model.graph.fabric.key(at);
         if let Some(name) = self
             .departures
@@ -80,11 +80,11 @@ impl Comparison {
         }
     }
 
-    pub fn count(&self) -> usize {
+    pub(crate) fn count(&self) -> usize {
         self.on_node.len() + self.in_fabric.len()
     }
 
-    pub fn get(&self, index: usize) -> &Change {
+    pub(crate) fn get(&self, index: usize) -> &Change {
         match index.checked_sub(self.on_node.len()) {
             Some(index) => &self.in_fabric[index],
             None => &self.on_node[index],

@@ -46,33 +46,33 @@ pub struct Cell {
 }
 
 impl Cell {
-    pub fn toned(text: impl Into<String>, tone: Tone) -> Self {
+    pub(crate) fn toned(text: impl Into<String>, tone: Tone) -> Self {
         Self {
             text: text.into(),
             tone,
         }
     }
 
-    pub fn plain(value: impl ToString) -> Self {
+    pub(crate) fn plain(value: impl ToString) -> Self {
         Self::toned(value.to_string(), Tone::Plain)
     }
 
-    pub fn dim(value: impl ToString) -> Self {
+    pub(crate) fn dim(value: impl ToString) -> Self {
         Self::toned(value.to_string(), Tone::Dim)
     }
 
     /// Stands where there is no value.
-    pub fn dash() -> Self {
+    pub(super) fn dash() -> Self {
         Self::dim("-")
     }
 
     /// The value, or a dash.
-    pub fn maybe(value: Option<impl ToString>) -> Self {
+    pub(super) fn maybe(value: Option<impl ToString>) -> Self {
         value.map_or_else(Self::dash, Self::plain)
     }
 
     /// A finding in a few words.
-    pub fn brief(finding: Option<&Finding>) -> Self {
+    pub(crate) fn brief(finding: Option<&Finding>) -> Self {
         match finding {
             Some(finding) => Self::toned(&*finding.brief, finding.status.into()),
             None => Self::default(),
@@ -80,7 +80,7 @@ impl Cell {
     }
 
     /// Takes the colour of a problem, if there is one.
-    pub fn flagged(self, status: Option<Status>) -> Self {
+    pub(super) fn flagged(self, status: Option<Status>) -> Self {
         match status {
             Some(status) if status.is_problem() => Self::toned(self.text, status.into()),
             _ => self,

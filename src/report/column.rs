@@ -86,7 +86,7 @@ impl<T> Column<T> {
     }
 
     /// Rows that tie stay in the order that they had.
-    pub fn sort(&self, table: &T, rows: &mut [u32]) {
+    pub(crate) fn sort(&self, table: &T, rows: &mut [u32]) {
         if let Some(key) = &self.sort_key {
             rows.sort_by_cached_key(|row| key(table, *row as usize));
         } else {

@@ -12,10 +12,10 @@ use itertools::Itertools;
 use std::sync::Arc;
 
 /// Marks a value that differs from that of other NICs of its kind.
-pub const ODD: &str = "*";
+pub(crate) const ODD: &str = "*";
 
 /// One parameter of one device.
-pub fn value_cell(device: &Tunable, name: &str, is_odd: bool) -> Cell {
+fn value_cell(device: &Tunable, name: &str, is_odd: bool) -> Cell {
     match device.values.get(name).map(|value| &value.reading) {
         Some(Reading::Value(value)) if is_odd => Cell::toned(format!("{ODD}{value}"), Tone::Warn),
         Some(Reading::Value(value)) => value.to_string().into(),
@@ -26,7 +26,7 @@ pub fn value_cell(device: &Tunable, name: &str, is_odd: bool) -> Cell {
 }
 
 /// What a parameter means, and the values that it takes.
-pub fn parameter_details(name: &str) -> Details {
+pub(crate) fn parameter_details(name: &str) -> Details {
     let mut details = Details::default();
     details.heading(name);
     let Some(parameter) = parameters::named(name) else {
@@ -53,7 +53,7 @@ pub fn parameter_details(name: &str) -> Details {
 }
 
 /// A line for each distinct change, with the devices that it is made on.
-pub fn plan_lines(plan: &Plan) -> Vec<String> {
+pub(crate) fn plan_lines(plan: &Plan) -> Vec<String> {
     let devices = plan
         .changes()
         .map(|changed| (describe_change(changed.cell), changed.device))
@@ -72,14 +72,14 @@ fn describe_change(cell: &change::Cell) -> String {
 }
 
 /// A row for each parameter. Its name comes first, then a column for each NIC, then its unit.
-pub struct ParameterTable {
+pub(crate) struct ParameterTable {
     pub analysis: Arc<Analysis>,
     /// By row.
     pub odd_values: Vec<Vec<OddValue>>,
 }
 
 impl ParameterTable {
-    pub fn new(analysis: Arc<Analysis>) -> Self {
+    pub(crate) fn new(analysis: Arc<Analysis>) -> Self {
         let tunables = &analysis.model.tunables;
         let odd_values = tunables
             .names
@@ -92,12 +92,12 @@ impl ParameterTable {
         }
     }
 
-    pub fn name(&self, row: usize) -> &str {
+    pub(crate) fn name(&self, row: usize) -> &str {
         &self.tunables().names[row]
     }
 
     /// Whether any cell is marked with [`ODD`].
-    pub fn has_odd_values(&self) -> bool {
+    pub(crate) fn has_odd_values(&self) -> bool {
         self.odd_values.iter().any(|odd| !odd.is_empty())
     }
 

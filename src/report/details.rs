@@ -23,37 +23,33 @@ pub struct Details {
 
 impl Details {
     /// A pane of one line.
-    pub fn saying(text: impl Into<String>, tone: Tone) -> Self {
+    pub(crate) fn saying(text: impl Into<String>, tone: Tone) -> Self {
         let mut details = Self::default();
         details.text(text, tone);
         details
     }
 
-    pub fn lines(&self) -> &[Detail] {
+    pub(crate) fn lines(&self) -> &[Detail] {
         &self.lines
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.lines.is_empty()
     }
 
-    pub fn append(&mut self, other: Self) {
-        self.lines.extend(other.lines);
-    }
-
-    pub fn heading(&mut self, text: impl Into<String>) {
+    pub(crate) fn heading(&mut self, text: impl Into<String>) {
         self.lines.push(Detail::Heading(text.into()));
     }
 
     /// A field, if its value is known and not empty.
-    pub fn field(&mut self, label: &str, value: Option<impl ToString>) {
+    pub(crate) fn field(&mut self, label: &str, value: Option<impl ToString>) {
         if let Some(value) = value {
             self.value(label, value);
         }
     }
 
     /// A field, if its value is not empty.
-    pub fn value(&mut self, label: &str, value: impl ToString) {
+    pub(crate) fn value(&mut self, label: &str, value: impl ToString) {
         let cell = Cell::plain(value);
         if !cell.text.is_empty() {
             self.toned(label, cell);
@@ -61,11 +57,11 @@ impl Details {
     }
 
     /// A field in a tone of its own.
-    pub fn toned(&mut self, label: impl Into<String>, cell: Cell) {
+    pub(crate) fn toned(&mut self, label: impl Into<String>, cell: Cell) {
         self.lines.push(Detail::Field(label.into(), cell));
     }
 
-    pub fn text(&mut self, text: impl Into<String>, tone: Tone) {
+    pub(crate) fn text(&mut self, text: impl Into<String>, tone: Tone) {
         self.lines.push(Detail::Text(Cell::toned(text, tone)));
     }
 
@@ -74,14 +70,14 @@ impl Details {
     }
 
     /// A finding's message, and all that follows it.
-    pub fn finding(&mut self, finding: &Finding) {
+    pub(crate) fn finding(&mut self, finding: &Finding) {
         let message = format!("{} {}", mark(finding.status), finding.message);
         self.text(message, finding.status.into());
         self.explain(finding);
     }
 
     /// What follows a finding's message: the evidence, the consequence and the fix.
-    pub fn explain(&mut self, finding: &Finding) {
+    pub(crate) fn explain(&mut self, finding: &Finding) {
         for line in &finding.evidence {
             self.text(line, Tone::Plain);
         }

@@ -55,7 +55,7 @@ pub(super) fn pci_ids(vendor: Option<u16>, device: Option<u16>) -> Option<String
 }
 
 /// What the host is, and what it runs.
-pub fn identity(model: &Model) -> Details {
+pub(crate) fn identity(model: &Model) -> Details {
     let host = &model.snapshot.host;
     let mut details = Details::default();
     details.field("Name", host.name.as_ref());
@@ -70,7 +70,7 @@ pub fn identity(model: &Model) -> Details {
 }
 
 /// The host and its subnet, in a few lines.
-pub fn overview(model: &Model) -> Details {
+pub(crate) fn overview(model: &Model) -> Details {
     let host = &model.snapshot.host;
     let name = host.name.as_ref().map(ToString::to_string);
     let kernel = host.kernel.as_ref().map(|kernel| format!("Linux {kernel}"));
@@ -143,12 +143,12 @@ impl Details {
 }
 
 /// A row for each RDMA device.
-pub struct DeviceTable {
+pub(crate) struct DeviceTable {
     pub analysis: Arc<Analysis>,
 }
 
 impl DeviceTable {
-    pub fn new(analysis: Arc<Analysis>) -> Self {
+    pub(crate) fn new(analysis: Arc<Analysis>) -> Self {
         Self { analysis }
     }
 

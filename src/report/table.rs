@@ -7,7 +7,7 @@ use crate::data::Subject;
 use std::hash::{BuildHasher, Hash};
 
 /// Whether a row, by its number, passes a filter.
-pub type RowTest<'a> = Box<dyn Fn(usize) -> bool + 'a>;
+pub(super) type RowTest<'a> = Box<dyn Fn(usize) -> bool + 'a>;
 
 /// Rows, numbered from 0, and the columns that show them.
 pub trait Table: Sized + Sync + 'static {

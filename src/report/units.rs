@@ -39,20 +39,20 @@ impl Scaled {
 }
 
 /// As in "12.3 Gb/s".
-pub fn with_unit(value: f64, unit: &str) -> String {
+pub(crate) fn with_unit(value: f64, unit: &str) -> String {
     let Scaled { figures, prefix } = Scaled::of(value);
     format!("{figures} {prefix}{unit}")
 }
 
 /// A count, or a rate of events if `per_second`.
-pub fn events(value: f64, per_second: bool) -> String {
+pub(crate) fn events(value: f64, per_second: bool) -> String {
     let Scaled { figures, prefix } = Scaled::of(value);
     let unit = if per_second { "/s" } else { "" };
     format!("{figures}{prefix}{unit}")
 }
 
 /// A number of bytes, or a bit rate if `per_second`.
-pub fn data(bytes: f64, per_second: bool) -> String {
+pub(crate) fn data(bytes: f64, per_second: bool) -> String {
     if per_second {
         with_unit(bytes * 8.0, "b/s")
     } else {
@@ -61,7 +61,7 @@ pub fn data(bytes: f64, per_second: bool) -> String {
 }
 
 /// In coarse steps, so that an idle screen rarely changes.
-pub fn age(then: Millis, now: Millis) -> String {
+pub(crate) fn age(then: Millis, now: Millis) -> String {
     let seconds = now.saturating_sub(then) / 1000;
     if seconds < 10 {
         "just now".into()
@@ -77,7 +77,7 @@ pub fn age(then: Millis, now: Millis) -> String {
 }
 
 /// In UTC. `format` is strftime's.
-pub fn date(time: Millis, format: &str) -> String {
+pub(crate) fn date(time: Millis, format: &str) -> String {
     match jiff::Timestamp::from_millisecond(time as i64) {
         Ok(time) => time.strftime(format).to_string(),
         Err(_) => "an unknown time".into(),
@@ -85,7 +85,7 @@ pub fn date(time: Millis, format: &str) -> String {
 }
 
 /// As in "2026-03-01 12:00:00 UTC".
-pub fn utc(time: Millis) -> String {
+pub(crate) fn utc(time: Millis) -> String {
     date(time, "%Y-%m-%d %H:%M:%S UTC")
 }
 

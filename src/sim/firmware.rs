@@ -32,7 +32,7 @@ impl SimulatedNode {
     }
 
     /// Makes the port counters move, in answer to the congestion parameters.
-    pub fn with_traffic(self) -> Self {
+    pub(crate) fn with_traffic(self) -> Self {
         Self {
             traffic: Some(Mutex::default()),
             ..self

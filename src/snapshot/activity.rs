@@ -16,7 +16,7 @@ use std::time::Duration;
 /// Samples, oldest first.
 pub type Data = Vec<Arc<LocalSample>>;
 
-pub const DECLARATION: Declaration = Declaration {
+pub(super) const DECLARATION: Declaration = Declaration {
     name: "local counters",
     area: Area::Congestion,
     paths: &[CLASS, "/sys/devices"],

@@ -20,7 +20,7 @@ const DEBUGFS: &str = "/sys/kernel/debug/mlx5";
 const NET: &str = "/sys/class/net";
 const MOUNTS: &str = "/proc/mounts";
 
-pub const DECLARATION: Declaration = Declaration {
+pub(super) const DECLARATION: Declaration = Declaration {
     name: "congestion parameters",
     area: Area::Congestion,
     paths: &[
@@ -64,7 +64,7 @@ pub(super) fn read(sources: &Sources) -> Result<Section<Data>> {
 }
 
 /// Reads one parameter, with one firmware command.
-pub fn read_value(files: &dyn Files, path: &str) -> io::Result<Reading> {
+pub(crate) fn read_value(files: &dyn Files, path: &str) -> io::Result<Reading> {
     files.attribute(path).map(|text| interpret(&text))
 }
 

@@ -11,7 +11,7 @@ use std::sync::Arc;
 /// The last two samples, oldest first.
 pub type Data = Vec<Arc<FabricSample>>;
 
-pub const DECLARATION: Declaration = Declaration {
+pub(super) const DECLARATION: Declaration = Declaration {
     name: "subnet counters",
     area: Area::Fabric,
     paths: &[],

@@ -30,7 +30,7 @@ pub struct Declaration {
 
 impl Declaration {
     /// Such a reading is slow, can be cancelled, and may take tens of megabytes.
-    pub fn sends_mads(&self) -> bool {
+    pub(crate) fn sends_mads(&self) -> bool {
         self.progress_noun.is_some()
     }
 }
@@ -72,7 +72,7 @@ impl<'a> SectionStatus<'a> {
         }
     }
 
-    pub fn is_absent(self) -> bool {
+    pub(crate) fn is_absent(self) -> bool {
         *self.coverage == Coverage::Absent
     }
 }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 pub type Data = Fabric;
 
-pub const DECLARATION: Declaration = Declaration {
+pub(super) const DECLARATION: Declaration = Declaration {
     name: "subnet",
     area: Area::Fabric,
     paths: &[],

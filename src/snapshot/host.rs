@@ -23,7 +23,7 @@ const MEMORY_PEERS: &str = "/sys/kernel/mm/memory_peers";
 const MODULES: &str = "/sys/module";
 pub(super) const LOCKDOWN: &str = "/sys/kernel/security/lockdown";
 
-pub const DECLARATION: Declaration = Declaration {
+pub(super) const DECLARATION: Declaration = Declaration {
     name: "host",
     area: Area::Gpudirect,
     paths: &[
@@ -171,6 +171,6 @@ pub(super) fn lockdown(files: &dyn Files) -> Option<Text> {
 }
 
 /// It differs after each boot.
-pub fn boot_id(files: &dyn Files) -> Option<Text> {
+pub(crate) fn boot_id(files: &dyn Files) -> Option<Text> {
     files.text(KERNEL, "random/boot_id")
 }

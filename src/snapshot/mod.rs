@@ -35,7 +35,7 @@ registry::sections! {
 
 impl SectionId {
     /// In the order of a dump.
-    pub fn all() -> impl Iterator<Item = Self> {
+    pub(crate) fn all() -> impl Iterator<Item = Self> {
         <Self as strum::VariantArray>::VARIANTS.iter().copied()
     }
 }
@@ -51,7 +51,7 @@ impl Part {
     }
 
     /// The same, unless it is a sweep.
-    pub fn within(self, hops: Option<u8>) -> Self {
+    pub(crate) fn within(self, hops: Option<u8>) -> Self {
         match self {
             Self::Fabric(_) => Self::sweep(hops),
             other => other,
@@ -59,7 +59,7 @@ impl Part {
     }
 
     /// Every section, as a check needs it.
-    pub fn all_usual(hops: Option<u8>) -> Vec<Self> {
+    pub(crate) fn all_usual(hops: Option<u8>) -> Vec<Self> {
         SectionId::all()
             .map(|id| id.declaration().usual.within(hops))
             .collect()
@@ -75,38 +75,38 @@ impl Part {
 
 impl Snapshot {
     /// Every section's coverage and time, the absent ones too.
-    pub fn sections(&self) -> impl Iterator<Item = SectionStatus<'_>> {
+    pub(crate) fn sections(&self) -> impl Iterator<Item = SectionStatus<'_>> {
         SectionId::all().map(|id| self.status(id))
     }
 
     /// The sections that are not absent.
-    pub fn present(&self) -> Vec<SectionId> {
+    pub(crate) fn present(&self) -> Vec<SectionId> {
         let present = self.sections().filter(|section| !section.is_absent());
         present.map(|section| section.id).collect()
     }
 
-    pub fn has_data(&self) -> bool {
+    pub(crate) fn has_data(&self) -> bool {
         self.sections().any(|section| section.coverage.has_data())
     }
 
     /// Whether anything should have been readable and was not.
-    pub fn has_shortfall(&self) -> bool {
+    pub(crate) fn has_shortfall(&self) -> bool {
         self.sections()
             .any(|section| section.coverage.shortfall().is_some())
     }
 
     /// The sections for which both have data.
-    pub fn shared_with(&self, other: &Self) -> impl Iterator<Item = SectionId> {
+    pub(crate) fn shared_with(&self, other: &Self) -> impl Iterator<Item = SectionId> {
         SectionId::all().filter(|id| {
             self.status(*id).coverage.has_data() && other.status(*id).coverage.has_data()
         })
     }
 
-    pub fn newest_time(&self) -> Option<Millis> {
+    pub(crate) fn newest_time(&self) -> Option<Millis> {
         self.sections().filter_map(|section| section.time).max()
     }
 
-    pub fn remove(&mut self, id: SectionId) {
+    pub(crate) fn remove(&mut self, id: SectionId) {
         self.copy_section(id, &Self::default());
     }
 
@@ -122,7 +122,7 @@ impl Snapshot {
     }
 
     /// Takes in the sections of `other` for which this has no data.
-    pub fn fill_from(&mut self, mut other: Snapshot) {
+    pub(crate) fn fill_from(&mut self, mut other: Snapshot) {
         self.imported.append(&mut other.imported);
         for id in other.present() {
             if !self.status(id).coverage.has_data() {

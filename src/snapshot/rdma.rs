@@ -17,9 +17,9 @@ use std::time::Duration;
 pub type Data = Vec<RdmaDevice>;
 
 /// sysfs's folder of RDMA devices.
-pub const CLASS: &str = "/sys/class/infiniband";
+pub(crate) const CLASS: &str = "/sys/class/infiniband";
 
-pub const DECLARATION: Declaration = Declaration {
+pub(super) const DECLARATION: Declaration = Declaration {
     name: "RDMA devices",
     area: Area::Gpudirect,
     paths: &[CLASS, "/sys/devices", pci::DEVICES],
@@ -81,7 +81,7 @@ fn explain_absence(files: &dyn Files) -> Coverage {
 
 /// A planarized NIC's SMI device looks like a second NIC, with a port for each plane. It shares the
 /// real one's PCI function and GUID, and a source may show only one of those.
-pub fn mark_smi_devices(devices: &mut [RdmaDevice]) {
+pub(crate) fn mark_smi_devices(devices: &mut [RdmaDevice]) {
     let carries_data_only = |device: &RdmaDevice| device.ports.iter().any(RdmaPort::is_data_only);
     let mut parents = BTreeSet::new();
     let mut guids = BTreeSet::new();

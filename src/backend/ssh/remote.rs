@@ -38,7 +38,7 @@ impl Remote {
     }
 
     /// The explorer owns the terminal by now, so ssh may not ask for a password.
-    pub fn reconnect(&self) -> Result<()> {
+    pub(crate) fn reconnect(&self) -> Result<()> {
         let connection = self.ssh.connect(Prompts::Forbidden)?;
         *self.connection.lock() = connection.into();
         Ok(())

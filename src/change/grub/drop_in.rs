@@ -24,7 +24,7 @@ pub struct DropIn {
 
 impl DropIn {
     /// For a source whose boot files cannot be seen.
-    pub fn absent(path: &str) -> Self {
+    pub(crate) fn absent(path: &str) -> Self {
         Self {
             path: path.to_owned(),
             ..Self::default()
@@ -40,7 +40,7 @@ impl DropIn {
     }
 
     /// GRUB reads only `*.cfg`, so this copy has no effect.
-    pub fn backup_path(&self) -> String {
+    pub(crate) fn backup_path(&self) -> String {
         format!("{}.before-rdmascope", self.path)
     }
 
@@ -50,7 +50,7 @@ impl DropIn {
     }
 
     /// Whether it exists, and someone else wrote it.
-    pub fn is_foreign(&self) -> bool {
+    pub(crate) fn is_foreign(&self) -> bool {
         self.text.is_some() && !self.is_ours()
     }
 

@@ -19,7 +19,7 @@ use crate::files::Files;
 use std::io::ErrorKind;
 
 /// Where `update-grub` looks for drop-ins.
-pub const FOLDER: &str = "/etc/default/grub.d";
+pub(crate) const FOLDER: &str = "/etc/default/grub.d";
 /// Our drop-in, unless `--output` names another.
 pub const DEFAULT_FILE: &str = "/etc/default/grub.d/config-acs.cfg";
 const SIZE_LIMIT: usize = 1 << 20;

@@ -74,7 +74,7 @@ impl AcsOptions {
     }
 
     /// Whether neither option has an entry.
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.config_acs.is_empty() && self.disable_acs_redir.is_empty()
     }
 
@@ -133,7 +133,7 @@ impl AcsOptions {
 
     /// For a host with no drop-in folder. The quotes go round the whole parameter, where the
     /// kernel removes them if the boot loader does not.
-    pub fn grubby_command(&self) -> String {
+    pub(crate) fn grubby_command(&self) -> String {
         format!(
             "grubby --update-kernel=ALL --args='\"pci={}\"' --no-etc-grub-update",
             self.spelled("").join(",")

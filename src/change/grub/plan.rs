@@ -71,7 +71,7 @@ impl BootPlan {
     }
 
     /// Takes out our heading and options, and nothing else.
-    pub fn to_remove(before: DropIn) -> Result<Self, BootError> {
+    pub(crate) fn to_remove(before: DropIn) -> Result<Self, BootError> {
         if !before.is_ours() {
             return Self::unchanged(before, "There is no drop-in to remove.".into());
         }
@@ -108,7 +108,7 @@ impl BootPlan {
     }
 
     /// Whether it rewrites someone else's file, of which a backup is then kept.
-    pub fn takes_over_file(&self) -> bool {
+    pub(crate) fn takes_over_file(&self) -> bool {
         self.before.is_foreign() && self.unchanged_because.is_none()
     }
 

@@ -34,12 +34,12 @@ impl<'a> Transaction<'a> {
     }
 
     /// Once `is_stopped` says so, a change that is under way is rolled back.
-    pub fn stopped_by(self, is_stopped: &'a dyn Fn() -> bool) -> Self {
+    pub(crate) fn stopped_by(self, is_stopped: &'a dyn Fn() -> bool) -> Self {
         Self { is_stopped, ..self }
     }
 
     /// The changes that a kill has left unfinished since the boot.
-    pub fn interrupted_changes(&self) -> Vec<InterruptedChange> {
+    pub(crate) fn interrupted_changes(&self) -> Vec<InterruptedChange> {
         interrupted::find(self.machine)
     }
 

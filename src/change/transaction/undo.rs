@@ -51,7 +51,7 @@ impl Undo {
     }
 
     /// The writes to make, once it is known what to do about disputed values.
-    pub fn steps(&self, dispute: Dispute) -> Result<Vec<Step>, Refusal> {
+    pub(crate) fn steps(&self, dispute: Dispute) -> Result<Vec<Step>, Refusal> {
         match dispute {
             Dispute::Refuse if !self.conflicts.is_empty() => {
                 let conflicts = self.conflicts.clone();

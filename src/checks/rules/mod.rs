@@ -75,7 +75,7 @@ pub(super) fn unread_in(area: Area) -> &'static Rule {
 }
 
 impl Rule {
-    pub fn is_in(&self, family: Family) -> bool {
+    pub(crate) fn is_in(&self, family: Family) -> bool {
         self.family() == Some(family)
     }
 
@@ -85,7 +85,7 @@ impl Rule {
     }
 
     /// Whether it only tells what could not be read.
-    pub fn is_about_coverage(&self) -> bool {
+    pub(crate) fn is_about_coverage(&self) -> bool {
         [&HOST_UNREAD, &PCIE_UNREAD, &FABRIC_UNREAD, &CC_UNREAD].contains(&self)
     }
 }

@@ -20,7 +20,7 @@ impl Renumbering {
 
 impl Section<Fabric> {
     /// Adds another source's view. What either could not read, the whole could not.
-    pub fn merge(&mut self, other: Self) {
+    pub(crate) fn merge(&mut self, other: Self) {
         if other.coverage.shortfall().is_some() {
             self.coverage = other.coverage;
         }

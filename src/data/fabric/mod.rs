@@ -107,11 +107,11 @@ impl Fabric {
         }
     }
 
-    pub fn port_subject(&self, at: PortRef) -> Subject {
+    pub(crate) fn port_subject(&self, at: PortRef) -> Subject {
         Subject::Port(self.key(at))
     }
 
-    pub fn node_subject(&self, id: NodeId) -> Subject {
+    pub(crate) fn node_subject(&self, id: NodeId) -> Subject {
         Subject::Node(self.node(id).guid)
     }
 
@@ -125,7 +125,7 @@ impl Fabric {
     }
 
     /// A node's cables, with their near ends on it.
-    pub fn links_of(&self, id: NodeId) -> impl Iterator<Item = Link> {
+    pub(crate) fn links_of(&self, id: NodeId) -> impl Iterator<Item = Link> {
         self.node(id).ports.iter().filter_map(move |port| {
             let near = PortRef::new(id, port.number);
             port.peer.map(|far| Link { near, far })
@@ -146,7 +146,7 @@ impl Fabric {
     }
 
     /// Every port, a switch's port 0 too.
-    pub fn each_port(&self) -> impl Iterator<Item = (PortRef, &Port)> {
+    pub(crate) fn each_port(&self) -> impl Iterator<Item = (PortRef, &Port)> {
         self.each_node().flat_map(|(id, node)| {
             let ports = node.ports.iter();
             ports.map(move |port| (PortRef::new(id, port.number), port))
@@ -159,7 +159,7 @@ impl Fabric {
     }
 
     /// The ports that hold a LID and a GUID: an adapter's own, and a switch's port 0.
-    pub fn addressed_ports(&self) -> impl Iterator<Item = (PortRef, &Port)> {
+    pub(crate) fn addressed_ports(&self) -> impl Iterator<Item = (PortRef, &Port)> {
         self.each_node().flat_map(|(id, node)| {
             let count = if node.is_switch() { 1 } else { usize::MAX };
             let ports = node.ports.iter().take(count);
@@ -174,12 +174,12 @@ impl Fabric {
     }
 
     /// The state of the end that is further from Active.
-    pub fn link_state(&self, at: PortRef) -> Option<PortState> {
+    pub(crate) fn link_state(&self, at: PortRef) -> Option<PortState> {
         self.ends(at).filter_map(|end| self.port(end)?.state).min()
     }
 
     /// Whether its ports were asked about subnet managers.
-    pub fn was_swept(&self, id: NodeId) -> bool {
+    pub(crate) fn was_swept(&self, id: NodeId) -> bool {
         self.swept && !self.node(id).listed
     }
 
@@ -189,7 +189,7 @@ impl Fabric {
     }
 
     /// The local ports whose sweeps were stopped by an M_Key.
-    pub fn protected_origins(&self) -> Vec<PortRef> {
+    pub(crate) fn protected_origins(&self) -> Vec<PortRef> {
         if self.key_protected && self.key_protected_from.is_empty() {
             return self.origins.iter().map(|origin| origin.at).collect();
         }

@@ -67,12 +67,12 @@ impl Node {
         }
     }
 
-    pub fn port(&self, number: u8) -> Option<&Port> {
+    pub(crate) fn port(&self, number: u8) -> Option<&Port> {
         self.position(number).ok().map(|index| &self.ports[index])
     }
 
     /// Adds the port if it is not there yet.
-    pub fn port_mut(&mut self, number: u8) -> &mut Port {
+    pub(crate) fn port_mut(&mut self, number: u8) -> &mut Port {
         match self.position(number) {
             Ok(index) => &mut self.ports[index],
             Err(index) => {
@@ -92,7 +92,7 @@ impl Node {
     }
 
     /// The port that holds the LID and GUID by which `number` is addressed.
-    pub fn addressed_port(&self, number: u8) -> Option<&Port> {
+    pub(crate) fn addressed_port(&self, number: u8) -> Option<&Port> {
         self.port(if self.is_switch() { 0 } else { number })
     }
 
@@ -108,12 +108,12 @@ impl Node {
     }
 
     /// The ports that can take a cable.
-    pub fn external_ports(&self) -> impl Iterator<Item = &Port> {
+    pub(crate) fn external_ports(&self) -> impl Iterator<Item = &Port> {
         self.ports.iter().filter(|port| port.number > 0)
     }
 
     /// The far end of each of its cables.
-    pub fn neighbours(&self) -> impl Iterator<Item = PortRef> {
+    pub(crate) fn neighbours(&self) -> impl Iterator<Item = PortRef> {
         self.ports.iter().filter_map(|port| port.peer)
     }
 }

@@ -40,7 +40,7 @@ pub struct Link {
 }
 
 impl Link {
-    pub fn ends(self) -> [PortRef; 2] {
+    pub(crate) fn ends(self) -> [PortRef; 2] {
         [self.near, self.far]
     }
 }
@@ -99,7 +99,7 @@ pub enum Unreached {
 }
 
 impl Unreached {
-    pub fn explain(self) -> &'static str {
+    pub(crate) fn explain(self) -> &'static str {
         match self {
             Self::NoAnswer => "no answer",
             Self::TooFar => "past 63 hops",
@@ -123,12 +123,12 @@ pub enum PortState {
 }
 
 impl PortState {
-    pub fn from_code(code: u8) -> Option<Self> {
+    pub(crate) fn from_code(code: u8) -> Option<Self> {
         Self::from_repr(code)
     }
 
     /// The link is up, and a subnet manager has yet to make it Active.
-    pub fn is_waiting(self) -> bool {
+    pub(crate) fn is_waiting(self) -> bool {
         matches!(self, Self::Init | Self::Armed)
     }
 }
@@ -148,7 +148,7 @@ pub enum PhysicalState {
 }
 
 impl PhysicalState {
-    pub fn from_code(code: u8) -> Option<Self> {
+    pub(crate) fn from_code(code: u8) -> Option<Self> {
         Self::from_repr(code)
     }
 }

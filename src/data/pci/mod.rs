@@ -10,9 +10,9 @@ use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
 /// The PCI vendor of NVIDIA's adapters.
-pub const MELLANOX: u16 = 0x15b3;
+pub(crate) const MELLANOX: u16 = 0x15b3;
 /// The subsystems whose device names are kept.
-pub const SUBSYSTEMS: [&str; 4] = ["infiniband", "net", "drm", "nvme"];
+pub(crate) const SUBSYSTEMS: [&str; 4] = ["infiniband", "net", "drm", "nvme"];
 
 /// Every function that a source shows.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -26,12 +26,12 @@ pub struct Pci {
 
 impl Pci {
     /// Whether the source would have named this function's driver.
-    pub fn shows_driver_of(&self, function: &Function) -> bool {
+    pub(crate) fn shows_driver_of(&self, function: &Function) -> bool {
         function.driver.is_some() || (self.recorded.drivers && !function.partial)
     }
 
     /// Whether the source would have named this function's IOMMU group.
-    pub fn shows_group_of(&self, function: &Function) -> bool {
+    pub(crate) fn shows_group_of(&self, function: &Function) -> bool {
         function.iommu_group.is_some() || (self.recorded.iommu_groups && !function.partial)
     }
 }
@@ -61,7 +61,7 @@ pub struct Recorded {
 
 impl Recorded {
     /// As sysfs does.
-    pub const EVERYTHING: Self = Self {
+    pub(crate) const EVERYTHING: Self = Self {
         every_function: true,
         parents: true,
         iommu_groups: true,
@@ -132,7 +132,7 @@ pub struct Function {
 }
 
 /// Whether these are the ids of an mlx5 VF. A guest has no other way to tell.
-pub fn has_vf_ids(vendor: Option<u16>, device: Option<u16>) -> bool {
+pub(crate) fn has_vf_ids(vendor: Option<u16>, device: Option<u16>) -> bool {
     vendor == Some(MELLANOX)
         && matches!(
             device,
@@ -142,35 +142,35 @@ pub fn has_vf_ids(vendor: Option<u16>, device: Option<u16>) -> bool {
 
 impl Function {
     /// Of its devices in one of the [`SUBSYSTEMS`].
-    pub fn names(&self, subsystem: &str) -> &[Text] {
+    pub(crate) fn names(&self, subsystem: &str) -> &[Text] {
         self.devices.get(subsystem).map_or(&[], Vec::as_slice)
     }
 
     /// To a virtual machine.
-    pub fn is_passed_through(&self) -> bool {
+    pub(crate) fn is_passed_through(&self) -> bool {
         self.driver
             .as_ref()
             .is_some_and(|driver| driver.contains("vfio"))
     }
 
-    pub fn has_rdma_device(&self) -> bool {
+    pub(crate) fn has_rdma_device(&self) -> bool {
         !self.names("infiniband").is_empty()
     }
 
-    pub fn is_bridge(&self) -> bool {
+    pub(crate) fn is_bridge(&self) -> bool {
         self.base_class() == Some(0x06)
     }
 
-    pub fn is_display_or_accelerator(&self) -> bool {
+    pub(crate) fn is_display_or_accelerator(&self) -> bool {
         matches!(self.base_class(), Some(0x03 | 0x12))
     }
 
-    pub fn base_class(&self) -> Option<u8> {
+    pub(crate) fn base_class(&self) -> Option<u8> {
         self.class.map(|class| (class >> 16) as u8)
     }
 
     /// Whether `rdma_topo` leaves this class out of its dumps.
-    pub fn is_chipset(&self) -> bool {
+    pub(crate) fn is_chipset(&self) -> bool {
         matches!(
             self.class.map(|class| class >> 8),
             Some(0x0600 | 0x0601 | 0x0807 | 0x0880 | 0x1101 | 0x1300)

@@ -15,12 +15,12 @@ pub struct AerCounts {
 }
 
 impl AerCounts {
-    pub fn uncorrectable(self) -> u64 {
+    pub(crate) fn uncorrectable(self) -> u64 {
         self.fatal.saturating_add(self.nonfatal)
     }
 
     /// After a reset, later errors must be measured from the new count.
-    pub fn lowered_to(self, latest: Self) -> Self {
+    pub(crate) fn lowered_to(self, latest: Self) -> Self {
         Self {
             correctable: self.correctable.min(latest.correctable),
             nonfatal: self.nonfatal.min(latest.nonfatal),
@@ -29,7 +29,7 @@ impl AerCounts {
     }
 
     /// A count that was reset shows no rise.
-    pub fn rise_since(self, earlier: Self) -> Self {
+    pub(crate) fn rise_since(self, earlier: Self) -> Self {
         let rise = |before, after| Rise::between(before, after).exact().unwrap_or(0);
         Self {
             correctable: rise(earlier.correctable, self.correctable),
@@ -73,14 +73,14 @@ pub enum Fact<T> {
 
 impl<T: Copy> Fact<T> {
     /// This, unless it is unknown.
-    pub fn or(self, other: Self) -> Self {
+    pub(crate) fn or(self, other: Self) -> Self {
         match self {
             Self::Unknown => other,
             known => known,
         }
     }
 
-    pub fn get(self) -> Option<T> {
+    pub(crate) fn get(self) -> Option<T> {
         match self {
             Self::Present(value) => Some(value),
             Self::Unknown | Self::Absent => None,
@@ -88,7 +88,7 @@ impl<T: Copy> Fact<T> {
     }
 
     /// None if that is not known.
-    pub fn exists(self) -> Option<bool> {
+    pub(crate) fn exists(self) -> Option<bool> {
         match self {
             Self::Unknown => None,
             Self::Absent => Some(false),
@@ -120,7 +120,7 @@ pub struct Acs {
 }
 
 impl Acs {
-    pub fn control_offset(self) -> u16 {
+    pub(crate) fn control_offset(self) -> u16 {
         if self.wide_registers { 8 } else { 6 }
     }
 }
@@ -148,7 +148,7 @@ pub struct Registers {
 impl Registers {
     /// Takes from `other` what these lack. lspci's hex and its text can each show what the other
     /// does not.
-    pub fn or(self, other: Self) -> Self {
+    pub(crate) fn or(self, other: Self) -> Self {
         let is_whole = self.acs.exists().is_some();
         if is_whole {
             return self;

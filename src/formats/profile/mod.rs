@@ -42,7 +42,7 @@ pub struct Device {
 
 impl Device {
     /// By its name or address alone.
-    pub fn named(name: &str) -> Self {
+    pub(crate) fn named(name: &str) -> Self {
         Self {
             name: name.to_lowercase(),
             guid: None,

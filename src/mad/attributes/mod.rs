@@ -25,7 +25,7 @@ use strum::{FromRepr, IntoStaticStr};
 /// What a subnet management agent is asked for, by attribute id.
 #[derive(Clone, Copy, Debug, PartialEq, FromRepr, IntoStaticStr)]
 #[repr(u16)]
-pub enum SmpAttribute {
+pub(crate) enum SmpAttribute {
     NodeDescription = 0x10,
     NodeInfo = 0x11,
     SwitchInfo = 0x12,
@@ -39,7 +39,7 @@ pub enum SmpAttribute {
 /// What a performance management agent is asked for, by attribute id.
 #[derive(Clone, Copy, Debug, PartialEq, FromRepr, IntoStaticStr)]
 #[repr(u16)]
-pub enum PmaAttribute {
+pub(crate) enum PmaAttribute {
     ClassPortInfo = 0x01,
     PortCounters = 0x12,
     PortCountersExtended = 0x1d,

@@ -58,17 +58,17 @@ pub struct Pattern {
 
 impl Pattern {
     /// SV, RR, CR and UF on, as the kernel sets them where there is an IOMMU.
-    pub const ISOLATED: Self = Self::literal("xx111x1");
+    pub(crate) const ISOLATED: Self = Self::literal("xx111x1");
     /// The same bits off.
-    pub const DIRECT: Self = Self::literal("xx000x0");
+    pub(crate) const DIRECT: Self = Self::literal("xx000x0");
     /// Peer traffic stays on its switch, whatever the other bits are.
-    pub const NO_REDIRECT: Self = Self {
+    pub(super) const NO_REDIRECT: Self = Self {
         on: 0,
         off: REDIRECT,
     };
 
     /// Any character but `0` and `1` stands for either.
-    pub const fn literal(text: &str) -> Self {
+    pub(crate) const fn literal(text: &str) -> Self {
         let mut pattern = Self { on: 0, off: 0 };
         let mut rest = text.as_bytes();
         while let [digit, lower_bits @ ..] = rest {
@@ -80,12 +80,12 @@ impl Pattern {
     }
 
     /// The register with the fewest changes that meet the pattern.
-    pub fn applied_to(self, control: u16) -> u16 {
+    pub(crate) fn applied_to(self, control: u16) -> u16 {
         (control & !self.off) | self.on
     }
 
     /// Whether that bit must be on. None if it may be either.
-    pub fn bit(self, bit: usize) -> Option<bool> {
+    pub(crate) fn bit(self, bit: usize) -> Option<bool> {
         if is_set(self.on, bit) {
             Some(true)
         } else if is_set(self.off, bit) {

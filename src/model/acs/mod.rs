@@ -28,7 +28,7 @@ pub enum Reason {
 
 impl Reason {
     /// The GPU, and the device whose traffic with it crosses the port.
-    pub fn ends(self) -> Option<[Id; 2]> {
+    pub(crate) fn ends(self) -> Option<[Id; 2]> {
         match self {
             Self::Layout => None,
             Self::GpuToNic(gpu, other) | Self::Translated(gpu, other) | Self::Peer(gpu, other) => {
@@ -52,7 +52,7 @@ pub struct Requirement {
 
 impl Requirement {
     /// Whether missing it is a failure, and not just a warning.
-    pub fn is_strict(self) -> bool {
+    pub(crate) fn is_strict(self) -> bool {
         !matches!(self.reason, Reason::Peer(..))
     }
 }
@@ -67,24 +67,24 @@ pub struct Correction {
 }
 
 impl Correction {
-    pub fn bits_to_set(self) -> u16 {
+    pub(crate) fn bits_to_set(self) -> u16 {
         self.after & !self.before
     }
 
-    pub fn bits_to_clear(self) -> u16 {
+    pub(crate) fn bits_to_clear(self) -> u16 {
         self.before & !self.after
     }
 }
 
 /// A GPU and a NIC under one PCIe switch.
 #[derive(Clone, Copy, Debug)]
-pub struct NearPair {
+pub(crate) struct NearPair {
     pub gpu: Id,
     pub nic: Id,
 }
 
 /// The requirement of each port that has one.
-pub fn requirements(model: &Model) -> BTreeMap<Id, Requirement> {
+pub(crate) fn requirements(model: &Model) -> BTreeMap<Id, Requirement> {
     // A guest's ports are emulated, and tell nothing of the real ones.
     if model.snapshot.host.guest {
         return BTreeMap::new();
@@ -196,7 +196,7 @@ fn general_gpus(model: &Model) -> Vec<Id> {
 }
 
 /// Every GPU and NIC that share a switch, outside NVIDIA's layouts.
-pub fn near_pairs(model: &Model) -> Vec<NearPair> {
+pub(crate) fn near_pairs(model: &Model) -> Vec<NearPair> {
     let tree = &model.tree;
     general_gpus(model)
         .into_iter()
@@ -212,7 +212,7 @@ fn share_a_switch(tree: &Tree, a: Id, b: Id) -> bool {
 }
 
 /// Whether the user, or a vfio driver on one of these, says that they are for virtual machines.
-pub fn is_for_guests(model: &Model, functions: &[Id]) -> bool {
+pub(crate) fn is_for_guests(model: &Model, functions: &[Id]) -> bool {
     let is_passed_through = |id: &Id| model.tree.function(*id).is_passed_through();
     let said_by_user = model.options.virtualised;
     said_by_user.unwrap_or_else(|| functions.iter().any(is_passed_through))
@@ -220,13 +220,13 @@ pub fn is_for_guests(model: &Model, functions: &[Id]) -> bool {
 
 /// Whether a pair is set up for virtual machines, which need ACS and ATS. A NIC has ATS only if
 /// someone turned it on.
-pub fn is_virtualised(model: &Model, gpu: Id, nic: Id) -> bool {
+pub(crate) fn is_virtualised(model: &Model, gpu: Id, nic: Id) -> bool {
     let has_ats = model.tree[nic].registers.ats.get() == Some(true);
     is_for_guests(model, &[gpu, nic]) || (has_ats && model.options.virtualised.is_none())
 }
 
 /// Whether a port that may matter hides its ACS register.
-pub fn is_blind(model: &Model, required: &BTreeMap<Id, Requirement>) -> bool {
+pub(crate) fn is_blind(model: &Model, required: &BTreeMap<Id, Requirement>) -> bool {
     let tree = &model.tree;
     let is_hidden = |id: Id| tree[id].registers.acs.exists().is_none();
     let is_mode_unknown = model.layout.kind == LayoutKind::Inline(Mode::Unknown);
@@ -239,7 +239,7 @@ pub fn is_blind(model: &Model, required: &BTreeMap<Id, Requirement>) -> bool {
 }
 
 /// The bridges that traffic between two functions crosses, as the kernel's p2pdma counts them.
-pub fn path(tree: &Tree, a: Id, b: Id) -> Vec<Id> {
+pub(crate) fn path(tree: &Tree, a: Id, b: Id) -> Vec<Id> {
     let top = tree.common_ancestor(a, b);
     tree.bridges_up_to(a, top)
         .chain(top)
@@ -248,7 +248,7 @@ pub fn path(tree: &Tree, a: Id, b: Id) -> Vec<Id> {
 }
 
 /// The registers that can be read, and do not meet their requirement.
-pub fn corrections(tree: &Tree, required: &BTreeMap<Id, Requirement>) -> Vec<Correction> {
+pub(crate) fn corrections(tree: &Tree, required: &BTreeMap<Id, Requirement>) -> Vec<Correction> {
     let mut corrections = Vec::new();
     for (&port, &requirement) in required {
         let Some(acs) = tree[port].acs() else {
@@ -268,7 +268,7 @@ pub fn corrections(tree: &Tree, required: &BTreeMap<Id, Requirement>) -> Vec<Cor
 }
 
 /// The command that gives a port's register the value `control`.
-pub fn setpci_line(tree: &Tree, port: Id, control: u16) -> String {
+pub(crate) fn setpci_line(tree: &Tree, port: Id, control: u16) -> String {
     let offset = tree[port].acs().unwrap_or_default().control_offset();
     let address = tree[port].address;
     format!("setpci -r -s {address} ECAP_ACS+{offset:#x}.w={control:04x}")

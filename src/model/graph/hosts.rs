@@ -38,13 +38,13 @@ impl Graph {
     }
 
     /// What its host calls an adapter, as in `mlx5_3`.
-    pub fn device_name(&self, adapter: NodeId) -> Option<&str> {
+    pub(crate) fn device_name(&self, adapter: NodeId) -> Option<&str> {
         self.description(adapter)
             .map(|description| description.device)
     }
 
     /// None for a switch, or its SHARP node.
-    pub fn host_of(&self, adapter: NodeId) -> Option<&Host> {
+    pub(crate) fn host_of(&self, adapter: NodeId) -> Option<&Host> {
         let hosts = self.hosts.get_or_init(|| self.find_hosts());
         hosts
             .of_adapter

@@ -77,7 +77,7 @@ fn is_sharp(node: &Node) -> bool {
 }
 
 impl Graph {
-    pub fn new(fabric: Arc<Fabric>, names: &NameMap) -> Self {
+    pub(crate) fn new(fabric: Arc<Fabric>, names: &NameMap) -> Self {
         let mut graph = Self {
             by_name: Vec::new(),
             by_tier: Vec::new(),
@@ -158,7 +158,7 @@ impl Graph {
     }
 
     /// In order of name.
-    pub fn switches(&self) -> impl Iterator<Item = NodeId> {
+    pub(crate) fn switches(&self) -> impl Iterator<Item = NodeId> {
         self.by_name
             .iter()
             .copied()
@@ -166,17 +166,17 @@ impl Graph {
     }
 
     /// Whether it is among [`Graph::adapters`].
-    pub fn is_adapter(&self, id: NodeId) -> bool {
+    pub(crate) fn is_adapter(&self, id: NodeId) -> bool {
         !self.fabric.node(id).is_switch() && !self[id].is_sharp
     }
 
     /// Whether this is an end of the link between a switch and its SHARP node.
-    pub fn is_internal(&self, at: PortRef) -> bool {
+    pub(crate) fn is_internal(&self, at: PortRef) -> bool {
         self.fabric.ends(at).any(|end| self[end.node].is_sharp)
     }
 
     /// The port that stands for a node: a switch's port 0, or an adapter's first with a cable.
-    pub fn main_port(&self, id: NodeId) -> PortRef {
+    pub(crate) fn main_port(&self, id: NodeId) -> PortRef {
         if self.fabric.node(id).is_switch() {
             return PortRef::new(id, 0);
         }
@@ -186,7 +186,7 @@ impl Graph {
             .map_or(PortRef::new(id, 1), |link| link.near)
     }
 
-    pub fn with_guid(&self, guid: Guid) -> impl Iterator<Item = NodeId> {
+    pub(crate) fn with_guid(&self, guid: Guid) -> impl Iterator<Item = NodeId> {
         let first = self.by_guid.partition_point(|(other, _)| *other < guid);
         let matching = self.by_guid[first..]
             .iter()
@@ -195,14 +195,14 @@ impl Graph {
     }
 
     /// The port's name, and that of the far end of its cable.
-    pub fn link_subjects(&self, at: PortRef) -> impl Iterator<Item = Subject> {
+    pub(crate) fn link_subjects(&self, at: PortRef) -> impl Iterator<Item = Subject> {
         self.fabric
             .ends(at)
             .map(|end| self.fabric.port_subject(end))
     }
 
     /// What a subject can mean here. That is several places if nodes share its GUID.
-    pub fn places(&self, subject: &Subject) -> impl Iterator<Item = Place> {
+    pub(crate) fn places(&self, subject: &Subject) -> impl Iterator<Item = Place> {
         let (guid, port) = match *subject {
             Subject::Node(guid) => (Some(guid), None),
             Subject::Port(port) => (Some(port.node), Some(port.number)),
@@ -215,17 +215,17 @@ impl Graph {
     }
 
     /// A dense index for a port, for tables that hold something about every port.
-    pub fn slot(&self, at: PortRef) -> Option<usize> {
+    pub(crate) fn slot(&self, at: PortRef) -> Option<usize> {
         self.fabric.port(at)?;
         Some(self[at.node].first_slot as usize + usize::from(at.number))
     }
 
-    pub fn slot_count(&self) -> usize {
+    pub(crate) fn slot_count(&self) -> usize {
         self.slot_count
     }
 
     /// As in "leaf-04 port 3".
-    pub fn describe(&self, at: PortRef) -> String {
+    pub(crate) fn describe(&self, at: PortRef) -> String {
         port_name(&self[at.node].name, self.fabric.node(at.node), at.number)
     }
 

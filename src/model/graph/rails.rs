@@ -20,7 +20,7 @@ pub struct Rail {
 
 impl Graph {
     /// In order of their devices' names.
-    pub fn rails(&self) -> &[Rail] {
+    pub(crate) fn rails(&self) -> &[Rail] {
         self.rails.get_or_init(|| {
             let mut by_device: BTreeMap<&str, Vec<NodeId>> = BTreeMap::new();
             for leaf in self.switches() {

@@ -20,7 +20,7 @@ pub(super) fn text_of(node: &Node, name: &str) -> Box<str> {
 
 impl NodeFacts {
     /// Where to look for a word of a filter, in lower case.
-    pub fn searched_text(&self, word: &str) -> &str {
+    pub(crate) fn searched_text(&self, word: &str) -> &str {
         if word.len() >= SHORTEST_GUID_PART || word.starts_with("0x") {
             &self.search_text
         } else {
@@ -37,7 +37,7 @@ fn has_lid(port: &Port, lid: u16) -> bool {
 
 impl Graph {
     /// The ports that a GUID, LID or name can mean, with an optional `/PORT`.
-    pub fn find(&self, typed: &str) -> Vec<PortRef> {
+    pub(crate) fn find(&self, typed: &str) -> Vec<PortRef> {
         let typed = typed.trim().to_lowercase();
         let found = self.find_nodes(&typed);
         if found.is_empty()

@@ -89,7 +89,7 @@ fn first_switches(fabric: &Fabric) -> Vec<NodeId> {
 
 impl Graph {
     /// The subnet that a port is on.
-    pub fn subnet(&self, at: PortRef) -> Subnet {
+    pub(crate) fn subnet(&self, at: PortRef) -> Subnet {
         let subnets = &self.subnets;
         let id = subnets.id(&self.fabric, at);
         Subnet {
@@ -99,7 +99,7 @@ impl Graph {
         }
     }
 
-    pub fn managers_on(&self, subnet: SubnetId) -> impl Iterator<Item = &Manager> {
+    pub(crate) fn managers_on(&self, subnet: SubnetId) -> impl Iterator<Item = &Manager> {
         self.fabric
             .managers
             .iter()
@@ -107,7 +107,7 @@ impl Graph {
     }
 
     /// The part of a subnet within a hop limit shows no pattern.
-    pub fn is_on_whole_subnet(&self, id: NodeId) -> bool {
+    pub(crate) fn is_on_whole_subnet(&self, id: NodeId) -> bool {
         match self.fabric.node(id).ports.first() {
             Some(port) => !self.subnet(PortRef::new(id, port.number)).is_limited,
             None => true,

@@ -15,7 +15,7 @@ pub(super) fn neighbouring_switches(fabric: &Fabric, id: NodeId) -> impl Iterato
 }
 
 impl Graph {
-    pub fn is_leaf(&self, id: NodeId) -> bool {
+    pub(crate) fn is_leaf(&self, id: NodeId) -> bool {
         self[id].tier == LEAF
     }
 

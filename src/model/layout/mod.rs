@@ -76,7 +76,7 @@ impl Layout {
     }
 
     /// `virtualised` is what the user said of the host, if anything.
-    pub fn recognise(tree: &Tree, virtualised: Option<bool>) -> Self {
+    pub(super) fn recognise(tree: &Tree, virtualised: Option<bool>) -> Self {
         let mut layout = data_direct::recognise(tree)
             .or_else(|| numa::recognise(tree))
             .or_else(|| inline::recognise(tree, virtualised))
@@ -129,14 +129,14 @@ impl Layout {
     }
 
     /// None for a GPU outside NVIDIA's layouts.
-    pub fn complex_of(&self, gpu: Id) -> Option<&Complex> {
+    pub(crate) fn complex_of(&self, gpu: Id) -> Option<&Complex> {
         self.complexes
             .iter()
             .find(|complex| complex.gpus.contains(&gpu))
     }
 
     /// What people call it.
-    pub fn name(&self) -> &'static str {
+    pub(crate) fn name(&self) -> &'static str {
         match self.kind {
             LayoutKind::General => "general",
             LayoutKind::DataDirect => "Data Direct",
@@ -173,6 +173,6 @@ fn isolated(tree: &Tree, port: Id) -> Pattern {
 }
 
 /// Whether the pattern is what the kernel sets by itself, so that no boot parameter is needed.
-pub fn is_kernel_default(tree: &Tree, port: Id, pattern: Pattern) -> bool {
+pub(crate) fn is_kernel_default(tree: &Tree, port: Id, pattern: Pattern) -> bool {
     pattern == isolated(tree, port)
 }

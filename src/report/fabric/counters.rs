@@ -19,7 +19,7 @@ pub struct CounterTable {
 }
 
 impl CounterTable {
-    pub fn new(analysis: Arc<Analysis>) -> Self {
+    pub(crate) fn new(analysis: Arc<Analysis>) -> Self {
         let mut ports = analysis.model.traffic.ports.clone();
         ports.sort_by_key(|at| analysis.name_rank(*at));
         Self { analysis, ports }

@@ -15,12 +15,12 @@ pub struct HostTable {
 }
 
 impl HostTable {
-    pub fn new(analysis: Arc<Analysis>) -> Self {
+    pub(crate) fn new(analysis: Arc<Analysis>) -> Self {
         Self { analysis }
     }
 
     /// The adapter's first cabled port.
-    pub fn port(&self, row: usize) -> PortRef {
+    pub(crate) fn port(&self, row: usize) -> PortRef {
         self.analysis.graph().main_port(self.id(row))
     }
 

@@ -17,17 +17,17 @@ pub struct LinkTable {
 }
 
 impl LinkTable {
-    pub fn new(analysis: Arc<Analysis>) -> Self {
+    pub(crate) fn new(analysis: Arc<Analysis>) -> Self {
         Self { analysis }
     }
 
     /// The cable's end on its switch, or on its lower switch.
-    pub fn at(&self, row: usize) -> PortRef {
+    pub(crate) fn at(&self, row: usize) -> PortRef {
         self.analysis.graph().links[row].near
     }
 
     /// The column that ranks by `measure`.
-    pub fn column_of(measure: Measure) -> usize {
+    pub(crate) fn column_of(measure: Measure) -> usize {
         Self::all_columns()
             .iter()
             .position(|column| column.title == measures::title(measure))

@@ -30,16 +30,16 @@ impl Analysis {
     }
 
     /// The worst finding about a port.
-    pub fn port_finding(&self, at: PortRef) -> Option<&Finding> {
+    pub(super) fn port_finding(&self, at: PortRef) -> Option<&Finding> {
         self.verdict.fabric.about_port(self.graph(), at)
     }
 
-    pub fn port_status(&self, at: PortRef) -> Option<Status> {
+    pub(crate) fn port_status(&self, at: PortRef) -> Option<Status> {
         self.port_finding(at).map(|finding| finding.status)
     }
 
     /// Whether a sweep started from this node.
-    pub fn is_this_host(&self, id: NodeId) -> bool {
+    pub(crate) fn is_this_host(&self, id: NodeId) -> bool {
         let origins = &self.graph().fabric.origins;
         origins.iter().any(|origin| origin.at.node == id)
     }

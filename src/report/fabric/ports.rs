@@ -20,7 +20,7 @@ pub struct PortTable {
 
 impl PortTable {
     /// With no node, it has no rows.
-    pub fn of_node(analysis: Arc<Analysis>, node: Option<NodeId>) -> Self {
+    pub(crate) fn of_node(analysis: Arc<Analysis>, node: Option<NodeId>) -> Self {
         let ports = external_ports(&analysis, node.as_slice());
         Self {
             analysis,

@@ -15,7 +15,7 @@ pub struct RouteTable {
 
 impl RouteTable {
     /// `exits` are the ports by which each node on the way is left.
-    pub fn new(analysis: Arc<Analysis>, exits: &[PortRef]) -> Self {
+    pub(crate) fn new(analysis: Arc<Analysis>, exits: &[PortRef]) -> Self {
         let fabric = &analysis.graph().fabric;
         let hops = exits.iter().filter_map(|exit| fabric.link(*exit)).collect();
         Self { analysis, hops }

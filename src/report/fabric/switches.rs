@@ -25,11 +25,11 @@ pub struct SwitchTable {
 }
 
 impl SwitchTable {
-    pub fn new(analysis: Arc<Analysis>) -> Self {
+    pub(crate) fn new(analysis: Arc<Analysis>) -> Self {
         Self { analysis }
     }
 
-    pub fn id(&self, row: usize) -> NodeId {
+    pub(crate) fn id(&self, row: usize) -> NodeId {
         self.analysis.graph().by_tier[row]
     }
 

@@ -18,11 +18,11 @@ pub struct ChangeTable {
 }
 
 impl ChangeTable {
-    pub fn new(analysis: Arc<Analysis>) -> Self {
+    pub(crate) fn new(analysis: Arc<Analysis>) -> Self {
         Self { analysis }
     }
 
-    pub fn at(&self, row: usize) -> &Change {
+    pub(crate) fn at(&self, row: usize) -> &Change {
         let comparison = self.analysis.comparison.as_ref();
         comparison
             .expect("a table with rows has a baseline")

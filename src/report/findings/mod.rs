@@ -18,7 +18,7 @@ const PROBLEMS: [(Status, &str); 3] = [
 ];
 
 /// The verdict in one line.
-pub fn summary(verdict: &Verdict) -> Cell {
+pub(crate) fn summary(verdict: &Verdict) -> Cell {
     let mut worst = None;
     let mut problems = Vec::new();
     for (status, noun) in PROBLEMS {
@@ -42,16 +42,16 @@ pub fn summary(verdict: &Verdict) -> Cell {
 }
 
 /// A row for each finding, worst first.
-pub struct FindingTable {
+pub(crate) struct FindingTable {
     pub analysis: Arc<Analysis>,
 }
 
 impl FindingTable {
-    pub fn new(analysis: Arc<Analysis>) -> Self {
+    pub(crate) fn new(analysis: Arc<Analysis>) -> Self {
         Self { analysis }
     }
 
-    pub fn at(&self, row: usize) -> &Finding {
+    pub(crate) fn at(&self, row: usize) -> &Finding {
         self.analysis.verdict.get(row)
     }
 

@@ -24,7 +24,7 @@ const VERSION: u32 = 1;
 
 /// What should have been readable and was not.
 #[derive(Serialize)]
-pub struct SectionGap {
+pub(crate) struct SectionGap {
     /// Where several are compared, which one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
@@ -34,7 +34,7 @@ pub struct SectionGap {
 }
 
 /// One for each section that fell short.
-pub fn gaps(snapshot: &Snapshot) -> Vec<SectionGap> {
+pub(crate) fn gaps(snapshot: &Snapshot) -> Vec<SectionGap> {
     let mut gaps = Vec::new();
     for section in snapshot.sections() {
         if let Some(gap) = section.coverage.shortfall() {
@@ -58,7 +58,7 @@ struct Document<'a, B> {
 }
 
 /// `body`'s fields, after the version and before what could not be read.
-pub fn document(body: impl Serialize, gaps: &[SectionGap]) -> impl Serialize {
+pub(crate) fn document(body: impl Serialize, gaps: &[SectionGap]) -> impl Serialize {
     Document {
         version: VERSION,
         body,

@@ -32,7 +32,7 @@ pub struct MatrixTable {
 }
 
 impl MatrixTable {
-    pub fn new(analysis: Arc<Analysis>) -> Self {
+    pub(crate) fn new(analysis: Arc<Analysis>) -> Self {
         let tree = &analysis.model.tree;
         let gpus = numbered("GPU", tree.with_role(Role::Gpu));
         let nics = numbered("NIC", tree.having(Role::is_nic));
@@ -40,12 +40,12 @@ impl MatrixTable {
         Self { analysis, devices }
     }
 
-    pub fn address(&self, row: usize) -> PciAddress {
+    pub(crate) fn address(&self, row: usize) -> PciAddress {
         self.tree()[self.devices[row].id].address
     }
 
     /// Between the devices of two rows.
-    pub fn distance_name(&self, row: usize, other: usize) -> &'static str {
+    pub(crate) fn distance_name(&self, row: usize, other: usize) -> &'static str {
         self.distance(row, other).map_or(ITSELF, Distance::name)
     }
 

@@ -19,7 +19,7 @@ pub enum Stage {
 }
 
 impl Stage {
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::GpuLink => "the GPU's link",
             Self::Between => "a link between bridges",
@@ -66,7 +66,7 @@ pub fn port_of(model: &Model, nic: Id) -> Option<NicPort<'_>> {
 }
 
 impl Path {
-    pub fn of(model: &Model, gpu: Id) -> Self {
+    pub(crate) fn of(model: &Model, gpu: Id) -> Self {
         let tree = &model.tree;
         let pair = model.pairing.pair_of(gpu);
         let mut functions = vec![gpu];

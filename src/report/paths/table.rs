@@ -33,12 +33,12 @@ impl PathTable {
     }
 
     /// Whether any cell is marked with [`NARROWEST`].
-    pub fn marks_narrowest(&self) -> bool {
+    pub(crate) fn marks_narrowest(&self) -> bool {
         self.paths.iter().any(|path| path.narrowest.is_some())
     }
 
     /// The far end of the NIC's cable.
-    pub fn switch_port(&self, row: usize) -> Option<PortRef> {
+    pub(crate) fn switch_port(&self, row: usize) -> Option<PortRef> {
         self.model().graph.fabric.peer(self.paths[row].cable?)
     }
 

@@ -41,7 +41,7 @@ pub struct PciTable {
 
 impl PciTable {
     /// Lists the trees that `shows_top` accepts, descending where `is_open`.
-    pub fn new(
+    pub(crate) fn new(
         analysis: Arc<Analysis>,
         shows_top: impl Fn(Id) -> bool,
         is_open: impl Fn(Id) -> bool,
@@ -59,7 +59,7 @@ impl PciTable {
         Self::new(analysis, |_| true, |_| true)
     }
 
-    pub fn empty(analysis: Arc<Analysis>) -> Self {
+    pub(crate) fn empty(analysis: Arc<Analysis>) -> Self {
         Self {
             analysis,
             rows: Vec::new(),

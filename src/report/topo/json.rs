@@ -47,7 +47,7 @@ struct NicJson {
 
 impl Topo<'_> {
     /// The list that `rdma_topo topo --json` prints.
-    pub fn json(&self) -> impl Serialize {
+    pub(crate) fn json(&self) -> impl Serialize {
         let complexes = self.complexes.iter();
         complexes
             .map(|complex| self.complex_json(complex))

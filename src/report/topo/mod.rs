@@ -10,7 +10,7 @@ use crate::model::tree::{Id, Tree};
 use std::collections::BTreeMap;
 
 /// A server's groups, each of which has a NIC.
-pub struct Topo<'a> {
+pub(crate) struct Topo<'a> {
     tree: &'a Tree,
     /// Whether each group is a NUMA node, which can have several GPUs and NIC boards.
     is_by_numa_node: bool,
@@ -23,7 +23,7 @@ type Board = BTreeMap<String, Vec<Id>>;
 impl<'a> Topo<'a> {
     /// A server that `rdma_topo` refuses is listed too: by NUMA node if it can be, or else each GPU
     /// with its own NIC.
-    pub fn new(model: &'a Model) -> Self {
+    pub(crate) fn new(model: &'a Model) -> Self {
         let mut topo = Self {
             tree: &model.tree,
             is_by_numa_node: model.layout.kind == LayoutKind::Numa,
@@ -42,7 +42,7 @@ impl<'a> Topo<'a> {
         topo
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.complexes.is_empty()
     }
 

@@ -36,7 +36,7 @@ impl Outline {
 
 impl Topo<'_> {
     /// The lines that `rdma_topo topo` prints.
-    pub fn text(&self) -> Vec<String> {
+    pub(crate) fn text(&self) -> Vec<String> {
         let mut outline = Outline::default();
         for complex in &self.complexes {
             outline.add(0, self.heading(complex));

@@ -23,7 +23,7 @@ pub type Data = Pci;
 
 pub(super) const DEVICES: &str = "/sys/bus/pci/devices";
 
-pub const DECLARATION: Declaration = Declaration {
+pub(super) const DECLARATION: Declaration = Declaration {
     name: "PCI tree",
     area: Area::Pcie,
     paths: &[
@@ -53,7 +53,7 @@ const THOROUGH: Options = Options {
     afresh: true,
 };
 /// The thorough reading, for a screen that should not stay empty while VPD is read.
-pub const WITHOUT_WAITING: Part = Part::Pci(Options {
+pub(crate) const WITHOUT_WAITING: Part = Part::Pci(Options {
     wait_for_vpd: false,
     ..THOROUGH
 });

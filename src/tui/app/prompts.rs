@@ -65,7 +65,7 @@ impl App {
     }
 
     /// Pasted text is never taken for keys, one of which could answer a question.
-    pub fn on_paste(&mut self, text: &str) {
+    pub(crate) fn on_paste(&mut self, text: &str) {
         let Some(mut prompt) = self.prompt.take() else {
             return;
         };
