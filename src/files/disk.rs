@@ -3,14 +3,18 @@
 use super::{Files, Handle};
 use nix::fcntl::{self, OFlag, OpenHow, ResolveFlag};
 use nix::sys::stat::Mode;
+use rustix::fs::RawDir;
 use std::fs::File;
 use std::io;
+use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 /// The kernel asks for another try at a path under a root after any rename, anywhere.
 const MOST_TRIES: usize = 64;
+/// Room for several hundred names at a time.
+const LISTING_BUFFER: usize = 32 * 1024;
 
 /// By default, this machine.
 #[derive(Debug, Default)]
@@ -85,8 +89,11 @@ impl Files for Disk {
 
     fn list(&self, path: &str) -> io::Result<Vec<String>> {
         let descriptor = self.open_with(path, OFlag::O_RDONLY | OFlag::O_DIRECTORY)?;
+        let mut buffer = [MaybeUninit::uninit(); LISTING_BUFFER];
+        // Half the system calls of libc's `readdir`, which counts with thousands of functions.
+        let mut entries = RawDir::new(descriptor, &mut buffer);
         let mut names = Vec::new();
-        for entry in nix::dir::Dir::from_fd(descriptor)?.iter() {
+        while let Some(entry) = entries.next() {
             let name = entry?.file_name().to_string_lossy().into_owned();
             if name != "." && name != ".." {
                 names.push(name);
