@@ -68,27 +68,16 @@ impl Finding {
     pub(super) fn of(cause: &Cause, model: &Model) -> Self {
         let first = cause.first();
         let mut finding = Self::new(first.rule, first.status, words::of(cause, model));
+        let mut blamed = subjects_of_all(cause.blamed(), model);
+        let mut affected = subjects_of_all(cause.affected(), model);
         let mut seen = FxHashSet::default();
-        finding.add_subjects(cause.blamed(), model, &mut seen);
-        finding.at_fault = finding.subjects.len();
-        finding.add_subjects(cause.affected(), model, &mut seen);
+        seen.reserve(blamed.len() + affected.len());
+        blamed.retain(|subject| seen.insert(subject.clone()));
+        affected.retain(|subject| seen.insert(subject.clone()));
+        finding.at_fault = blamed.len();
+        finding.subjects = blamed;
+        finding.subjects.append(&mut affected);
         finding
-    }
-
-    fn add_subjects<'a>(
-        &mut self,
-        targets: impl Iterator<Item = &'a Target>,
-        model: &Model,
-        seen: &mut FxHashSet<Subject>,
-    ) {
-        for subject in targets
-            .flat_map(|target| subjects_of(target, model))
-            .flatten()
-        {
-            if seen.insert(subject.clone()) {
-                self.subjects.push(subject);
-            }
-        }
     }
 
     /// Whether it puts the fault on `subject`, and does not merely mention it.
@@ -111,6 +100,14 @@ impl Finding {
         let has_one = self.status.is_problem() && !self.rule.consequence.is_empty();
         has_one.then_some(self.rule.consequence)
     }
+}
+
+fn subjects_of_all<'a>(targets: impl Iterator<Item = &'a Target>, model: &Model) -> Vec<Subject> {
+    let mut subjects = Vec::new();
+    for target in targets {
+        subjects.extend(subjects_of(target, model).into_iter().flatten());
+    }
+    subjects
 }
 
 /// A link has two, and anything else at most one.

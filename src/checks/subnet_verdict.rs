@@ -47,11 +47,10 @@ impl FabricVerdict {
             by_node: vec![NodeVerdict::default(); graph.fabric.nodes.len()],
         };
         for (index, finding) in findings.iter().enumerate() {
-            for place in finding
-                .subjects
-                .iter()
-                .flat_map(|subject| graph.places(subject))
-            {
+            // Collected first, so that the look-ups' cache misses overlap.
+            let subjects = finding.subjects.iter();
+            let places: Vec<Place> = subjects.flat_map(|subject| graph.places(subject)).collect();
+            for place in places {
                 verdict.mark(graph, place, index as u32, finding.status);
             }
         }

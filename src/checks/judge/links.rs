@@ -58,9 +58,11 @@ pub(super) fn judge_rates(graph: &Graph, found: &mut Observations) {
         }
     }
     for (training, ports) in slowest_first {
-        for at in ports {
+        // A crowd may be every link of a large subnet, so it is joined before it is held.
+        let together = if ports.len() > CROWD { ports.len() } else { 1 };
+        for links in ports.chunks(together) {
             let observation = found.add(&DEGRADED, Status::Fail, LinkFault::Degraded(training));
-            observation.blame(Target::Link(at)).joined_above(CROWD);
+            observation.blame_all(links.iter().copied().map(Target::Link));
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The fabric as people think of it: names, tiers, links, subnets, hosts and rails. Each is
 //! inferred here, once.
 
+mod guids;
 mod hosts;
 mod rails;
 mod search;
@@ -53,8 +54,7 @@ pub struct Graph {
     /// Each cable once, seen from its switch, or its lower switch. SHARP nodes have no cable.
     pub links: Vec<Link>,
     facts: Vec<NodeFacts>,
-    /// Sorted.
-    by_guid: Vec<(Guid, NodeId)>,
+    by_guid: guids::GuidIndex,
     slot_count: usize,
     subnets: subnets::Subnets,
     hosts: OnceLock<hosts::Hosts>,
@@ -84,11 +84,7 @@ impl Graph {
             adapters: Vec::new(),
             links: Vec::new(),
             facts: Vec::with_capacity(fabric.nodes.len()),
-            by_guid: fabric
-                .each_node()
-                .map(|(id, node)| (node.guid, id))
-                .sorted_unstable()
-                .collect(),
+            by_guid: guids::GuidIndex::of(&fabric),
             slot_count: 0,
             subnets: subnets::Subnets::of(&fabric),
             hosts: OnceLock::new(),
@@ -187,11 +183,7 @@ impl Graph {
     }
 
     pub(crate) fn with_guid(&self, guid: Guid) -> impl Iterator<Item = NodeId> {
-        let first = self.by_guid.partition_point(|(other, _)| *other < guid);
-        let matching = self.by_guid[first..]
-            .iter()
-            .take_while(move |(other, _)| *other == guid);
-        matching.map(|(_, id)| *id)
+        self.by_guid.nodes_with(guid)
     }
 
     /// The port's name, and that of the far end of its cable.
