@@ -7,11 +7,31 @@ use crate::data::counters::{
 };
 use crate::data::vpd::Vpd;
 use crate::data::{Guid, PciAddress};
-use crate::model::parameters;
 
-/// In the order of [`parameters::ALL`].
-const FIRMWARE_VALUES: [u32; 22] = [
-    0, 1, 300, 32767, 1, 5, 0, 50, 50, 1, 0, 1019, 1, 4, 1023, 11, 4, 48, 0, 6, 0, 0,
+/// Each congestion parameter, as the firmware starts it.
+const FIRMWARE_VALUES: &[(&str, &str)] = &[
+    ("rp_clamp_tgt_rate", "0"),
+    ("rp_clamp_tgt_rate_ati", "1"),
+    ("rp_time_reset", "300"),
+    ("rp_byte_reset", "32767"),
+    ("rp_threshold", "1"),
+    ("rp_ai_rate", "5"),
+    ("rp_max_rate", "0"),
+    ("rp_hai_rate", "50"),
+    ("rp_min_dec_fac", "50"),
+    ("rp_min_rate", "1"),
+    ("rp_rate_to_set_on_first_cnp", "0"),
+    ("rp_dce_tcp_g", "1019"),
+    ("rp_dce_tcp_rtt", "1"),
+    ("rp_rate_reduce_monitor_period", "4"),
+    ("rp_initial_alpha_value", "1023"),
+    ("rp_gd", "11"),
+    ("np_min_time_between_cnps", "4"),
+    ("np_cnp_dscp", "48"),
+    ("np_cnp_prio_mode", "0"),
+    ("np_cnp_prio", "6"),
+    ("rtt_resp_dscp_valid", "0"),
+    ("rtt_resp_dscp", "0"),
 ];
 
 /// A NIC's identity on its network.
@@ -48,9 +68,7 @@ impl Server {
         let umad = format!("/sys/class/infiniband_mad/umad{index}");
         self.put(&umad, &[("ibdev", &name), ("port", "1")]);
 
-        for (parameter, value) in parameters::ALL.iter().zip(FIRMWARE_VALUES) {
-            self.put(&cc_params(address), &[(parameter.name, &value.to_string())]);
-        }
+        self.put(&cc_params(address), FIRMWARE_VALUES);
         self.nics.push(address);
     }
 
