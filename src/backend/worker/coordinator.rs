@@ -187,6 +187,7 @@ impl Coordinator {
             self.retired
                 .push(std::mem::replace(&mut self.analysis, Arc::new(analysis)));
             (self.publish)(Update::Data(self.analysis.clone()));
+            self.analysis.model.graph.prepare_hosts();
         }
         self.retired
             .retain(|analysis| Arc::strong_count(analysis) > 1);

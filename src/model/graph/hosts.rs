@@ -45,11 +45,20 @@ impl Graph {
 
     /// None for a switch, or its SHARP node.
     pub(crate) fn host_of(&self, adapter: NodeId) -> Option<&Host> {
-        let hosts = self.hosts.get_or_init(|| self.find_hosts());
+        let hosts = self.hosts();
         hosts
             .of_adapter
             .get(&adapter)
             .map(|index| &hosts.all[*index])
+    }
+
+    /// Works out the hosts now. In a large subnet that takes longer than a key may.
+    pub(crate) fn prepare_hosts(&self) {
+        self.hosts();
+    }
+
+    fn hosts(&self) -> &Hosts {
+        self.hosts.get_or_init(|| self.find_hosts())
     }
 
     fn find_hosts(&self) -> Hosts {
