@@ -136,9 +136,10 @@ impl Folder {
             project("tests/rig").display(),
             std::env::var("PATH").unwrap()
         );
-        let mut command = Command::new("bash");
+        // A signal that our caller ignores, as `nohup` does, would stay ignored in the script.
+        let mut command = Command::new("env");
         command
-            .args(["--norc", "-c", script])
+            .args(["--default-signal", "bash", "--norc", "-c", script])
             .current_dir(self.0.path())
             .env("PATH", path)
             .env("HERE", self.0.path());
