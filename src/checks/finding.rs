@@ -103,27 +103,18 @@ impl Finding {
 }
 
 fn subjects_of_all<'a>(targets: impl Iterator<Item = &'a Target>, model: &Model) -> Vec<Subject> {
+    let fabric = &model.graph.fabric;
     let mut subjects = Vec::new();
     for target in targets {
-        subjects.extend(subjects_of(target, model).into_iter().flatten());
+        match target {
+            Target::Function(id) => subjects.push(model.tree[*id].subject()),
+            Target::Device(name) => subjects.push(Subject::Device(name.clone())),
+            Target::LocalPort(port) => subjects.push(Subject::Device(port.device.clone())),
+            Target::Tunable(index) => subjects.extend(model.tunables.devices[*index].subject()),
+            Target::Node(id) => subjects.push(fabric.node_subject(*id)),
+            Target::Port(at) => subjects.push(fabric.port_subject(*at)),
+            Target::Link(at) => subjects.extend(model.graph.link_subjects(*at)),
+        }
     }
     subjects
-}
-
-/// A link has two, and anything else at most one.
-fn subjects_of(target: &Target, model: &Model) -> [Option<Subject>; 2] {
-    let fabric = &model.graph.fabric;
-    let only = match target {
-        Target::Link(at) => {
-            return [Some(*at), fabric.peer(*at)]
-                .map(|end| end.map(|end| fabric.port_subject(end)));
-        }
-        Target::Function(id) => Some(model.tree[*id].subject()),
-        Target::Device(name) => Some(Subject::Device(name.clone())),
-        Target::LocalPort(port) => Some(Subject::Device(port.device.clone())),
-        Target::Tunable(index) => model.tunables.devices[*index].subject(),
-        Target::Node(id) => Some(fabric.node_subject(*id)),
-        Target::Port(at) => Some(fabric.port_subject(*at)),
-    };
-    [only, None]
 }
