@@ -15,6 +15,7 @@ use crate::model::Model;
 use facts::Facts;
 use serde::Serialize;
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 /// One difference between two snapshots.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -40,6 +41,15 @@ impl Change {
 pub fn on_node(before: &Model, after: &Model) -> Vec<Change> {
     let is_same_host = !are_different_hosts(before, after);
     node::compare(&Facts::of(before), &Facts::of(after), is_same_host)
+}
+
+/// Whether `later` has the readings of `earlier`, but for its traffic. It takes next to no time,
+/// so that a comparison need not be made again each second.
+pub(crate) fn is_node_untouched(earlier: &Model, later: &Model) -> bool {
+    Arc::ptr_eq(&earlier.tunables, &later.tunables)
+        && Arc::ptr_eq(&earlier.tree, &later.tree)
+        && earlier.snapshot.host.shares_data_with(&later.snapshot.host)
+        && facts::port_errors(earlier).eq(facts::port_errors(later))
 }
 
 /// The changes in the subnet.

@@ -189,6 +189,22 @@ mod tests {
     }
 
     #[test]
+    fn a_fresh_reading_of_steady_counts_is_no_change() {
+        let mut twice_read = tree(1, &[1], 4);
+        let function = &mut Arc::make_mut(&mut twice_read.pci.data).functions[0];
+        function.aer_earlier = function.aer;
+        let mut timeline = Timeline::default();
+        timeline.add(twice_read);
+        timeline.add(tree(2, &[1], 4));
+        assert!(timeline.frames[1].changed.present().is_empty());
+        timeline.add(tree(3, &[1], 5));
+        assert_eq!(
+            timeline.latest().snapshot.pci.functions[0].aer_earlier,
+            None
+        );
+    }
+
+    #[test]
     fn a_device_is_gone_from_the_frame_that_lacks_it_until_it_is_back() {
         let mut timeline = Timeline::default();
         timeline.add(tree(10, &[1, 2], 0));

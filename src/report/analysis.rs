@@ -16,9 +16,10 @@ pub struct Analysis {
 }
 
 /// The changes since a baseline: those on the node, then those in the subnet.
+#[derive(Clone)]
 pub struct Comparison {
     pub baseline: Arc<Model>,
-    on_node: Vec<Change>,
+    on_node: Arc<Vec<Change>>,
     in_fabric: Arc<Vec<Change>>,
 }
 
@@ -35,11 +36,10 @@ impl Analysis {
         let model = Arc::new(Model::build(window.snapshot, options, earlier_model));
         let with_same_subnet = earlier.filter(|earlier| earlier.model.shares_subnet_with(&model));
         let subnet_verdict = with_same_subnet.map(|earlier| earlier.verdict.fabric.clone());
-        let earlier_comparison = with_same_subnet.and_then(|earlier| earlier.comparison.as_ref());
         Self {
             verdict: Verdict::new(&model, subnet_verdict),
             comparison: baseline
-                .map(|baseline| Comparison::new(baseline, &model, earlier_comparison)),
+                .map(|baseline| Comparison::new(baseline, &model, with_same_subnet)),
             departures: window.departures,
             model,
         }
@@ -68,15 +68,21 @@ impl Analysis {
 
 impl Comparison {
     /// `earlier` is of the same subnet.
-    fn new(baseline: &Arc<Model>, model: &Model, earlier: Option<&Comparison>) -> Self {
-        let in_fabric = match earlier {
-            Some(earlier) if Arc::ptr_eq(&earlier.baseline, baseline) => earlier.in_fabric.clone(),
-            _ => Arc::new(diff::in_fabric(baseline, model)),
-        };
+    fn new(baseline: &Arc<Model>, model: &Model, earlier: Option<&Analysis>) -> Self {
+        if let Some(earlier) = earlier
+            && let Some(known) = &earlier.comparison
+            && Arc::ptr_eq(&known.baseline, baseline)
+        {
+            let mut comparison = known.clone();
+            if !diff::is_node_untouched(&earlier.model, model) {
+                comparison.on_node = Arc::new(diff::on_node(baseline, model));
+            }
+            return comparison;
+        }
         Self {
             baseline: baseline.clone(),
-            on_node: diff::on_node(baseline, model),
-            in_fabric,
+            on_node: Arc::new(diff::on_node(baseline, model)),
+            in_fabric: Arc::new(diff::in_fabric(baseline, model)),
         }
     }
 

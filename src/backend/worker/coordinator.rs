@@ -184,10 +184,10 @@ impl Coordinator {
             let window = self.feed.timeline.latest().clone();
             let baseline = self.baseline.as_ref();
             let analysis = Analysis::new(window, &self.options, baseline, Some(&self.analysis));
+            analysis.model.graph.prepare_hosts();
             self.retired
                 .push(std::mem::replace(&mut self.analysis, Arc::new(analysis)));
             (self.publish)(Update::Data(self.analysis.clone()));
-            self.analysis.model.graph.prepare_hosts();
         }
         self.retired
             .retain(|analysis| Arc::strong_count(analysis) > 1);

@@ -5,6 +5,8 @@ mod host;
 mod pci;
 mod rdma;
 
+pub(super) use rdma::port_errors;
+
 use super::{Change, ChangeId};
 use crate::data::Subject;
 use crate::model::Model;

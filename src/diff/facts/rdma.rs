@@ -2,7 +2,7 @@
 
 use super::pci::{places_every_function, position};
 use super::{About, Facts, PRESENT};
-use crate::data::rdma::{DeviceKind, NicPort, RdmaDevice};
+use crate::data::rdma::{DeviceKind, NicPort, RdmaDevice, physical_ports};
 use crate::data::{PciAddress, Subject, counters};
 use crate::diff::ChangeId;
 use crate::model::Model;
@@ -76,6 +76,22 @@ fn add_port(about: &mut About, local: NicPort) {
 }
 
 fn add_port_errors(about: &mut About, model: &Model, local: NicPort) {
+    for (name, total) in errors_of(model, local) {
+        about.counter(ChangeId::RdmaErrors, &detail(local, name), total);
+    }
+}
+
+/// The total of each error counter that is compared, on every local port.
+pub(in crate::diff) fn port_errors(model: &Model) -> impl Iterator<Item = Option<u64>> {
+    physical_ports(&model.snapshot.rdma)
+        .flat_map(|local| errors_of(model, local))
+        .map(|(_, total)| total)
+}
+
+fn errors_of<'a>(
+    model: &'a Model,
+    local: NicPort,
+) -> impl Iterator<Item = (&'static str, Option<u64>)> + use<'a> {
     let activity = &model.snapshot.activity;
     let history = History::of(activity, &local.device.name, local.port.number);
     // The subnet's counters tell of the same errors, which would then be listed twice.
@@ -84,15 +100,12 @@ fn add_port_errors(about: &mut About, model: &Model, local: NicPort) {
     } else {
         &counters::ERRORS
     };
-    let names = link_errors
+    link_errors
         .iter()
         .map(|counter| counter.name)
         .chain([counters::CNP_IGNORED])
-        .chain(counters::RETRANSMISSIONS);
-    for name in names {
-        let total = history.total(&[name]);
-        about.counter(ChangeId::RdmaErrors, &detail(local, name), total);
-    }
+        .chain(counters::RETRANSMISSIONS)
+        .map(move |name| (name, history.total(&[name])))
 }
 
 fn detail(local: NicPort, name: &str) -> String {

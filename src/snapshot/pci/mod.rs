@@ -5,7 +5,7 @@ mod function;
 mod names;
 
 use super::collector::Sources;
-use super::{Area, Declaration, Part, Period};
+use super::{Area, Declaration, Part, Period, Snapshot};
 use crate::data::advice::ASK_FOR_PCI;
 use crate::data::config::{EXTENDED, STANDARD};
 use crate::data::devices::Role;
@@ -17,6 +17,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::Duration;
 
 pub type Data = Pci;
@@ -44,7 +45,7 @@ pub(super) const DECLARATION: Declaration = Declaration {
     has_counters: true,
     progress_noun: None,
     ask_for: ASK_FOR_PCI,
-    carry_over: None,
+    carry_over: Some(keep_steady_error_counts),
 };
 
 const THOROUGH: Options = Options {
@@ -82,6 +83,26 @@ fn by_address(functions: &[Function]) -> BTreeMap<PciAddress, &Function> {
         .iter()
         .map(|function| (function.address, function))
         .collect()
+}
+
+/// A fresh reading forgets a rise in AER counts, but not that they have stood still. Otherwise each
+/// refresh would be a change, and the timeline would hold another tree for it.
+fn keep_steady_error_counts(earlier: &Snapshot, newer: &mut Snapshot) {
+    let known = by_address(&earlier.pci.functions);
+    let mut steady = Vec::new();
+    for (index, function) in newer.pci.functions.iter().enumerate() {
+        if function.aer.is_some()
+            && function.aer_earlier.is_none()
+            && let Some(before) = known.get(&function.address)
+            && before.aer_earlier == function.aer
+        {
+            steady.push(index);
+        }
+    }
+    for index in steady {
+        let function = &mut Arc::make_mut(&mut newer.pci.data).functions[index];
+        function.aer_earlier = function.aer;
+    }
 }
 
 pub(super) fn read(sources: &Sources, options: Options) -> Result<Section<Data>> {
