@@ -10,6 +10,7 @@ pub mod counters;
 pub mod devices;
 pub mod fabric;
 pub mod host;
+pub mod hostlist;
 mod ids;
 pub mod limits;
 pub(crate) mod nvswitch;
