@@ -4,7 +4,7 @@ use super::causes::Cause;
 use super::observation::Target;
 use super::rules::Rule;
 use super::words::{self, Words};
-use crate::data::Subject;
+use crate::data::{Subject, Text, natural_key};
 use crate::model::Model;
 use rustc_hash::FxHashSet;
 use serde::Serialize;
@@ -41,6 +41,8 @@ pub struct Finding {
     pub subjects: Vec<Subject>,
     /// How many of `subjects` are at fault. The rest suffer from it.
     at_fault: usize,
+    /// The hosts that it affects, in order of name.
+    pub hosts: Vec<Text>,
     pub message: String,
     /// A few words, for a table's cell.
     pub brief: String,
@@ -57,6 +59,7 @@ impl Finding {
             status,
             subjects: Vec::new(),
             at_fault: 0,
+            hosts: words.hosts,
             message: words.message,
             brief: words.brief,
             evidence: words.evidence,
@@ -77,7 +80,14 @@ impl Finding {
         finding.at_fault = blamed.len();
         finding.subjects = blamed;
         finding.subjects.append(&mut affected);
+        finding.add_hosts(hosts_at(cause.blamed(), model));
         finding
+    }
+
+    pub(super) fn add_hosts<'a>(&mut self, names: impl IntoIterator<Item = &'a Text>) {
+        self.hosts.extend(names.into_iter().cloned());
+        self.hosts.sort_by_cached_key(|name| natural_key(name));
+        self.hosts.dedup();
     }
 
     /// Whether it puts the fault on `subject`, and does not merely mention it.
@@ -100,6 +110,24 @@ impl Finding {
         let has_one = self.status.is_problem() && !self.rule.consequence.is_empty();
         has_one.then_some(self.rule.consequence)
     }
+}
+
+/// The hosts whose adapters are among the subnet's targets.
+fn hosts_at<'a>(targets: impl Iterator<Item = &'a Target>, model: &Model) -> FxHashSet<&Text> {
+    let graph = &model.graph;
+    let mut hosts = FxHashSet::default();
+    for target in targets {
+        match *target {
+            Target::Node(id) => hosts.extend(graph.host_name(id)),
+            Target::Port(at) => hosts.extend(graph.host_name(at.node)),
+            Target::Link(at) => {
+                let ends = graph.fabric.ends(at);
+                hosts.extend(ends.filter_map(|end| graph.host_name(end.node)));
+            }
+            _ => {}
+        }
+    }
+    hosts
 }
 
 fn subjects_of_all<'a>(targets: impl Iterator<Item = &'a Target>, model: &Model) -> Vec<Subject> {

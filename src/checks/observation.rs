@@ -7,6 +7,7 @@ use super::rules::Rule;
 use crate::data::Text;
 use crate::data::fabric::{NodeId, PortRef};
 use crate::data::rdma::{DevicePort, NicPort};
+use crate::model::graph::Place;
 use crate::model::tree::Id;
 
 /// A thing in the model.
@@ -22,6 +23,12 @@ pub(super) enum Target {
     Port(PortRef),
     /// The port, and the far end of its cable.
     Link(PortRef),
+}
+
+impl From<Place> for Target {
+    fn from(place: Place) -> Self {
+        place.port_ref().map_or(Self::Node(place.node), Self::Port)
+    }
 }
 
 impl From<NicPort<'_>> for Target {

@@ -53,6 +53,9 @@ fn node_findings(model: &Model, subnet: &FabricVerdict) -> Vec<Finding> {
             .map(|cause| Finding::of(cause, model))
             .partition(|finding| finding.status == Status::Ok);
     findings.sort_by_key(|finding| finding.status);
+    for finding in &mut findings {
+        finding.add_hosts(model.host_name());
+    }
 
     observations.tally.absorb(&subnet.tally);
     let has_problem = |rule: &Rule| {

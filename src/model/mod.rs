@@ -2,6 +2,7 @@
 
 pub mod acs;
 pub mod activity;
+pub mod cabling;
 mod departures;
 pub mod graph;
 pub mod layout;

@@ -33,6 +33,7 @@ fn managed_switch_name(description: &str) -> Option<String> {
     match model.split('/').collect_vec()[..] {
         [_, slot, _] => Some(format!("{name}/{slot}")),
         [_, "U1"] | [_] => Some(name.to_owned()),
+        [_, chip] => Some(format!("{name}/{chip}")),
         _ => None,
     }
 }
@@ -64,7 +65,10 @@ mod tests {
             managed_switch_name("MF0;core:CS8500/L03/U1").unwrap(),
             "core/L03"
         );
-        assert_eq!(managed_switch_name("MF0;core:CS8500/U2"), None);
+        assert_eq!(
+            managed_switch_name("MF0;core:CS8500/U2").unwrap(),
+            "core/U2"
+        );
         assert_eq!(managed_switch_name("gpu-017 mlx5_0"), None);
     }
 }

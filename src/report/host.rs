@@ -108,7 +108,7 @@ fn subnet_size(graph: &Graph) -> Option<String> {
     }
     let switches = counted(graph.by_tier.len(), "switch");
     let adapters = counted(graph.adapters.len(), "adapter");
-    let links = counted(graph.links.len(), "link");
+    let links = counted(graph.cable_count(), "link");
     let extent = if graph.fabric.is_limited() {
         " within the hop limit"
     } else {

@@ -33,7 +33,6 @@ fn a_healthy_scene_has_no_problem_and_the_demo_has_its_planted_ones() {
         "WARN cc.differs",
         "WARN fabric.uplinks",
         "WARN fabric.rail",
-        "WARN fabric.rail",
         "UNKNOWN fabric.unreached",
     ];
     assert_eq!(ids(snapshot_of(demo::with_faults())), planted);
@@ -278,4 +277,31 @@ fn a_master_that_has_died_or_hung_fails_wherever_the_sweep_sees_its_port() {
         add_master(fabric, adapter(2, 2));
     };
     assert_eq!(at_one_hop(own_port, standby_took_over), NONE);
+}
+
+#[test]
+fn a_switch_or_a_host_that_has_rebooted_is_one_finding() {
+    let waiting = |nodes: std::ops::Range<u32>| {
+        let analysis = analyse(swept(|fabric| {
+            let ports = fabric
+                .external_ports()
+                .filter(|(at, port)| nodes.contains(&at.node) && port.is_up());
+            for at in Vec::from_iter(ports.map(|(at, _)| at)) {
+                edit_link(fabric, at, |port| port.state = Some(PortState::Init));
+            }
+        }));
+        let stuck = analysis
+            .verdict
+            .all()
+            .filter(|each| each.rule.id == "fabric.init");
+        Vec::from_iter(stuck.map(|finding| finding.message.clone()))
+    };
+    assert_eq!(
+        waiting(530..531),
+        ["spine-03: up, but stuck in Init on 64 links, as after a reboot"]
+    );
+    assert_eq!(
+        waiting(8..16),
+        ["gpu-002: up, but stuck in Init on 8 links, as after a reboot"]
+    );
 }

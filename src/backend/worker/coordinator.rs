@@ -184,7 +184,8 @@ impl Coordinator {
             let window = self.feed.timeline.latest().clone();
             let baseline = self.baseline.as_ref();
             let analysis = Analysis::new(window, &self.options, baseline, Some(&self.analysis));
-            analysis.model.graph.prepare_hosts();
+            // Worked out now, so that no key waits for them.
+            analysis.model.graph.hosts();
             self.retired
                 .push(std::mem::replace(&mut self.analysis, Arc::new(analysis)));
             (self.publish)(Update::Data(self.analysis.clone()));

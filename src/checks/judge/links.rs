@@ -7,6 +7,7 @@ use crate::checks::rules::{DEGRADED, KEY_PROTECTED, UNREACHED};
 use crate::data::fabric::{Fabric, Link, PortRef, Unreached};
 use crate::data::rate::Rate;
 use crate::model::graph::Graph;
+use rustc_hash::FxHashSet;
 use std::collections::BTreeMap;
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -52,7 +53,7 @@ pub(super) fn judge_rates(graph: &Graph, found: &mut Observations) {
         let Some(training) = Training::of(&graph.fabric, link) else {
             continue;
         };
-        found.judged(&DEGRADED);
+        found.judged_many(&DEGRADED, usize::from(!graph.is_later_plane(link.near)));
         if training.is_degraded() {
             slowest_first.entry(training).or_default().push(link.near);
         }
@@ -68,7 +69,7 @@ pub(super) fn judge_rates(graph: &Graph, found: &mut Observations) {
 }
 
 /// An M_Key is the one cause of all that is unreached on its subnet.
-pub(super) fn judge_reach(graph: &Graph, found: &mut Observations) {
+pub(super) fn judge_reach(graph: &Graph, explained: &FxHashSet<PortRef>, found: &mut Observations) {
     let fabric = &graph.fabric;
     let is_protected = |at: PortRef| fabric.key_protected && graph.subnet(at).is_key_protected;
     let (refused, mut unreached): (Vec<_>, Vec<_>) =
@@ -81,6 +82,7 @@ pub(super) fn judge_reach(graph: &Graph, found: &mut Observations) {
     }
     // A node that was lost is the cause of its untried ports.
     unreached.retain(|(at, cause)| *cause != Unreached::NotTried || !fabric.node(at.node).lost);
+    unreached.retain(|(at, _)| !explained.contains(at));
     unreached.sort_by_key(|(at, cause)| (cause.explain(), &graph[at.node].name, at.number));
     for (at, cause) in unreached {
         let observation = found.add(&UNREACHED, Status::Unknown, LinkFault::Unreached(cause));
@@ -98,6 +100,6 @@ pub(super) fn judge_reach(graph: &Graph, found: &mut Observations) {
     let swept_links = graph
         .links
         .iter()
-        .filter(|link| fabric.was_swept(link.near.node));
+        .filter(|link| fabric.was_swept(link.near.node) && !graph.is_later_plane(link.near));
     found.judged_many(&UNREACHED, swept_links.count());
 }

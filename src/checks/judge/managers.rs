@@ -4,7 +4,8 @@ use crate::checks::Status;
 use crate::checks::causes::CROWD;
 use crate::checks::observation::{Measure, Observations, Target};
 use crate::checks::rules::{NO_SM, SEVERAL_SMS, STUCK};
-use crate::data::fabric::{Link, Manager, ManagerState, PortRef, PortState};
+use crate::data::Text;
+use crate::data::fabric::{Link, Manager, ManagerState, NodeId, PortRef, PortState};
 use crate::model::graph::{Graph, Subnet, SubnetId};
 use crate::model::most_common;
 use itertools::Itertools;
@@ -25,6 +26,10 @@ pub(in crate::checks) enum ManagerFault {
     Stuck {
         subnet: SubnetId,
     },
+    /// No link of this switch is Active.
+    SwitchStuck(NodeId),
+    /// Likewise of a host with several adapters.
+    HostStuck(Text),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -85,7 +90,7 @@ impl Survey {
             self.was_managed |= node.port(0).is_some_and(|port| port.sm_lid != 0);
         }
         match graph.fabric.link_state(link.near) {
-            Some(PortState::Active) => self.active_links += 1,
+            Some(PortState::Active) if !graph.is_later_plane(link.near) => self.active_links += 1,
             Some(state) if state.is_waiting() => self.waiting_links.push(link.near),
             _ => {}
         }
@@ -219,7 +224,7 @@ pub(super) fn judge(graph: &Graph, found: &mut Observations) -> BTreeSet<SubnetI
                 without_manager.insert(survey.subnet.id);
                 never_managed.push(survey);
             }
-            management => judge_managed_subnet(survey, management, found),
+            management => judge_managed_subnet(graph, survey, management, found),
         }
     }
     for survey in never_managed {
@@ -252,7 +257,12 @@ fn observe_lost_master(survey: &Survey, seat: PortRef, how: Loss, found: &mut Ob
 }
 
 /// Where there may be a master, a link in Init is a fault of its own.
-fn judge_managed_subnet(survey: Survey, management: Management, found: &mut Observations) {
+fn judge_managed_subnet(
+    graph: &Graph,
+    survey: Survey,
+    management: Management,
+    found: &mut Observations,
+) {
     match management {
         Management::OneMaster => found.judged(&NO_SM),
         Management::SeveralMasters => {
@@ -279,12 +289,39 @@ fn judge_managed_subnet(survey: Survey, management: Management, found: &mut Obse
     }
     found.judged_many(&STUCK, survey.active_links);
     for at in survey.waiting_links {
-        let fault = ManagerFault::Stuck {
-            subnet: survey.subnet.id,
+        let observation = match stuck_as_a_whole(graph, at) {
+            Some(fault) => found.add(&STUCK, Status::Fail, fault).joined(),
+            None => {
+                let subnet = survey.subnet.id;
+                found
+                    .add(&STUCK, Status::Fail, ManagerFault::Stuck { subnet })
+                    .joined_above(CROWD)
+            }
         };
-        found
-            .add(&STUCK, Status::Fail, fault)
-            .blame(Target::Link(at))
-            .joined_above(CROWD);
+        observation.blame(Target::Link(at));
     }
+}
+
+/// A switch or a host that has just booted has all its links waiting, and is one cause.
+fn stuck_as_a_whole(graph: &Graph, at: PortRef) -> Option<ManagerFault> {
+    let fabric = &graph.fabric;
+    let are_all_waiting = |nodes: &[NodeId]| {
+        let links = nodes.iter().flat_map(|id| fabric.links_of(*id));
+        let mut states = links
+            .filter(|link| !graph.is_internal(link.near))
+            .map(|link| fabric.link_state(link.near));
+        let mut count = 0;
+        states.all(|state| {
+            count += 1;
+            state.is_some_and(PortState::is_waiting)
+        }) && count > 1
+    };
+    let ends = fabric.ends(at).map(|end| end.node);
+    let mut switches = ends.clone().filter(|id| fabric.node(*id).is_switch());
+    if let Some(switch) = switches.find(|id| are_all_waiting(&[*id])) {
+        return Some(ManagerFault::SwitchStuck(switch));
+    }
+    let mut hosts = ends.filter_map(|id| graph.host_of(id));
+    let host = hosts.find(|host| host.is_named && are_all_waiting(&host.adapters))?;
+    Some(ManagerFault::HostStuck(host.name.clone()))
 }

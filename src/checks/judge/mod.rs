@@ -3,6 +3,7 @@
 pub mod acs;
 pub mod addresses;
 pub mod ats;
+pub mod cabling;
 pub mod congestion;
 pub mod coverage;
 pub mod drivers;
@@ -36,6 +37,7 @@ pub(super) enum Fault {
     Change(Box<InterruptedChange>),
     Congestion(congestion::CongestionFault),
     Coverage(coverage::CoverageFault),
+    Cabling(cabling::CablingFault),
     Link(links::LinkFault),
     Manager(managers::ManagerFault),
     Address(addresses::AddressFault),
@@ -74,12 +76,9 @@ pub(super) fn subnet(model: &Model) -> Observations {
     let without_manager = managers::judge(graph, &mut found);
     addresses::judge_guids(graph, &mut found);
     addresses::judge_lids(graph, &without_manager, &mut found);
-    links::judge_reach(graph, &mut found);
+    let explained = cabling::judge(model, &mut found);
+    links::judge_reach(graph, &explained, &mut found);
     patterns::judge_rates(graph, &mut found);
-    if coverage.shortfall().is_none() {
-        patterns::judge_uplinks(graph, &mut found);
-    }
-    patterns::judge_rails(graph, &mut found);
     patterns::judge_names(graph, &mut found);
     errors::judge_subnet(model, &mut found);
     found

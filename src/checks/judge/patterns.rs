@@ -4,17 +4,15 @@
 use super::links::Training;
 use crate::checks::Status;
 use crate::checks::observation::{Observations, Target};
-use crate::checks::rules::{BELOW_PEERS, NAMES, RAIL, UPLINKS};
-use crate::data::Text;
+use crate::checks::rules::{BELOW_PEERS, NAMES};
 use crate::data::fabric::{NodeId, NodeKind, PortRef};
 use crate::data::rate::Rate;
-use crate::model::graph::{Graph, Rail, SubnetId};
-use crate::model::most_common;
+use crate::model::graph::{Graph, is_factory_name};
 use std::collections::BTreeMap;
 
-/// Up to this many odd links or leaves are listed one by one.
+/// Up to this many odd links are listed one by one.
 const FEW: usize = 4;
-/// Fewer links or leaves than this show no pattern.
+/// Fewer links than this show no pattern.
 const FEWEST_TO_COMPARE: usize = 3;
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -24,15 +22,6 @@ pub(in crate::checks) enum PatternFault {
         rate: Rate,
         usual: Rate,
         links_at_usual: usize,
-    },
-    FewUplinks {
-        among: LeafKind,
-        usual: u8,
-        leaves_with_usual: usize,
-    },
-    WrongRail {
-        device: Text,
-        rail: Text,
     },
     Unnamed {
         adapters: usize,
@@ -49,12 +38,6 @@ struct NodeModel {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(in crate::checks) struct LinkKind([NodeModel; 2]);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(in crate::checks) struct LeafKind {
-    subnet: SubnetId,
-    device_id: u16,
-}
-
 type LinksByRate = BTreeMap<Rate, Vec<PortRef>>;
 
 pub(super) fn judge_rates(graph: &Graph, found: &mut Observations) {
@@ -63,7 +46,7 @@ pub(super) fn judge_rates(graph: &Graph, found: &mut Observations) {
     for &link in graph
         .links
         .iter()
-        .filter(|link| !graph.subnet(link.near).is_limited)
+        .filter(|link| !graph.subnet(link.near).is_limited && !graph.is_later_plane(link.near))
     {
         if Training::of(fabric, link).is_some_and(Training::is_degraded) {
             // It has its own finding, and it does stand out.
@@ -125,123 +108,9 @@ fn judge_like_links(between: LinkKind, by_rate: &LinksByRate, found: &mut Observ
     }
 }
 
-/// A silent port may be an uplink.
-fn is_fully_seen(graph: &Graph, id: NodeId) -> bool {
-    let node = graph.fabric.node(id);
-    graph.is_on_whole_subnet(id)
-        && !node.lost
-        && !node.frontier
-        && node.ports.iter().all(|port| port.unreached.is_none())
-}
-
-pub(super) fn judge_uplinks(graph: &Graph, found: &mut Observations) {
-    let mut by_kind: BTreeMap<LeafKind, Vec<NodeId>> = BTreeMap::new();
-    for id in graph.switches() {
-        if graph.is_leaf(id) && graph[id].uplinks > 0 && is_fully_seen(graph, id) {
-            let subnet = graph.subnet(graph.main_port(id)).id;
-            let kind = LeafKind {
-                subnet,
-                device_id: graph.fabric.node(id).device_id,
-            };
-            by_kind.entry(kind).or_default().push(id);
-        }
-    }
-    for (among, leaves) in by_kind {
-        let Some(usual) = most_common(leaves.iter().map(|id| graph[*id].uplinks)) else {
-            continue;
-        };
-        if leaves.len() < FEWEST_TO_COMPARE || usual.count * 2 <= leaves.len() {
-            continue;
-        }
-        found.judged_many(&UPLINKS, leaves.len());
-        for id in leaves
-            .into_iter()
-            .filter(|id| graph[*id].uplinks < usual.value)
-        {
-            let fault = PatternFault::FewUplinks {
-                among,
-                usual: usual.value,
-                leaves_with_usual: usual.count,
-            };
-            found
-                .add(&UPLINKS, Status::Warn, fault)
-                .blame(Target::Node(id))
-                .joined_above(FEW);
-        }
-    }
-}
-
-/// As `mlx5_` is of `mlx5_3`.
-fn family(device: &str) -> &str {
-    device.trim_end_matches(|c: char| c.is_ascii_digit())
-}
-
-/// An adapter on another rail's leaf.
-struct Stray<'a> {
-    device: &'a str,
-    rail: &'a Rail,
-    leaf_port: PortRef,
-}
-
-pub(super) fn judge_rails(graph: &Graph, found: &mut Observations) {
-    let rails = graph.rails();
-    if rails.len() < 2 {
-        return;
-    }
-    let mut strays = Vec::new();
-    for rail in rails {
-        found.judged_many(&RAIL, rail.leaves.len());
-        strays.extend(strays_on(graph, rail));
-    }
-    strays.sort_by_key(|stray| stray.device);
-    for stray in strays {
-        let fault = PatternFault::WrongRail {
-            device: stray.device.into(),
-            rail: stray.rail.device.clone(),
-        };
-        found
-            .add(&RAIL, Status::Warn, fault)
-            .blame(Target::Link(stray.leaf_port))
-            .joined_above(FEW);
-    }
-}
-
-/// A name that no rail has, or from another family, is a storage or management host's.
-fn strays_on<'a>(graph: &'a Graph, rail: &'a Rail) -> Vec<Stray<'a>> {
-    let belongs_elsewhere = |device: &str| {
-        device != rail.device.as_str()
-            && family(device) == family(&rail.device)
-            && graph
-                .rails()
-                .iter()
-                .any(|other| other.device.as_str() == device)
-    };
-    let mut strays = Vec::new();
-    for link in rail
-        .leaves
-        .iter()
-        .flat_map(|leaf| graph.fabric.links_of(*leaf))
-    {
-        if graph.is_adapter(link.far.node)
-            && let Some(device) = graph.device_name(link.far.node)
-            && belongs_elsewhere(device)
-        {
-            strays.push(Stray {
-                device,
-                rail,
-                leaf_port: link.near,
-            });
-        }
-    }
-    strays
-}
-
 pub(super) fn judge_names(graph: &Graph, found: &mut Observations) {
-    let is_unnamed = |id: &&NodeId| {
-        let name = &graph[**id].name;
-        let has_factory_name = name.ends_with("Mellanox Technologies") || name.starts_with("0x");
-        has_factory_name && graph.is_on_whole_subnet(**id)
-    };
+    let is_unnamed =
+        |id: &&NodeId| is_factory_name(&graph[**id].name) && graph.is_on_whole_subnet(**id);
     let adapters = graph.adapters.iter().filter(is_unnamed).count();
     if adapters > 0 {
         found.add(&NAMES, Status::Note, PatternFault::Unnamed { adapters });

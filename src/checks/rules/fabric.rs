@@ -5,7 +5,8 @@ use super::{Pass, Rule, rules};
 rules! {
     DEGRADED = Rule {
         id: "fabric.degraded",
-        cause: "A link runs below the width or speed that both its ends have enabled.",
+        cause: "A link runs below the width or speed that both its ends have enabled, or \
+            on only some of its planes.",
         consequence: "Every route over it is slower.",
         fix: "Reseat the cable, and check that it is rated for that speed. If the link trains low \
             again, replace the cable.",
@@ -94,26 +95,60 @@ rules! {
             counts: "link",
         }),
     };
+    SWITCH_GONE = Rule {
+        id: "fabric.switch-gone",
+        cause: "A switch is missing: the same ports are empty on each of its neighbours.",
+        consequence: "A leaf takes its hosts' adapters with it. Without a spine or a core, the \
+            rest carry its traffic.",
+        fix: "Check that switch's power, fans and console. If its place is empty by design, \
+            accept this finding.",
+        pass: Some(Pass {
+            says: "The pattern shows no missing switch",
+            counts: "switch",
+        }),
+    };
+    ADAPTER_GONE = Rule {
+        id: "fabric.adapter-gone",
+        cause: "A host lacks an adapter that its neighbours have.",
+        consequence: "Jobs on that host fail, or run at the pace of a shared rail.",
+        fix: "Look at that adapter on the host. If it is there and down, reseat its cable at both \
+            ends.",
+        pass: Some(Pass {
+            says: "No host lacks an adapter that its neighbours have",
+            counts: "host",
+        }),
+    };
     UPLINKS = Rule {
         id: "fabric.uplinks",
-        cause: "A leaf has fewer uplinks than most leaves. This is inferred.",
-        consequence: "Its hosts share less bandwidth to the rest of the subnet.",
-        fix: "If that is not by design, look for a dead or missing cable on the leaf.",
+        cause: "A switch lacks a cable that like switches have.",
+        consequence: "The hosts below it share less bandwidth to the rest of the subnet.",
+        fix: "Reseat the cable at both ends, and replace it if the link stays down.",
         pass: Some(Pass {
-            says: "No leaf has fewer uplinks than its peers",
-            counts: "leaf switch",
+            says: "No switch lacks an uplink that its like have",
+            counts: "switch",
+        }),
+    };
+    MISCABLED = Rule {
+        id: "fabric.miscabled",
+        cause: "Uplinks are swapped, or a cable joins switches of one tier, or a switch to \
+            itself. A swap within one switch is a note.",
+        consequence: "Routes are uneven, and a fat-tree routing engine may fall back on a \
+            slower one.",
+        fix: "Remove the cable, or move it to where the plan has it.",
+        pass: Some(Pass {
+            says: "Cables between switches follow the pattern",
+            counts: "switch",
         }),
     };
     RAIL = Rule {
         id: "fabric.rail",
-        cause: "An adapter is on a leaf whose other adapters have another name. This is \
-            inferred.",
+        cause: "Adapters are swapped, or one is on another leaf than its neighbours' like. A \
+            swap within one leaf, or a host that numbers its adapters differently, is a note.",
         consequence: "Its rail's traffic must cross a spine.",
-        fix: "If the cabling plan agrees, move the cable. Otherwise the host numbers its adapters \
-            differently.",
+        fix: "Move the cable.",
         pass: Some(Pass {
-            says: "Adapters on each rail's leaf have the same name",
-            counts: "leaf switch",
+            says: "Each host's adapters are on the leaves that its neighbours' are",
+            counts: "host",
         }),
     };
     NAMES = Rule {

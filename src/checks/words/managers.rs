@@ -49,7 +49,17 @@ pub(super) fn manager(fault: &ManagerFault, cause: &Cause, graph: &Graph) -> Wor
         ManagerFault::Stuck { .. } => {
             about_links(cause, graph, "up, but stuck in Init").brief("stuck in Init")
         }
+        ManagerFault::SwitchStuck(switch) => all_stuck(&graph.label(*switch), cause),
+        ManagerFault::HostStuck(host) => all_stuck(host, cause),
     }
+}
+
+fn all_stuck(name: &str, cause: &Cause) -> Words {
+    let links = counted(cause.members.len(), "link");
+    Words::new(format!(
+        "{name}: up, but stuck in Init on {links}, as after a reboot"
+    ))
+    .brief("stuck in Init")
 }
 
 fn state_of(graph: &Graph, manager: &Manager) -> String {

@@ -1,6 +1,7 @@
 //! The wording of each fault. It decides nothing: that was done in `judge`.
 
 mod acs;
+mod cabling;
 mod congestion;
 mod coverage;
 mod errors;
@@ -13,8 +14,8 @@ mod subnet;
 use super::causes::Cause;
 use super::judge::Fault;
 use super::observation::Target;
-use crate::data::counted;
 use crate::data::rdma::DevicePort;
+use crate::data::{Text, counted};
 use crate::model::Model;
 use crate::model::tree::{Id, Tree};
 
@@ -25,6 +26,8 @@ const MOST_EVIDENCE_LINES: usize = 12;
 pub(super) struct Words {
     pub message: String,
     pub brief: String,
+    /// Those that it affects, beyond the ones at its subjects.
+    pub hosts: Vec<Text>,
     pub evidence: Vec<String>,
     pub advice: Option<String>,
     pub commands: Vec<String>,
@@ -88,6 +91,7 @@ pub(super) fn of(cause: &Cause, model: &Model) -> Words {
         Fault::Change(change) => congestion::interrupted(change),
         Fault::Congestion(fault) => congestion::congestion(fault, cause, model),
         Fault::Coverage(fault) => coverage::coverage(fault, &model.snapshot),
+        Fault::Cabling(fault) => cabling::cabling(fault, graph),
         Fault::Link(fault) => subnet::link(fault, cause, graph),
         Fault::Manager(fault) => managers::manager(fault, cause, graph),
         Fault::Address(fault) => subnet::address(fault, cause, graph),

@@ -6,7 +6,7 @@ use crate::checks::judge::addresses::{AddressFault, Owner};
 use crate::checks::judge::links::{LinkFault, Training};
 use crate::checks::judge::patterns::PatternFault;
 use crate::data::counted;
-use crate::data::fabric::{NodeId, PortRef};
+use crate::data::fabric::PortRef;
 use crate::model::graph::Graph;
 
 /// `says` follows the link's name, or the number of links.
@@ -96,44 +96,10 @@ pub(super) fn pattern(fault: &PatternFault, cause: &Cause, graph: &Graph) -> Wor
             let says = format!("running at {rate}, where {others} of that kind run at {usual}");
             about_links(cause, graph, &says).brief(format!("others run {usual}"))
         }
-        PatternFault::FewUplinks {
-            usual,
-            leaves_with_usual,
-            ..
-        } => {
-            let others = format!("{leaves_with_usual} other leaves have {usual}");
-            few_uplinks(graph, &cause.nodes(), &others).brief("too few uplinks")
-        }
-        PatternFault::WrongRail { device, rail } => {
-            let says = format!(
-                "perhaps on the wrong rail: this is {device}, and the leaf's other adapters are \
-                 {rail}"
-            );
-            about_links(cause, graph, &says).brief("wrong rail?")
-        }
         PatternFault::Unnamed { adapters } => Words::new(format!(
             "No host name in the description of {}",
             counted(*adapters, "adapter")
         ))
         .advise("Run rdma-ndd on those hosts, or give --node-name-map."),
-    }
-}
-
-fn few_uplinks(graph: &Graph, leaves: &[NodeId], others: &str) -> Words {
-    let has = |leaf: &NodeId| {
-        let facts = &graph[*leaf];
-        format!(
-            "{} has {}",
-            facts.name,
-            counted(facts.uplinks.into(), "uplink")
-        )
-    };
-    match leaves {
-        [only] => Words::new(format!("{}, where {others}", has(only))),
-        _ => Words::new(format!(
-            "{} leaves have fewer uplinks, where {others}",
-            leaves.len()
-        ))
-        .listing(leaves.iter().map(has)),
     }
 }

@@ -7,6 +7,10 @@ use serde::{Deserialize, Deserializer, Serialize};
 /// A node's place in [`super::Fabric::nodes`]. GUIDs will not do: two nodes can wrongly share one.
 pub type NodeId = u32;
 
+/// Quantum-3 has a chip for each plane, and its last ports are inside the chassis.
+const QUANTUM_3: u16 = 0xd2f4;
+const QUANTUM_3_CABLED_PORTS: u8 = 144;
+
 /// NodeInfo's node type.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
@@ -56,6 +60,20 @@ fn without_spare_room<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<
 impl Node {
     pub fn is_switch(&self) -> bool {
         self.kind == NodeKind::Switch
+    }
+
+    /// How many of a switch's ports take a cable. An odd one at the end is its SHARP node's.
+    pub(crate) fn cabled_port_count(&self) -> u8 {
+        match self.port_count {
+            count if self.device_id == QUANTUM_3 => count.min(QUANTUM_3_CABLED_PORTS),
+            count @ 37.. => count & !1,
+            count => count,
+        }
+    }
+
+    /// Whether this port only leads to another chip of the same switch.
+    pub(crate) fn joins_chips_at(&self, number: u8) -> bool {
+        self.device_id == QUANTUM_3 && number > QUANTUM_3_CABLED_PORTS
     }
 
     /// The port's index, or else where it would go.

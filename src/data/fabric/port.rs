@@ -43,6 +43,13 @@ impl Link {
     pub(crate) fn ends(self) -> [PortRef; 2] {
         [self.near, self.far]
     }
+
+    pub(crate) fn reversed(self) -> Self {
+        Self {
+            near: self.far,
+            far: self.near,
+        }
+    }
 }
 
 /// What PortInfo, or a listing, says of a port.
@@ -76,6 +83,11 @@ pub struct Port {
 }
 
 impl Port {
+    /// Whether it is up, and its neighbour does not answer.
+    pub(crate) fn is_silent(&self) -> bool {
+        self.unreached == Some(Unreached::NoAnswer)
+    }
+
     /// A listing with no states shows a port to be up by giving its peer.
     pub fn is_up(&self) -> bool {
         match self.physical {

@@ -1,22 +1,24 @@
-//! The fabric as people think of it: names, tiers, links, subnets, hosts and rails. Each is
+//! The fabric as people think of it: names, tiers, links, subnets and hosts. Each is
 //! inferred here, once.
 
 mod guids;
 mod hosts;
-mod rails;
+mod planes;
 mod search;
 mod subnets;
 mod tiers;
 
 pub use hosts::Host;
-pub use rails::Rail;
+pub(crate) use hosts::is_factory_name;
 pub use subnets::{Subnet, SubnetId};
+pub(super) use tiers::mostly_agree;
 
 use super::NameMap;
 use super::names::{port_name, short_name};
 use crate::data::fabric::{Fabric, Link, Node, NodeId, NodeKind, PortRef};
 use crate::data::{Guid, Subject, Text, natural_key};
 use itertools::Itertools;
+use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
 const SHARP_DEVICE: u16 = 0xcf09;
@@ -26,6 +28,8 @@ const MOST_TWINS: usize = 64;
 /// What is inferred of one node.
 pub struct NodeFacts {
     pub name: Text,
+    /// Another switch has the same name.
+    pub is_name_shared: bool,
     /// Its place among the nodes, by name.
     pub rank: u32,
     /// 1 for a leaf, 2 for the switches above leaves, and so on. 0 if it is no switch, or no
@@ -51,21 +55,42 @@ pub struct Graph {
     pub by_tier: Vec<NodeId>,
     /// The hosts' adapters, and any routers, in order of name.
     pub adapters: Vec<NodeId>,
-    /// Each cable once, seen from its switch, or its lower switch. SHARP nodes have no cable.
+    /// Each link once, seen from its switch, or its lower switch. Those inside a switch are left out.
     pub links: Vec<Link>,
     facts: Vec<NodeFacts>,
     by_guid: guids::GuidIndex,
+    chassis: planes::Chassis,
     slot_count: usize,
     subnets: subnets::Subnets,
     hosts: OnceLock<hosts::Hosts>,
-    rails: OnceLock<Vec<Rail>>,
 }
 
 /// A node, and one of its ports if a port is meant.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Place {
     pub node: NodeId,
     pub port: Option<u8>,
+}
+
+impl Place {
+    pub(crate) fn port_ref(self) -> Option<PortRef> {
+        self.port.map(|number| PortRef::new(self.node, number))
+    }
+}
+
+impl From<PortRef> for Place {
+    fn from(at: PortRef) -> Self {
+        Self {
+            node: at.node,
+            port: Some(at.number),
+        }
+    }
+}
+
+impl From<NodeId> for Place {
+    fn from(node: NodeId) -> Self {
+        Self { node, port: None }
+    }
 }
 
 fn is_sharp(node: &Node) -> bool {
@@ -85,14 +110,16 @@ impl Graph {
             links: Vec::new(),
             facts: Vec::with_capacity(fabric.nodes.len()),
             by_guid: guids::GuidIndex::of(&fabric),
+            chassis: planes::Chassis::default(),
             slot_count: 0,
             subnets: subnets::Subnets::of(&fabric),
             hosts: OnceLock::new(),
-            rails: OnceLock::new(),
             fabric,
         };
         graph.name_nodes(names);
         graph.rank_nodes();
+        graph.mark_shared_names();
+        graph.chassis = graph.find_chassis();
         graph.find_tiers();
         graph.by_tier = graph
             .switches()
@@ -114,6 +141,7 @@ impl Graph {
             self.facts.push(NodeFacts {
                 search_text: search::text_of(node, &name),
                 name,
+                is_name_shared: false,
                 rank: 0,
                 tier: 0,
                 is_sharp: is_sharp(node),
@@ -135,6 +163,15 @@ impl Graph {
             self.facts[*id as usize].rank = rank as u32;
         }
         self.by_name = ids;
+    }
+
+    fn mark_shared_names(&mut self) {
+        for (a, b) in self.switches().collect_vec().into_iter().tuple_windows() {
+            if self[a].name == self[b].name {
+                self.facts[a as usize].is_name_shared = true;
+                self.facts[b as usize].is_name_shared = true;
+            }
+        }
     }
 
     fn list_links(&self) -> Vec<Link> {
@@ -166,9 +203,12 @@ impl Graph {
         !self.fabric.node(id).is_switch() && !self[id].is_sharp
     }
 
-    /// Whether this is an end of the link between a switch and its SHARP node.
+    /// Whether this is an end of a link inside a switch: to its SHARP node, or between its chips.
     pub(crate) fn is_internal(&self, at: PortRef) -> bool {
-        self.fabric.ends(at).any(|end| self[end.node].is_sharp)
+        let is_inner = |end: PortRef| {
+            self[end.node].is_sharp || self.fabric.node(end.node).joins_chips_at(end.number)
+        };
+        self.fabric.ends(at).any(is_inner)
     }
 
     /// The port that stands for a node: a switch's port 0, or an adapter's first with a cable.
@@ -216,9 +256,23 @@ impl Graph {
         self.slot_count
     }
 
+    /// Its name, with its GUID where that alone tells it from another switch.
+    pub(crate) fn label(&self, id: NodeId) -> Cow<'_, str> {
+        let facts = &self[id];
+        if facts.is_name_shared {
+            format!("{} {}", facts.name, self.fabric.node(id).guid).into()
+        } else {
+            facts.name.as_str().into()
+        }
+    }
+
     /// As in "leaf-04 port 3".
     pub(crate) fn describe(&self, at: PortRef) -> String {
-        port_name(&self[at.node].name, self.fabric.node(at.node), at.number)
+        port_name(&self.label(at.node), self.fabric.node(at.node), at.number)
+    }
+
+    pub(crate) fn describe_place(&self, place: Place) -> String {
+        self.describe(PortRef::new(place.node, place.port.unwrap_or(0)))
     }
 
     /// As in "leaf-04 port 3 to gpu-017 mlx5_3", or the port alone if it has no cable.

@@ -53,11 +53,19 @@ impl Graph {
         found
     }
 
-    /// A number beats a name, and a whole name beats a part of one.
+    /// A number beats a name, and a node's or a host's whole name beats a part of one.
     fn find_nodes(&self, typed: &str) -> Vec<PortRef> {
         let mut found = self.find_by_number(typed);
         if found.is_empty() {
             found = self.nodes_where(|facts| facts.name.eq_ignore_ascii_case(typed));
+        }
+        if found.is_empty() {
+            let host = self
+                .hosts()
+                .iter()
+                .find(|host| host.name.eq_ignore_ascii_case(typed));
+            let adapters = host.iter().flat_map(|host| &host.adapters);
+            found = adapters.map(|id| self.main_port(*id)).collect();
         }
         if found.is_empty() && !typed.is_empty() && typed.parse::<u16>().is_err() {
             found = self.nodes_where(|facts| facts.searched_text(typed).contains(typed));
@@ -85,7 +93,11 @@ impl Graph {
 
     fn ports_where(&self, is_wanted: impl Fn(&Port) -> bool) -> Vec<PortRef> {
         let wanted = self.fabric.each_port().filter(|(_, port)| is_wanted(port));
-        wanted.map(|(at, _)| at).collect()
+        // The planes of an adapter share its addresses.
+        let ports = wanted.map(|(at, _)| at);
+        ports
+            .filter(|at| at.number == 0 || !self.is_later_plane(*at))
+            .collect()
     }
 
     fn nodes_where(&self, is_wanted: impl Fn(&NodeFacts) -> bool) -> Vec<PortRef> {

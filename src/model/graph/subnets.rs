@@ -1,7 +1,6 @@
 //! The subnets of a fabric, and how far each was seen.
 
 use super::Graph;
-use super::tiers::neighbouring_switches;
 use crate::data::fabric::{Fabric, Manager, NodeId, PortRef};
 use std::collections::BTreeSet;
 
@@ -76,8 +75,8 @@ fn first_switches(fabric: &Fabric) -> Vec<NodeId> {
         }
         let mut ahead = vec![first];
         while let Some(id) = ahead.pop() {
-            for peer in neighbouring_switches(fabric, id) {
-                if firsts[peer as usize] != first {
+            for peer in fabric.node(id).neighbours().map(|peer| peer.node) {
+                if fabric.node(peer).is_switch() && firsts[peer as usize] != first {
                     firsts[peer as usize] = first;
                     ahead.push(peer);
                 }

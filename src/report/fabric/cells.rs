@@ -65,6 +65,11 @@ pub(super) trait PortRows: Sized + 'static {
 }
 
 impl Analysis {
+    /// A cable's planes share one row, unless something was found on them.
+    pub(super) fn is_worth_a_row(&self, at: PortRef) -> bool {
+        !self.graph().is_later_plane(at) || self.port_status(at).is_some()
+    }
+
     fn name_tone(&self, id: NodeId) -> Tone {
         if self.is_this_host(id) {
             Tone::Accent

@@ -2,6 +2,7 @@
 
 use super::cells::PortRows;
 use crate::data::fabric::{Fabric, Node, PortRef, PortState};
+use crate::data::hostlist::Hostlist;
 use crate::data::rate::{Rate, Speed};
 use crate::model::graph::Graph;
 use crate::report::table::{RowTest, contains};
@@ -52,6 +53,11 @@ impl PortFilter {
 }
 
 fn matching_nodes(graph: &Graph, word: &str) -> Vec<bool> {
+    if let Some(hosts) = Hostlist::parse(word) {
+        let name = |id| graph.host_name(id).unwrap_or(&graph[id].name);
+        let nodes = graph.fabric.each_node();
+        return nodes.map(|(id, _)| hosts.holds(name(id))).collect();
+    }
     let finder = Finder::new(word);
     let lid = word.parse::<u16>().ok().filter(|lid| *lid > 0);
     let nodes = graph.fabric.each_node();

@@ -9,21 +9,36 @@ use crate::data::fabric::PortRef;
 use crate::model::traffic::Measure;
 use crate::report::table::{RowTest, key_of};
 use crate::report::{Analysis, Cell, Column, Details, Table};
+use itertools::Itertools;
 use std::sync::Arc;
 
 /// A row for each cable.
 pub struct LinkTable {
     pub analysis: Arc<Analysis>,
+    /// Which of the graph's links have a row. None if all do.
+    shown: Option<Vec<usize>>,
 }
 
 impl LinkTable {
     pub(crate) fn new(analysis: Arc<Analysis>) -> Self {
-        Self { analysis }
+        let graph = analysis.graph();
+        let shown = graph.has_planes().then(|| {
+            graph
+                .links
+                .iter()
+                .positions(|link| analysis.is_worth_a_row(link.near))
+                .collect()
+        });
+        Self { analysis, shown }
+    }
+
+    fn index(&self, row: usize) -> usize {
+        self.shown.as_ref().map_or(row, |shown| shown[row])
     }
 
     /// The cable's end on its switch, or on its lower switch.
     pub(crate) fn at(&self, row: usize) -> PortRef {
-        self.analysis.graph().links[row].near
+        self.analysis.graph().links[self.index(row)].near
     }
 
     /// The column that ranks by `measure`.
@@ -63,7 +78,7 @@ impl PortRows for LinkTable {
 
 impl MeasuredRows for LinkTable {
     fn link_index(&self, row: usize) -> Option<usize> {
-        Some(row)
+        Some(self.index(row))
     }
 }
 
@@ -73,7 +88,9 @@ impl Table for LinkTable {
     }
 
     fn count(&self) -> usize {
-        self.analysis.graph().links.len()
+        self.shown
+            .as_ref()
+            .map_or(self.analysis.graph().links.len(), Vec::len)
     }
 
     fn key(&self, row: usize) -> u64 {

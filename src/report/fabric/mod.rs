@@ -69,6 +69,6 @@ impl Analysis {
     }
 
     pub(super) fn rate(&self, at: PortRef) -> Option<Rate> {
-        self.port(at)?.rate
+        self.graph().cable_rate(at)
     }
 }

@@ -33,7 +33,8 @@ impl PortTable {
     pub fn of_fabric(analysis: Arc<Analysis>) -> Self {
         let graph = analysis.graph();
         let nodes = [&graph.by_tier[..], &graph.adapters].concat();
-        let ports = external_ports(&analysis, &nodes);
+        let mut ports = external_ports(&analysis, &nodes);
+        ports.retain(|at| analysis.is_worth_a_row(*at));
         Self {
             analysis,
             ports,

@@ -7,7 +7,8 @@ pub use changes::{ChangeTable, side};
 use super::table::{RowTest, contains, key_of};
 use super::{Analysis, Cell, Column, Details, Table, Tone, mark};
 use crate::checks::{Finding, Status, Verdict};
-use crate::data::{Subject, counted};
+use crate::data::hostlist::Hostlist;
+use crate::data::{Subject, Text, counted};
 use std::sync::Arc;
 
 /// Worst first, each with the noun that counts it.
@@ -118,10 +119,15 @@ impl Table for FindingTable {
     }
 
     fn matching<'a>(&'a self, word: &'a str) -> RowTest<'a> {
+        let list = Hostlist::parse(word);
         Box::new(move |row| {
             let finding = self.at(row);
+            let is_meant = |host: &Text| match &list {
+                Some(list) => list.holds(host),
+                None => contains(host, word),
+            };
             let texts = [&finding.message, finding.rule.id, finding.status.name()];
-            texts.iter().any(|text| contains(text, word))
+            texts.iter().any(|text| contains(text, word)) || finding.hosts.iter().any(is_meant)
         })
     }
 }

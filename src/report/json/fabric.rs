@@ -120,7 +120,10 @@ fn port(analysis: &Analysis, at: PortRef) -> PortJson<'_> {
     PortJson {
         subject: fabric.port_subject(at),
         name: &graph[at.node].name,
-        fields: fabric.port(at).map(|port| port_fields(fabric, node, port)),
+        fields: fabric.port(at).map(|port| PortFields {
+            rate: graph.cable_rate(at),
+            ..port_fields(fabric, node, port)
+        }),
         peer_name: fabric.peer(at).map(|peer| graph[peer.node].name.as_str()),
         finding: analysis.port_finding(at).map(|finding| finding.rule.id),
     }

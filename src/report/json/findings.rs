@@ -2,7 +2,7 @@
 
 use super::LazyList;
 use crate::checks::{Finding, Status, Verdict};
-use crate::data::Subject;
+use crate::data::{Subject, Text};
 use itertools::Itertools;
 use serde::Serialize;
 
@@ -16,6 +16,7 @@ struct FindingJson<'a> {
     id: &'a str,
     status: Status,
     subjects: &'a [Subject],
+    hosts: &'a [Text],
     message: &'a str,
     evidence: &'a [String],
     consequence: Option<&'a str>,
@@ -38,6 +39,7 @@ fn finding(finding: &Finding) -> FindingJson<'_> {
         id: finding.rule.id,
         status: finding.status,
         subjects: &finding.subjects,
+        hosts: &finding.hosts,
         message: &finding.message,
         evidence: &finding.evidence,
         consequence: finding.consequence(),

@@ -185,7 +185,7 @@ fn our_own_topology_file_keeps_what_its_sweep_left_out() {
     folder
         .sh("rdmascope -F all check")
         .exits(3)
-        .says("UNKNOWN\tleaf-04 port 19");
+        .says("UNKNOWN\tNo answer from mlx5_3 of gpu-019, on leaf-04 port 19");
 }
 
 #[test]

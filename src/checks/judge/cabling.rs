@@ -1,0 +1,84 @@
+//! What is missing from the subnet or miscabled in it, by its own pattern.
+
+use crate::checks::Status;
+use crate::checks::observation::{Observations, Target};
+use crate::checks::rules::{
+    ADAPTER_GONE, DEGRADED, MISCABLED, RAIL, Rule, SWITCH_GONE, UNREACHED, UPLINKS,
+};
+use crate::data::fabric::PortRef;
+use crate::model::Model;
+use crate::model::cabling::{Defect, Inference};
+use crate::model::graph::Graph;
+use rustc_hash::FxHashSet;
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub(in crate::checks) struct CablingFault {
+    pub defect: Box<Defect>,
+}
+
+/// Returns the ports that the defects account for.
+pub(super) fn judge(model: &Model, found: &mut Observations) -> FxHashSet<PortRef> {
+    let graph = &model.graph;
+    let mut explained = FxHashSet::default();
+    // Then every neighbour is silent, and none is at fault.
+    if graph.fabric.key_protected {
+        return explained;
+    }
+    let inference = Inference::of(graph);
+    // A port that a damaged file leaves out only looks empty.
+    let is_whole = model.snapshot.fabric.coverage.shortfall().is_none();
+    if is_whole {
+        count_what_was_judged(&inference, found);
+    }
+    for defect in inference.defects {
+        if is_whole || defect.is_silent(graph) || !defect.is_an_absence() {
+            explained.extend(defect.ports());
+            observe(graph, defect, found);
+        }
+    }
+    explained
+}
+
+fn count_what_was_judged(inference: &Inference, found: &mut Observations) {
+    for rule in [&SWITCH_GONE, &UPLINKS, &MISCABLED] {
+        found.judged_many(rule, inference.like_switches);
+    }
+    for rule in [&ADAPTER_GONE, &RAIL] {
+        found.judged_many(rule, inference.like_hosts);
+    }
+}
+
+fn rule_for(graph: &Graph, defect: &Defect) -> &'static Rule {
+    match defect {
+        Defect::SwitchGone(_) => &SWITCH_GONE,
+        Defect::AdaptersGone(_) | Defect::HostGone(_) => &ADAPTER_GONE,
+        Defect::CablesGone(_) => &UPLINKS,
+        Defect::PlanesDown { .. } => &DEGRADED,
+        Defect::Swapped([link, _]) | Defect::Misplaced { link, .. }
+            if graph.is_adapter(link.far.node) =>
+        {
+            &RAIL
+        }
+        Defect::Renumbered { .. } => &RAIL,
+        Defect::Swapped(_) | Defect::Misplaced { .. } | Defect::Sideways(_) => &MISCABLED,
+    }
+}
+
+fn observe(graph: &Graph, defect: Defect, found: &mut Observations) {
+    let mut rule = rule_for(graph, &defect);
+    let mut status = Status::Warn;
+    if defect.is_silent(graph) {
+        // What is behind those ports went unchecked, so it is neither known gone nor there.
+        found.withhold_pass(rule);
+        rule = &UNREACHED;
+        status = Status::Unknown;
+    } else if rule == &DEGRADED {
+        status = Status::Fail;
+    } else if defect.is_harmless() {
+        status = Status::Note;
+    }
+    let places = defect.places();
+    let defect = Box::new(defect);
+    let observation = found.add(rule, status, CablingFault { defect });
+    observation.blame_all(places.into_iter().map(Target::from));
+}
