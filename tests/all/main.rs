@@ -14,6 +14,7 @@ mod grub;
 mod layers;
 mod listings;
 mod local_ports;
+mod missing;
 mod passes;
 mod rig;
 mod saving;

@@ -72,7 +72,12 @@ fn wire_into(subnet: &Subnet, faults: Faults) -> Wire {
 
 /// What a sweep finds when nothing goes wrong.
 fn sweep_of(fabric: &Fabric) -> Fabric {
-    Trial::default().sweep(&Subnet::new(fabric.clone())).found
+    sweep_of_subnet(&Subnet::new(fabric.clone()))
+}
+
+/// Over a wire that loses nothing.
+pub fn sweep_of_subnet(subnet: &Subnet) -> Fabric {
+    Trial::default().sweep(subnet).found
 }
 
 /// A cable seen from one end, by names that mean the same in any fabric.

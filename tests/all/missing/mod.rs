@@ -1,0 +1,7 @@
+//! What is missing or miscabled gives one finding, with its place and its hosts. What is uneven by
+//! design gives none.
+
+mod faults;
+mod shapes;
+mod site;
+mod subnets;
