@@ -179,7 +179,11 @@ pub(super) fn why_none_is_usable(candidates: &[Candidate]) -> Coverage {
         let remedy = "If it has an adapter, load the driver: modprobe mlx5_ib";
         Coverage::NotApplicable(Gap::new("this host has no RDMA device", remedy))
     } else if are_all_ports(candidates, |port| port.ethernet) {
-        let reason = "every RDMA port here is RoCE, and Ethernet has no subnet to sweep";
+        let reason = if candidates.iter().all(|each| each.device.is_efa()) {
+            "every RDMA port here is EFA, which has no subnet to sweep"
+        } else {
+            "every RDMA port here is RoCE, and Ethernet has no subnet to sweep"
+        };
         Coverage::NotApplicable(Gap::new(reason, ""))
     } else if are_all_ports(candidates, RdmaPort::is_down) {
         Coverage::Unavailable(Gap::new("every local port is down", "Check the cables"))

@@ -1,6 +1,6 @@
 //! The layout of PCI config space: the capability lists, and the registers that matter here.
 
-use super::pci::{Acs, Fact, Link, PortType, Registers};
+use super::pci::{Acs, Fact, Link, PortType, Registers, Slot};
 
 /// How much of config space anyone may read.
 pub(crate) const HEADER: usize = 64;
@@ -25,10 +25,16 @@ const FIRST_CAPABILITY: usize = 0x34;
 
 // In the PCI Express capability.
 const FLAGS: usize = 0x02;
+const HAS_SLOT: u16 = 0x100;
 const DEVICE_CONTROL: usize = 0x08;
 const RELAXED_ORDERING: u16 = 0x10;
 const LINK_CAPABILITIES: usize = 0x0c;
 const LINK_STATUS: usize = 0x12;
+const LINK_ACTIVE: u16 = 0x2000;
+const SLOT_CAPABILITIES: usize = 0x14;
+const SLOT_NUMBER_SHIFT: u32 = 19;
+const SLOT_STATUS: usize = 0x1a;
+const CARD_PRESENT: u16 = 0x40;
 const LINK_CONTROL_2: usize = 0x30;
 const SPEED_CHANGE_DISABLED: u16 = 0x20;
 
@@ -209,6 +215,17 @@ fn width_in(link_register: u16) -> Option<u8> {
     Some((link_register >> 4 & 0x3f) as u8).filter(|width| *width > 0)
 }
 
+fn decode_slot(capability: &[u8]) -> Option<Fact<Slot>> {
+    if word(capability, FLAGS)? & HAS_SLOT == 0 {
+        return Some(Fact::Absent);
+    }
+    Some(Fact::Present(Slot {
+        number: (dword(capability, SLOT_CAPABILITIES)? >> SLOT_NUMBER_SHIFT) as u16,
+        has_card: word(capability, SLOT_STATUS)? & CARD_PRESENT != 0,
+        is_link_up: word(capability, LINK_STATUS)? & LINK_ACTIVE != 0,
+    }))
+}
+
 fn decode_express(capability: &[u8]) -> Option<Registers> {
     let flags = word(capability, FLAGS)?;
     let device_control = word(capability, DEVICE_CONTROL)?;
@@ -233,6 +250,7 @@ fn decode_express(capability: &[u8]) -> Option<Registers> {
             max_speed: speed_in(link_capabilities),
             max_width: width_in(link_capabilities),
         },
+        slot: decode_slot(capability).unwrap_or_default(),
         target_speed: speed_in(link_control_2),
         speed_change_disabled: link_control_2 & SPEED_CHANGE_DISABLED != 0,
         max_payload: Some(128 << (device_control >> 5 & 7)),

@@ -1,7 +1,7 @@
 //! What a PCI function is, from its ids or, when lspci printed none, its name.
 
-use super::parse_hex;
 use super::pci::{Function, MELLANOX};
+use super::{PciAddress, parse_hex};
 use serde::Serialize;
 use std::ops::RangeInclusive;
 use std::sync::LazyLock;
@@ -11,8 +11,13 @@ use strum::EnumString;
 pub const NVIDIA: u16 = 0x10de;
 /// The PCI vendor of GPUs.
 pub const AMD: u16 = 0x1002;
+// Hypervisors, for the devices that they emulate.
+pub(crate) const QEMU: u16 = 0x1b36;
+pub(crate) const VMWARE: u16 = 0x15ad;
+pub(crate) const MICROSOFT: u16 = 0x1414;
 const INTEL: u16 = 0x8086;
-const HABANA: u16 = 0x1da3;
+pub(crate) const AMAZON: u16 = 0x1d0f;
+pub(crate) const HABANA: u16 = 0x1da3;
 
 // Base class and subclass.
 const NVME: u32 = 0x0108;
@@ -38,7 +43,7 @@ const fn vendor(id: u16, listed_as: &'static str, short_name: &'static str) -> V
     }
 }
 
-const VENDORS: [Vendor; 10] = [
+const VENDORS: [Vendor; 14] = [
     vendor(NVIDIA, "nvidia", "NVIDIA"),
     vendor(MELLANOX, "mellanox", "Mellanox"),
     vendor(INTEL, "intel", "Intel"),
@@ -47,7 +52,11 @@ const VENDORS: [Vendor; 10] = [
     vendor(0x14e4, "broadcom inc.", "Broadcom"),
     vendor(0x10b5, "plx", "PLX"),
     vendor(HABANA, "habana", "Habana"),
-    vendor(0x1d0f, "amazon", "Amazon"),
+    vendor(AMAZON, "amazon", "Amazon"),
+    vendor(0x1dd8, "amd pensando", "Pensando"),
+    vendor(QEMU, "red hat, inc. qemu", "QEMU"),
+    vendor(VMWARE, "vmware", "VMware"),
+    vendor(MICROSOFT, "microsoft", "Microsoft"),
     vendor(0x144d, "samsung", "Samsung"),
 ];
 
@@ -71,7 +80,7 @@ pub enum Role {
     /// A switch that shows as two levels of bridges.
     LayeredSwitch,
     Bridge,
-    /// A BMC's display chip.
+    /// A BMC's display chip, or a CPU's own graphics.
     Console,
     Virtual,
     Other,
@@ -147,6 +156,24 @@ pub struct Identity {
 }
 
 impl Identity {
+    /// Whether it is a module of an HGX or OAM baseboard: an A100, H100, H200, B200 or MI300X.
+    pub(crate) fn is_baseboard_gpu(&self) -> bool {
+        self.role == Role::Gpu
+            && matches!(
+                (self.vendor, self.device),
+                (
+                    Some(NVIDIA),
+                    Some(0x20b0 | 0x20b2 | 0x2330 | 0x2335 | 0x2901)
+                ) | (Some(AMD), Some(0x74a1))
+            )
+    }
+
+    /// Whether it is one of a baseboard's NVSwitches, or manages them.
+    pub(crate) fn is_nvswitch(&self) -> bool {
+        self.role == Role::NvswitchManager
+            || (self.vendor == Some(NVIDIA) && matches!(self.device, Some(0x1af1 | 0x22a3)))
+    }
+
     pub(crate) fn of(function: &Function) -> Self {
         let vendor = vendor_of(function);
         let known = look_up(function, vendor);
@@ -231,12 +258,19 @@ fn is_gpu(function: &Function, vendor: Option<u16>, class: u32) -> bool {
     let is_display = DISPLAY.contains(&class);
     match vendor {
         Some(NVIDIA) => is_display,
-        Some(AMD) => is_display || class == ACCELERATOR,
+        Some(AMD) => (is_display && !is_inside_amd_cpu(function, class)) || class == ACCELERATOR,
         Some(HABANA) => class == ACCELERATOR,
         // Intel's built-in graphics sits on the root bus.
         Some(INTEL) => is_display && (function.parent.is_some() || class != VGA),
         _ => false,
     }
+}
+
+/// An AMD CPU's own graphics sits behind its internal bridge, which is function 1 of device 8.
+fn is_inside_amd_cpu(function: &Function, class: u32) -> bool {
+    let is_internal =
+        |bridge: PciAddress| bridge.bus == 0 && bridge.device == 8 && bridge.function == 1;
+    class == VGA && function.parent.is_some_and(is_internal)
 }
 
 fn name_from_ids(vendor: u16, device: u16) -> String {

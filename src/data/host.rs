@@ -1,7 +1,7 @@
 //! The host's identity and software.
 
 use super::command_line::without_secrets;
-use super::{Millis, Text, counted};
+use super::{Millis, Text, counted, is_default};
 use serde::{Deserialize, Serialize, Serializer};
 use std::collections::BTreeMap;
 use std::fmt;
@@ -17,6 +17,9 @@ pub struct Host {
     pub cpu: Cpu,
     /// Whether the CPU says that it runs under a hypervisor.
     pub guest: bool,
+    /// Then it sees only the RDMA devices that were passed in.
+    #[serde(skip_serializing_if = "is_default")]
+    pub container: bool,
     /// Loaded GPU and RDMA modules, with their versions where they have one.
     pub modules: Option<BTreeMap<Text, Text>>,
     /// The clients under `/sys/kernel/mm/memory_peers`.

@@ -1,10 +1,11 @@
 //! B200 and B300 boards manage their NVSwitches through functions that look like NICs, and carry no
 //! traffic.
 
-use crate::data::pci::Pci;
+use crate::data::pci::{MELLANOX, Pci, has_vf_ids};
 use crate::data::rdma::RdmaDevice;
 use crate::data::vpd::Vpd;
-use crate::data::{Blob, PciAddress};
+use crate::data::{Blob, Guid, PciAddress};
+use itertools::Itertools;
 use std::collections::BTreeSet;
 
 const BOARD_IDS: [&str; 2] = ["MT_0000001121", "NVD0000000079"];
@@ -13,6 +14,8 @@ const VPD_MARK: &str = "SMDL=SW_MNG";
 /// The cards that manage NVSwitches, known by their VPD or their board id.
 pub struct NvswitchManagers {
     cards: BTreeSet<PciAddress>,
+    /// For a source with neither, by their shape.
+    system_guids: BTreeSet<Guid>,
 }
 
 fn has_managers_board(device: &RdmaDevice) -> bool {
@@ -20,6 +23,24 @@ fn has_managers_board(device: &RdmaDevice) -> bool {
         .board_id
         .as_deref()
         .is_some_and(|board| BOARD_IDS.contains(&board))
+}
+
+/// Four InfiniBand devices at 100 Gb/s with one system GUID. No real card has four such functions.
+fn managers_by_shape(devices: &[RdmaDevice]) -> BTreeSet<Guid> {
+    let has_shape = |device: &&RdmaDevice| {
+        let is_unplaced =
+            device.board_id.is_none() && !has_vf_ids(Some(MELLANOX), device.device_id);
+        is_unplaced
+            && !device.is_virtual()
+            && matches!(&device.ports[..], [port] if !port.ethernet && port.gbps == Some(100.0))
+    };
+    let counts = devices
+        .iter()
+        .filter(has_shape)
+        .filter_map(|device| device.system_guid)
+        .counts();
+    let fours = counts.into_iter().filter(|(_, count)| *count == 4);
+    fours.map(|(guid, _)| guid).collect()
 }
 
 impl NvswitchManagers {
@@ -48,7 +69,10 @@ impl NvswitchManagers {
         for device in devices.iter().filter(|device| has_managers_board(device)) {
             cards.extend(device.pci.map(PciAddress::card));
         }
-        Self { cards }
+        Self {
+            cards,
+            system_guids: managers_by_shape(devices),
+        }
     }
 
     pub(crate) fn has_function(&self, address: PciAddress) -> bool {
@@ -56,6 +80,10 @@ impl NvswitchManagers {
     }
 
     pub(crate) fn has_device(&self, device: &RdmaDevice) -> bool {
-        has_managers_board(device) || device.pci.is_some_and(|address| self.has_function(address))
+        has_managers_board(device)
+            || device
+                .system_guid
+                .is_some_and(|guid| self.system_guids.contains(&guid))
+            || device.pci.is_some_and(|address| self.has_function(address))
     }
 }

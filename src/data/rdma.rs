@@ -1,9 +1,13 @@
 //! Local RDMA devices and their ports.
 
+use super::devices::AMAZON;
 use super::fabric::{PhysicalState, PortState};
 use super::rate::Rate;
 use super::{Guid, PciAddress, Text};
 use serde::{Deserialize, Serialize};
+
+/// The id of a VF on any chip since ConnectX-6 Dx.
+const ANY_VF: u16 = 0x101e;
 
 /// What stands behind an RDMA device.
 #[derive(
@@ -79,6 +83,8 @@ impl DeviceKind {
 pub(crate) struct NicModel {
     device_id: Option<u16>,
     board_id: Option<Text>,
+    /// The first part of the firmware's version. VFs of all recent chips have one id.
+    chip: Option<Text>,
 }
 
 /// NICs that should run at one rate, with the same settings.
@@ -136,7 +142,14 @@ impl RdmaDevice {
     }
 
     pub(crate) fn model(&self) -> NicModel {
+        let firmware = self
+            .firmware
+            .as_deref()
+            .filter(|_| self.device_id == Some(ANY_VF));
         NicModel {
+            chip: firmware
+                .and_then(|version| version.split('.').next())
+                .map(Text::from),
             device_id: self.device_id,
             board_id: self.board_id.clone(),
         }
@@ -147,6 +160,11 @@ impl RdmaDevice {
             model: self.model(),
             is_ethernet: self.ports.iter().any(|port| port.ethernet),
         }
+    }
+
+    /// Amazon's adapter, which is neither InfiniBand nor RoCE.
+    pub(crate) fn is_efa(&self) -> bool {
+        self.vendor_id == Some(AMAZON)
     }
 
     pub(crate) fn is_virtual(&self) -> bool {

@@ -1,10 +1,12 @@
 //! The PCI tree, with each function's role and decoded registers.
 
-use crate::data::devices::{Identity, Role};
+use crate::data::devices::{HABANA, Identity, NVIDIA, Role};
 use crate::data::nvswitch::NvswitchManagers;
 use crate::data::pci::{Acs, Function, Link, Pci, PortType, Registers};
 use crate::data::vpd::Vpd;
 use crate::data::{PciAddress, Subject, config};
+use itertools::Itertools;
+use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -82,6 +84,8 @@ pub struct Entry {
     pub address: PciAddress,
     pub parent: Option<Id>,
     pub children: Vec<Id>,
+    /// A GPU's number in order of address, which is nvidia-smi's.
+    gpu_index: Option<usize>,
     pub identity: Identity,
     pub registers: Registers,
     pub link: Link,
@@ -116,6 +120,7 @@ impl Entry {
             address: function.address,
             parent: None,
             children: Vec::new(),
+            gpu_index: None,
             identity,
             link: worse_of(registers.link, function.link),
             registers,
@@ -163,6 +168,9 @@ impl Tree {
                 tree.entries[parent].children.push(id);
             }
         }
+        for (index, gpu) in tree.with_role(Role::Gpu).into_iter().enumerate() {
+            tree.entries[gpu].gpu_index = Some(index);
+        }
         tree
     }
 
@@ -185,6 +193,13 @@ impl Tree {
         self.ids()
             .filter(|id| is_wanted(self[*id].role()))
             .collect()
+    }
+
+    /// The same, by the bridge at their top. Those with none are left out.
+    pub(crate) fn by_root_port(&self, is_wanted: impl Fn(Role) -> bool) -> HashMap<Id, Vec<Id>> {
+        let wanted = self.having(is_wanted).into_iter();
+        let under_bridges = wanted.filter(|id| self[self.top(*id)].role().is_bridge());
+        under_bridges.into_group_map_by(|id| self.top(*id))
     }
 
     pub(crate) fn with_role(&self, role: Role) -> Vec<Id> {
@@ -264,6 +279,26 @@ impl Tree {
             .find_map(|above| self.function(above).numa_node.filter(|node| *node >= 0))
     }
 
+    /// That of the port itself, or of the nearest port above that has one.
+    pub(crate) fn slot_number(&self, id: Id) -> Option<u16> {
+        let slots = self
+            .lineage(id)
+            .filter_map(|above| self[above].registers.slot.get());
+        slots.map(|slot| slot.number).find(|number| *number > 0)
+    }
+
+    /// Whether it sits straight on a chip of NVIDIA's that is also the CPU, so that it cannot move.
+    pub(crate) fn is_on_nvidia_soc(&self, id: Id) -> bool {
+        let is_its_root =
+            |port: Id| self[port].parent.is_none() && self[port].identity.vendor == Some(NVIDIA);
+        self[id].parent.is_some_and(is_its_root)
+    }
+
+    /// Whether a GPU has network ports on its own chip, as Gaudi does.
+    pub(crate) fn has_own_ports(&self, gpu: Id) -> bool {
+        self[gpu].identity.vendor == Some(HABANA)
+    }
+
     /// The name by which people know a function, if it has one.
     pub(crate) fn device_name(&self, id: Id) -> Option<&str> {
         let first_in = |subsystem| self.function(id).names(subsystem).first();
@@ -285,6 +320,9 @@ impl Tree {
             role if role.is_bridge() => "switch port",
             _ => "function",
         };
+        if let Some(index) = entry.gpu_index {
+            return format!("{noun} {} (GPU{index})", entry.address);
+        }
         match self.device_name(id) {
             Some(name) => format!("{noun} {} ({name})", entry.address),
             None => format!("{noun} {}", entry.address),

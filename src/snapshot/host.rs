@@ -23,6 +23,30 @@ const MEMORY_PEERS: &str = "/sys/kernel/mm/memory_peers";
 const MODULES: &str = "/sys/module";
 pub(super) const LOCKDOWN: &str = "/sys/kernel/security/lockdown";
 
+/// Docker's, and Podman's.
+const CONTAINER_MARKS: [&str; 2] = ["/.dockerenv", "/run/.containerenv"];
+
+/// How a hypervisor's DMI vendor or product starts, as in systemd's `virt.c`. Google gives its own
+/// name as the vendor.
+const HYPERVISORS: [&str; 16] = [
+    "KVM",
+    "OpenStack",
+    "KubeVirt",
+    "Amazon EC2",
+    "QEMU",
+    "VMware",
+    "VMW",
+    "innotek GmbH",
+    "VirtualBox",
+    "Xen",
+    "Bochs",
+    "Parallels",
+    "BHYVE",
+    "Hyper-V",
+    "Apple Virtualization",
+    "Google",
+];
+
 pub(super) const DECLARATION: Declaration = Declaration {
     name: "host",
     area: Area::Gpudirect,
@@ -39,6 +63,8 @@ pub(super) const DECLARATION: Declaration = Declaration {
         MEMORY_PEERS,
         MODULES,
         LOCKDOWN,
+        CONTAINER_MARKS[0],
+        CONTAINER_MARKS[1],
     ],
     needs: &[],
     period: Period::Every(Duration::from_secs(5)),
@@ -84,6 +110,7 @@ pub(super) fn read(sources: &Sources) -> Result<Section<Data>> {
             .map(|line| without_secrets(&line)),
         cpu: read_cpu(files, cpu_fields),
         guest: is_guest(files, cpu_fields),
+        container: CONTAINER_MARKS.iter().any(|path| files.open(path).is_ok()),
         modules: read_modules(files),
         memory_peers: files
             .names(MEMORY_PEERS)
@@ -135,8 +162,22 @@ fn is_guest(files: &dyn Files, cpuinfo: &str) -> bool {
     match field(cpuinfo, "flags") {
         Some(flags) => flags.split(' ').any(|flag| flag == "hypervisor"),
         // Arm has no such flag.
-        None => files.text(DMI, "sys_vendor").as_deref() == Some("QEMU"),
+        None => has_hypervisors_dmi(files),
     }
+}
+
+/// A cloud's bare-metal machines have its name too, and "metal" in their product's.
+fn has_hypervisors_dmi(files: &dyn Files) -> bool {
+    let names = [
+        "product_name",
+        "sys_vendor",
+        "board_vendor",
+        "bios_vendor",
+        "product_version",
+    ]
+    .map(|name| files.text(DMI, name).unwrap_or_default());
+    let is_hypervisor = |name: &Text| HYPERVISORS.iter().any(|start| name.starts_with(start));
+    !names[0].contains("metal") && names.iter().any(is_hypervisor)
 }
 
 /// None if neither list of modules can be read. Only sysfs's has those that are built in.

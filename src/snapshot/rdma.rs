@@ -33,6 +33,9 @@ pub(super) const DECLARATION: Declaration = Declaration {
     carry_over: None,
 };
 
+/// Up to this many, a VF that has no GUID is read in full.
+const FEW_DEVICES: usize = 128;
+
 /// A host can have thousands of VFs and SFs, and each attribute costs a firmware command.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Options {
@@ -56,11 +59,16 @@ pub(super) fn read(sources: &Sources, options: Options) -> Result<Section<Data>>
             .filter(|device| device.is_virtual());
         kept.extend(virtual_devices.map(|device| (device.name.as_str(), device)));
     }
+    // The kernel holds the GUID itself, and a device with none cannot become Active.
+    let lacks_guid = |name: &str| {
+        names.len() <= FEW_DEVICES
+            && files.number(&format!("{CLASS}/{name}"), "node_guid") == Some(Guid::UNSET)
+    };
     let mut devices = Vec::with_capacity(names.len());
     for name in &names {
         devices.push(match kept.get(name.as_str()) {
             Some(device) => (*device).clone(),
-            None => read_device(files, name, sources.was_thorough),
+            None => read_device(files, name, sources.was_thorough || lacks_guid(name)),
         });
     }
     mark_smi_devices(&mut devices);
@@ -72,11 +80,25 @@ fn explain_absence(files: &dyn Files) -> Coverage {
         Err(error) if error.kind() != ErrorKind::NotFound => {
             Coverage::Unavailable(Gap::new(format!("{CLASS}: {error}"), RUN_AS_ROOT))
         }
-        _ => Coverage::NotApplicable(Gap::new(
+        Err(_) => without_core(),
+        Ok(_) => Coverage::NotApplicable(Gap::new(
             "this host has no RDMA device",
             "If it has an adapter, load the driver: modprobe mlx5_ib",
         )),
     }
+}
+
+fn without_core() -> Coverage {
+    let remedy = "If it has an adapter, load the driver: modprobe mlx5_ib";
+    Coverage::NotApplicable(Gap::new(
+        "this host has no RDMA device, and no RDMA module is loaded",
+        remedy,
+    ))
+}
+
+/// Whether sysfs has no class of RDMA devices, so that not even `ib_core` is loaded.
+pub(crate) fn lacks_core(section: &Section<Data>) -> bool {
+    section.coverage == without_core()
 }
 
 /// A planarized NIC's SMI device looks like a second NIC, with a port for each plane. It shares the

@@ -1,6 +1,7 @@
 //! InfiniBand nodes, ports and cables. Every subnet that the host reaches is in one graph.
 
 mod merge;
+mod models;
 mod node;
 mod port;
 

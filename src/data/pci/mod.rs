@@ -2,7 +2,7 @@
 
 mod registers;
 
-pub use registers::{Acs, AerCounts, Fact, Link, PortType, Registers, generation};
+pub use registers::{Acs, AerCounts, Fact, Link, PortType, Registers, Slot, generation};
 
 use super::limits::{self, BlobTally};
 use super::{Blob, PciAddress, Text, is_default};
@@ -28,6 +28,10 @@ impl Pci {
     /// Whether the source would have named this function's driver.
     pub(crate) fn shows_driver_of(&self, function: &Function) -> bool {
         function.driver.is_some() || (self.recorded.drivers && !function.partial)
+    }
+
+    pub(crate) fn lacks_driver(&self, function: &Function) -> bool {
+        function.driver.is_none() && self.shows_driver_of(function)
     }
 
     /// Whether the source would have named this function's IOMMU group.
@@ -155,6 +159,17 @@ impl Function {
 
     pub(crate) fn has_rdma_device(&self) -> bool {
         !self.names("infiniband").is_empty()
+    }
+
+    /// sysfs keeps the folder of a netdev or an RDMA device, and hides one of another namespace.
+    pub(crate) fn is_in_other_namespace(&self) -> bool {
+        let is_empty = |subsystem| self.devices.get(subsystem).is_some_and(Vec::is_empty);
+        is_empty("net") || is_empty("infiniband")
+    }
+
+    /// Whether its source says nothing of what it is.
+    pub(crate) fn is_anonymous(&self) -> bool {
+        self.class.is_none() && self.vendor_id.is_none() && self.name.is_none()
     }
 
     pub(crate) fn is_bridge(&self) -> bool {

@@ -125,12 +125,23 @@ impl Acs {
     }
 }
 
+/// A port's physical slot.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Slot {
+    /// As the chassis labels it. 0 if the firmware gave it none.
+    pub number: u16,
+    pub has_card: bool,
+    pub is_link_up: bool,
+}
+
 /// The registers that bear on a GPU's path.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Registers {
     pub port_type: Option<PortType>,
     pub link: Link,
+    /// Absent where the device below is soldered on.
+    pub slot: Fact<Slot>,
     pub target_speed: Option<u8>,
     pub speed_change_disabled: bool,
     pub max_payload: Option<u16>,

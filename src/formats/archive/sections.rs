@@ -1,8 +1,9 @@
 //! Makes one snapshot of an archive's files and of what its commands printed.
 
 use crate::data::Coverage;
-use crate::files::Memory;
+use crate::files::{Files, Memory};
 use crate::formats::ReadError;
+use crate::snapshot::rdma::lacks_core;
 use crate::snapshot::{Collector, Part, SectionId, Snapshot};
 use std::sync::Arc;
 
@@ -19,11 +20,13 @@ pub(super) fn absorb(all: &mut Snapshot, mut part: Snapshot) {
 /// Reads the files as a live node's are read. What they do not hold is absent, and no fault of the
 /// node's.
 fn read_sections(files: Memory) -> Snapshot {
+    // With the other classes there, that of RDMA devices was not merely left out.
+    let has_classes = files.list("/sys/class/net").is_ok();
     let collector = Collector::new(Arc::new(files), || 0);
     let mut snapshot = Snapshot::default();
     for part in Part::all_thorough(None) {
         if let Ok(mut reading) = collector.read(part, None)
-            && reading.has_data()
+            && (reading.has_data() || (has_classes && lacks_core(&reading.rdma)))
         {
             reading.set_time(part.section(), None);
             snapshot.update(reading);

@@ -9,6 +9,7 @@ use crate::data::pci::Function;
 use crate::data::{PciAddress, parse_hex};
 use crate::formats::cursor::Cursor;
 use crate::formats::warnings::BadLine;
+use itertools::Itertools;
 
 /// The classes that matter here, by the names in `pci.ids`.
 const CLASSES: [(&str, u32); 19] = [
@@ -42,6 +43,12 @@ pub(super) fn read(line: &str) -> Result<Option<Function>, BadLine> {
     let Ok(address) = cursor.word().parse::<PciAddress>() else {
         return Ok(None);
     };
+    if !link_fields(line).is_empty() {
+        return Ok(Some(Function {
+            address,
+            ..Function::default()
+        }));
+    }
     let Some(class) = cursor.until(": ") else {
         let is_other_output = line.contains(['"', '=', '/']);
         return if is_other_output {
@@ -58,6 +65,17 @@ pub(super) fn read(line: &str) -> Result<Option<Function>, BadLine> {
         class: class.map(|code| code << 8 | interface),
         ..read_name_and_ids(without_suffixes(description))
     }))
+}
+
+/// The fields of a line such as `ca:00.0 LnkCap: ... LnkSta: ...`, which a loop over lspci prints.
+pub(super) fn link_fields(line: &str) -> Vec<&str> {
+    let lower_case = line.to_ascii_lowercase();
+    let starts = ["lnkcap:", "lnksta:"].map(|label| lower_case.find(label));
+    let bounds = starts.into_iter().flatten().sorted().chain([line.len()]);
+    bounds
+        .tuple_windows()
+        .map(|(start, end)| &line[start..end])
+        .collect()
 }
 
 /// Reads `3d controller [0302]`, `class 0302`, `0302` or `3d controller`.

@@ -19,6 +19,8 @@ pub(super) struct Omissions {
     last_address: PciAddress,
     disputed: Option<PciAddress>,
     lacks_bus_numbers: bool,
+    /// The output was cut down to its link lines.
+    has_anonymous: bool,
     hidden_registers: Option<HiddenRegisters>,
     /// The first device whose bridges are missing.
     orphan: Option<PciAddress>,
@@ -31,14 +33,15 @@ impl Omissions {
         } else {
             text_ending
         };
-        let lacks_bus_numbers = records
-            .iter()
-            .any(|record| record.is_bridge_without_buses() && !record.is_cut);
+        let lacks_bus_numbers = records.iter().any(|record| {
+            (record.is_bridge_without_buses() && !record.is_cut) || record.function.is_anonymous()
+        });
         Self {
             ending,
             last_address,
             disputed: records.disputed,
             lacks_bus_numbers,
+            has_anonymous: records.iter().any(|record| record.function.is_anonymous()),
             hidden_registers: HiddenRegisters::find(records, lacks_bus_numbers),
             orphan: None,
         }
@@ -52,7 +55,10 @@ impl Omissions {
     }
 
     pub fn may_lack_functions(&self) -> bool {
-        self.ending != Ending::Whole || self.orphan.is_some() || self.disputed.is_some()
+        self.ending != Ending::Whole
+            || self.orphan.is_some()
+            || self.disputed.is_some()
+            || self.has_anonymous
     }
 
     pub fn lacks_parents(&self) -> bool {

@@ -95,8 +95,14 @@ impl<'a> Scanner<'a> {
     }
 
     fn start_record(&mut self, function: Function, heading: Line<'a>) {
+        let mut record = Record::new(function);
+        for field in heading::link_fields(heading.text) {
+            if let Err(cause) = record.read_line(field) {
+                self.warnings.skip_line(heading.number, cause);
+            }
+        }
         self.blocks.push(Block {
-            record: Record::new(function),
+            record,
             last_line: heading,
             is_followed_by_blank: false,
         });

@@ -1,7 +1,7 @@
 //! The lines under a heading. All but names are read in lower case.
 
 use super::{ACS_CONTROL, ATS_CONTROL, LINK_STATUS, Record};
-use crate::data::pci::{Fact, PortType, generation};
+use crate::data::pci::{Fact, PortType, Slot, generation};
 use crate::data::{config, parse_hex};
 use crate::formats::cursor::Cursor;
 use crate::formats::lspci::ids::{IdPair, split_bracketed_suffix};
@@ -122,6 +122,7 @@ impl Record {
             "lnkcap" => self.read_link_capability(value)?,
             LINK_STATUS => self.read_link_status(value)?,
             "lnkctl2" => self.read_link_control_2(value),
+            "sltsta" => self.read_slot_status(value),
             "acscap" => self.read_acs_capability(value)?,
             ACS_CONTROL => self.read_acs_control(value)?,
             ATS_CONTROL => self.decoded.ats = Fact::Present(required_flag(value, "enable")?),
@@ -199,6 +200,15 @@ impl Record {
         self.decoded.speed_change_disabled = is_on(text, "speeddis");
     }
 
+    /// lspci prints it only for a port with a slot, after the slot's number and the link's status.
+    fn read_slot_status(&mut self, text: &str) {
+        self.decoded.slot = Fact::Present(Slot {
+            number: self.slot_number,
+            has_card: is_on(text, "presdet"),
+            is_link_up: self.link_is_active == Some(true),
+        });
+    }
+
     fn read_acs_capability(&mut self, text: &str) -> Result<(), BadLine> {
         let mut acs = self.decoded.acs.get().unwrap_or_default();
         acs.capability = acs_bits(text)?;
@@ -234,6 +244,7 @@ impl Record {
     fn read_continuation(&mut self, text: &str) {
         self.link_is_active = flag(text, "dlactive").or(self.link_is_active);
         self.reports_link_activity |= is_on(text, "llactrep");
+        self.slot_number = number_after(text, "slot #").unwrap_or(self.slot_number);
         let decoded = &mut self.decoded;
         decoded.relaxed_ordering = flag(text, "rlxdord").or(decoded.relaxed_ordering);
         if text.contains("maxreadreq") {

@@ -58,6 +58,7 @@ pub(super) struct Record {
     awaited: Vec<&'static str>,
     link_is_active: Option<bool>,
     reports_link_activity: bool,
+    slot_number: u16,
 }
 
 impl Record {
