@@ -77,7 +77,7 @@ pub(super) fn model_to_fix(context: &Context) -> Result<Model> {
         };
         bail!("the ACS registers cannot be read: {cause}");
     }
-    if model.snapshot.host.guest {
+    if model.is_guest {
         say!("note: this is a virtual machine. ACS must be set on its host");
     }
     Ok(model)

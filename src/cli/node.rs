@@ -20,8 +20,6 @@ const MATRIX_LEGEND: &str = "\
     PIX one PCIe switch; PXB several; PHB a host bridge; NODE host bridges of one NUMA node; \
     SYS across nodes.\n\
     NVLink does not show in the PCI tree.";
-const MIXED_LINK_LAYERS: &str =
-    "That list mixes InfiniBand and RoCE ports, which cannot reach each other. Keep one kind.";
 
 pub fn overview(context: &Context, out: &mut Output) -> Result<Exit> {
     let parts = [
@@ -103,8 +101,8 @@ fn print_paths(model: &Model, table: &PathTable, out: &mut Output) -> io::Result
     if let Some(line) = paths::nccl_export_line(model) {
         writeln!(out, "{line}")?;
     }
-    if paths::mixes_link_layers(model) {
-        writeln!(out, "{MIXED_LINK_LAYERS}")?;
+    if let Some(note) = paths::nccl_omissions(model) {
+        writeln!(out, "{note}")?;
     }
     Ok(())
 }

@@ -5,7 +5,9 @@ pub mod activity;
 pub mod cabling;
 mod departures;
 pub mod graph;
+mod guest;
 pub mod layout;
+pub mod missing;
 mod names;
 pub mod pairing;
 pub mod parameters;
@@ -21,11 +23,12 @@ pub use timeline::{Timeline, Window};
 
 use crate::data::fabric::PortRef;
 use crate::data::nvswitch::NvswitchManagers;
-use crate::data::rdma::{DeviceKind, NicPort, RdmaDevice};
+use crate::data::rdma::{NicPort, RdmaDevice};
 use crate::data::{Guid, PciAddress, Text};
 use crate::snapshot::Snapshot;
 use graph::Graph;
 use layout::Layout;
+use missing::Missing;
 use pairing::{Pair, Pairing};
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -47,6 +50,9 @@ pub struct Model {
     pub options: Options,
     pub nvswitch_managers: NvswitchManagers,
     pub tree: Arc<Tree>,
+    /// Whether it is a virtual machine.
+    pub is_guest: bool,
+    pub missing: Arc<Missing>,
     pub layout: Arc<Layout>,
     pub pairing: Arc<Pairing>,
     pub tunables: Arc<Tunables>,
@@ -69,6 +75,8 @@ impl Model {
         let same_devices = earlier.filter(|earlier| {
             earlier.snapshot.pci.shares_data_with(&snapshot.pci)
                 && earlier.snapshot.rdma.shares_data_with(&snapshot.rdma)
+                && earlier.snapshot.host.guest == snapshot.host.guest
+                && earlier.snapshot.host.coverage == snapshot.host.coverage
         });
         let same_parameters = same_devices.filter(|earlier| {
             earlier
@@ -88,7 +96,16 @@ impl Model {
         let nvswitch_managers = NvswitchManagers::among(&snapshot.pci, &snapshot.rdma);
         let build_tree = || Tree::new(snapshot.pci.data.clone(), &nvswitch_managers);
         let tree = kept_or(same_devices, |model| &model.tree, build_tree);
-        let build_layout = || Layout::recognise(&tree, options.virtualised);
+        let is_guest = same_devices.map_or_else(
+            || guest::is_guest(&snapshot.host, &tree),
+            |model| model.is_guest,
+        );
+        let missing = kept_or(
+            same_devices,
+            |model| &model.missing,
+            || Missing::of(&tree, is_guest),
+        );
+        let build_layout = || Layout::recognise(&tree, options.virtualised, is_guest);
         let layout = kept_or(same_devices, |model| &model.layout, build_layout);
         let build_pairing = || Pairing::new(&tree, &layout, &snapshot.rdma);
         let pairing = kept_or(same_devices, |model| &model.pairing, build_pairing);
@@ -103,6 +120,8 @@ impl Model {
             options: options.clone(),
             nvswitch_managers,
             tree,
+            is_guest,
+            missing,
             layout,
             pairing,
             tunables,
@@ -132,9 +151,8 @@ impl Model {
 
     /// The RDMA devices that belong to a function itself, and not to its sub-functions.
     pub(crate) fn rdma_devices(&self, address: PciAddress) -> impl Iterator<Item = &RdmaDevice> {
-        self.snapshot.rdma.iter().filter(move |device| {
-            device.pci == Some(address) && !matches!(device.kind, DeviceKind::Sf | DeviceKind::Smi)
-        })
+        let places = self.pairing.rdma_places(address);
+        places.iter().map(|place| &self.snapshot.rdma[*place])
     }
 
     /// Where a local port is in the subnet.

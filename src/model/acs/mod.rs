@@ -8,8 +8,7 @@ use super::layout::{LayoutKind, Mode};
 use super::tree::{Id, Tree};
 use super::{Model, Role};
 use bits::DIRECT_TRANSLATED;
-use itertools::Itertools;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem::discriminant;
 
 /// Why a port's bits matter. In order of weight: a port that is on several paths answers to the
@@ -86,7 +85,7 @@ pub(crate) struct NearPair {
 /// The requirement of each port that has one.
 pub(crate) fn requirements(model: &Model) -> BTreeMap<Id, Requirement> {
     // A guest's ports are emulated, and tell nothing of the real ones.
-    if model.snapshot.host.guest {
+    if model.is_guest {
         return BTreeMap::new();
     }
     let mut required = Requirements {
@@ -126,17 +125,17 @@ impl Requirements<'_> {
         let mut pairs = near_pairs(model);
         // Own pairs go first, so that a finding names the pair that matters most.
         pairs.sort_by_key(|pair| model.pairing.own_nic(pair.gpu) != Some(pair.nic));
-        let mut bare_metal_gpus = general_gpus(model);
+        let mut bare_metal_gpus = BTreeSet::from_iter(general_gpus(model));
         bare_metal_gpus.retain(|gpu| !is_for_guests(model, &[*gpu]));
         for NearPair { gpu, nic } in pairs {
             if is_virtualised(model, gpu, nic) {
                 self.add_virtualised_pair(gpu, nic);
-                bare_metal_gpus.retain(|other| *other != gpu);
+                bare_metal_gpus.remove(&gpu);
             } else {
                 self.add_bare_metal_pair(gpu, nic);
             }
         }
-        self.add_peers(&bare_metal_gpus);
+        self.add_peers(&Vec::from_iter(bare_metal_gpus));
     }
 
     /// A port above the NIC may redirect, if it lets translated requests through.
@@ -162,16 +161,20 @@ impl Requirements<'_> {
 
     /// The paths from each GPU to the drives under its root port, and to the other GPUs.
     fn add_peers(&mut self, gpus: &[Id]) {
-        let drives = self.tree.with_role(Role::Nvme);
+        let drives = self.tree.by_root_port(|role| role == Role::Nvme);
         for &gpu in gpus {
-            for &drive in &drives {
-                if self.tree.common_ancestor(gpu, drive).is_some() {
-                    self.add_direct_path(gpu, drive, Reason::Peer(gpu, drive));
-                }
+            for &drive in drives.get(&self.tree.top(gpu)).into_iter().flatten() {
+                self.add_direct_path(gpu, drive, Reason::Peer(gpu, drive));
             }
         }
-        for [gpu, other] in gpus.iter().copied().array_combinations() {
-            self.add_direct_path(gpu, other, Reason::Peer(gpu, other));
+        // A subtree's addresses run together, so a GPU's longest path is to the first or the last.
+        if let [first, between @ .., last] = gpus {
+            for &other in &gpus[1..] {
+                self.add_direct_path(*first, other, Reason::Peer(*first, other));
+            }
+            for &gpu in between {
+                self.add_direct_path(gpu, *last, Reason::Peer(gpu, *last));
+            }
         }
     }
 
@@ -188,6 +191,13 @@ fn redirects(tree: &Tree, id: Id) -> bool {
         .is_some_and(|acs| acs.control & REDIRECT != 0)
 }
 
+/// Whether the layout's table may be missed without harm: it is newer than the server, and no port
+/// that it covers redirects.
+pub(crate) fn is_tuned_the_old_way(model: &Model) -> bool {
+    let mut ports = model.layout.required.keys();
+    model.layout.predates_table(&model.tree) && !ports.any(|port| redirects(&model.tree, *port))
+}
+
 /// The GPUs outside NVIDIA's layouts.
 fn general_gpus(model: &Model) -> Vec<Id> {
     let mut gpus = model.tree.with_role(Role::Gpu);
@@ -198,17 +208,13 @@ fn general_gpus(model: &Model) -> Vec<Id> {
 /// Every GPU and NIC that share a switch, outside NVIDIA's layouts.
 pub(crate) fn near_pairs(model: &Model) -> Vec<NearPair> {
     let tree = &model.tree;
-    general_gpus(model)
-        .into_iter()
-        .cartesian_product(tree.having(Role::is_nic))
-        .filter(|&(gpu, nic)| share_a_switch(tree, gpu, nic))
-        .map(|(gpu, nic)| NearPair { gpu, nic })
-        .collect()
-}
-
-fn share_a_switch(tree: &Tree, a: Id, b: Id) -> bool {
-    tree.common_ancestor(a, b)
-        .is_some_and(|top| tree[top].role().is_bridge())
+    let nics = tree.by_root_port(Role::is_nic);
+    let mut pairs = Vec::new();
+    for gpu in general_gpus(model) {
+        let near = nics.get(&tree.top(gpu)).into_iter().flatten();
+        pairs.extend(near.map(|nic| NearPair { gpu, nic: *nic }));
+    }
+    pairs
 }
 
 /// Whether the user, or a vfio driver on one of these, says that they are for virtual machines.

@@ -16,6 +16,8 @@ use std::collections::BTreeMap;
 /// What the kernel sets on a root port of NVIDIA's Vera CPU: as on any other, but for CR.
 const ISOLATED_ON_VERA: Pattern = Pattern::literal("xx101x1");
 
+const CONNECTX_7_SWITCH: u16 = 0x1979;
+
 /// How a server's GPUs and NICs are arranged, and what that requires.
 #[derive(Debug, Default)]
 pub struct Layout {
@@ -75,8 +77,12 @@ impl Layout {
         self.misfits.push(Misfit { function, why });
     }
 
-    /// `virtualised` is what the user said of the host, if anything.
-    pub(super) fn recognise(tree: &Tree, virtualised: Option<bool>) -> Self {
+    /// `virtualised` is what the user said of the host, if anything. A guest's tree is made up, and
+    /// says nothing of the layout.
+    pub(super) fn recognise(tree: &Tree, virtualised: Option<bool>, is_guest: bool) -> Self {
+        if is_guest {
+            return Self::default();
+        }
         let mut layout = data_direct::recognise(tree)
             .or_else(|| numa::recognise(tree))
             .or_else(|| inline::recognise(tree, virtualised))
@@ -133,6 +139,16 @@ impl Layout {
         self.complexes
             .iter()
             .find(|complex| complex.gpus.contains(&gpu))
+    }
+
+    /// Whether it is an x86 server with ConnectX-7 switches, as an H100's is. Those are older than
+    /// NVIDIA's table, and have long run with any bits that redirect nothing.
+    pub(crate) fn predates_table(&self, tree: &Tree) -> bool {
+        let is_older = |port: &Id| match tree[*port].role() {
+            Role::ConnectxSwitch => tree[*port].identity.device == Some(CONNECTX_7_SWITCH),
+            role => !role.is_nvidia_root(),
+        };
+        self.kind == LayoutKind::Inline(Mode::BareMetal) && self.required.keys().all(is_older)
     }
 
     /// What people call it.

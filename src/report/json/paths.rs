@@ -68,7 +68,7 @@ pub fn paths(model: &Model, table: &PathTable, distances: Option<&MatrixTable>) 
 fn gpu<'a>(model: &'a Model, table: &PathTable, row: usize) -> GpuJson<'a> {
     let tree = &model.tree;
     let path = &table.paths[row];
-    let pairs = &model.pairing.gpus[row].nics;
+    let pairs = model.pairing.with_every_nic(tree, &model.layout, path.gpu);
     GpuJson {
         pci: tree[path.gpu].address,
         name: &tree[path.gpu].identity.name,

@@ -3,7 +3,7 @@
 use crate::checks::Status;
 use crate::data::{PciAddress, Subject};
 use crate::model::Role;
-use crate::model::pairing::Distance;
+use crate::model::pairing::{Distance, pair};
 use crate::model::tree::{Id, Tree};
 use crate::report::table::key_of;
 use crate::report::{Analysis, Cell, Column, Details, Table, Tone};
@@ -66,9 +66,9 @@ impl MatrixTable {
 
     /// The pairing knows that a Data Direct NIC is nearer to its GPU than the tree shows.
     fn as_paired(&self, gpu: Id, nic: Id) -> Option<Distance> {
-        let gpus = &self.analysis.model.pairing.gpus;
-        let pairs = &gpus.iter().find(|each| each.gpu == gpu)?.nics;
-        Some(pairs.iter().find(|pair| pair.nic == nic)?.distance)
+        let model = &self.analysis.model;
+        let is_pair = model.tree[gpu].role() == Role::Gpu && model.tree[nic].role().is_nic();
+        is_pair.then(|| pair(&model.tree, &model.layout, gpu, nic).distance)
     }
 
     fn label_cell(&self, row: usize) -> Cell {

@@ -6,7 +6,7 @@ mod path;
 mod table;
 
 pub use matrix::MatrixTable;
-pub use nccl::{mixes_link_layers, nccl_export_line};
+pub use nccl::{nccl_export_line, nccl_omissions};
 pub use path::{Path, port_of};
 pub use table::{NARROWEST, PathTable};
 

@@ -130,8 +130,9 @@ fn link_capacity(model: &Model, gpu: Id, link: &PathLink) -> Option<Capacity> {
         if model.layout.kind == LayoutKind::Numa {
             return None;
         }
-        // An idle GPU speeds its link up when it has work.
+        // An idle GPU speeds its link up when it has work. One that lags alone may not be idle.
         if let Some(expected) = link.hop.expected
+            && !lags_its_twins(model, rate.generation)
             && can_speed_up(&model.tree, gpu, expected.generation)
         {
             rate.generation = expected.generation;
@@ -141,6 +142,14 @@ fn link_capacity(model: &Model, gpu: Id, link: &PathLink) -> Option<Capacity> {
         stage: link.stage,
         gbps: rate.gbps(),
     })
+}
+
+fn lags_its_twins(model: &Model, generation: u8) -> bool {
+    let gpus = &model.pairing.gpus;
+    let faster = gpus
+        .iter()
+        .filter(|gpu| model.tree[**gpu].link.speed > Some(generation));
+    faster.count() * 2 >= gpus.len()
 }
 
 fn can_speed_up(tree: &Tree, gpu: Id, generation: u8) -> bool {

@@ -6,7 +6,7 @@ use crate::checks::rules::{self, Family};
 use crate::checks::{Finding, Status};
 use crate::data::Subject;
 use crate::data::fabric::PortRef;
-use crate::data::rdma::{NicPort, RdmaPort};
+use crate::data::rdma::NicPort;
 use crate::model::Model;
 use crate::model::tree::{Entry, Hop};
 use crate::report::host::port_summary;
@@ -28,7 +28,7 @@ impl PathTable {
     pub fn new(analysis: Arc<Analysis>) -> Self {
         let model = &analysis.model;
         let gpus = model.pairing.gpus.iter();
-        let paths = gpus.map(|each| Path::of(model, each.gpu)).collect();
+        let paths = gpus.map(|gpu| Path::of(model, *gpu)).collect();
         Self { analysis, paths }
     }
 
@@ -153,7 +153,7 @@ impl PathTable {
     }
 
     fn cable_cell(&self, row: usize) -> Cell {
-        let rate = self.nic_port(row).and_then(|own| cable_rate(own.port));
+        let rate = self.nic_port(row).and_then(|own| cable_rate(own));
         self.stage_cell(row, Stage::Cable, rate, |finding| {
             finding.rule.is_in(Family::Fabric)
         })
@@ -200,12 +200,13 @@ fn link_rate(hop: Hop) -> String {
     }
 }
 
-fn cable_rate(port: &RdmaPort) -> Option<String> {
+fn cable_rate(NicPort { device, port }: NicPort) -> Option<String> {
     if port.is_down() {
         return Some("down".into());
     }
     match port.rate {
         Some(rate) if !port.ethernet => Some(rate.to_string()),
+        _ if device.is_efa() => port.gbps.map(|gbps| format!("{gbps}G EFA")),
         _ => port.gbps.map(|gbps| format!("{gbps}GbE")),
     }
 }
@@ -244,7 +245,7 @@ impl Table for PathTable {
         }
         self.add_stages(row, &mut details);
         if let Some(line) = nccl_export_line(self.model()) {
-            details.heading("Each GPU's own NIC, for NCCL");
+            details.heading("The GPUs' own ports, for NCCL");
             details.command(line);
         }
         details
