@@ -17,6 +17,12 @@ pub(super) struct Cause<'a> {
 }
 
 impl<'a> Cause<'a> {
+    pub fn of(only: &'a Observation) -> Self {
+        Self {
+            members: vec![only],
+        }
+    }
+
     pub fn first(&self) -> &'a Observation {
         self.members[0]
     }
@@ -93,9 +99,7 @@ pub(super) fn join(observations: &[Observation]) -> Vec<Cause<'_>> {
         if members.len() > members[0].most_apart.unwrap_or(usize::MAX) {
             causes.push(Cause { members });
         } else {
-            causes.extend(members.into_iter().map(|member| Cause {
-                members: vec![member],
-            }));
+            causes.extend(members.into_iter().map(Cause::of));
         }
     }
     causes

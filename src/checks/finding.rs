@@ -1,11 +1,13 @@
 //! A cause, in words.
 
 use super::causes::Cause;
+use super::measures::{self, Measures};
 use super::observation::Target;
 use super::rules::Rule;
 use super::words::{self, Words};
 use crate::data::{Subject, Text, natural_key};
 use crate::model::Model;
+use itertools::Itertools;
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 use strum::IntoStaticStr;
@@ -43,6 +45,7 @@ pub struct Finding {
     at_fault: usize,
     /// The hosts that it affects, in order of name.
     pub hosts: Vec<Text>,
+    pub measures: Measures,
     pub message: String,
     /// A few words, for a table's cell.
     pub brief: String,
@@ -50,6 +53,8 @@ pub struct Finding {
     advice: Option<String>,
     /// To paste into a shell.
     pub commands: Vec<String>,
+    /// The findings that this one stands for, if it is a heading over several.
+    parts: Vec<Finding>,
 }
 
 impl Finding {
@@ -60,6 +65,8 @@ impl Finding {
             subjects: Vec::new(),
             at_fault: 0,
             hosts: words.hosts,
+            measures: Measures::new(),
+            parts: Vec::new(),
             message: words.message,
             brief: words.brief,
             evidence: words.evidence,
@@ -77,11 +84,58 @@ impl Finding {
         seen.reserve(blamed.len() + affected.len());
         blamed.retain(|subject| seen.insert(subject.clone()));
         affected.retain(|subject| seen.insert(subject.clone()));
+        finding.measures = measures::of(cause);
         finding.at_fault = blamed.len();
         finding.subjects = blamed;
         finding.subjects.append(&mut affected);
         finding.add_hosts(hosts_at(cause.blamed(), model));
         finding
+    }
+
+    /// One heading and one fix, over findings that have the same.
+    pub(super) fn over(parts: Vec<Finding>, message: String) -> Self {
+        let blamed = parts
+            .iter()
+            .flat_map(|part| &part.subjects[..part.at_fault]);
+        let mut subjects = blamed.unique().cloned().collect_vec();
+        let at_fault = subjects.len();
+        subjects.extend(parts.iter().flat_map(|part| part.subjects.iter().cloned()));
+        Self {
+            subjects: subjects.into_iter().unique().collect(),
+            at_fault,
+            message,
+            evidence: parts.iter().map(|part| part.message.clone()).collect(),
+            commands: parts
+                .iter()
+                .flat_map(|part| &part.commands)
+                .unique()
+                .cloned()
+                .collect(),
+            measures: Measures::new(),
+            ..parts[0].clone()
+        }
+        .with_parts(parts)
+    }
+
+    fn with_parts(self, parts: Vec<Finding>) -> Self {
+        Self { parts, ..self }
+    }
+
+    /// The findings that it stands for: itself, unless it is a heading.
+    pub fn parts(&self) -> &[Finding] {
+        if self.parts.is_empty() {
+            std::slice::from_ref(self)
+        } else {
+            &self.parts
+        }
+    }
+
+    /// Whether the two call for the same words after their evidence.
+    pub(crate) fn has_same_fix_as(&self, other: &Self) -> bool {
+        self.rule == other.rule
+            && self.status == other.status
+            && self.advice == other.advice
+            && self.commands == other.commands
     }
 
     pub(super) fn add_hosts<'a>(&mut self, names: impl IntoIterator<Item = &'a Text>) {

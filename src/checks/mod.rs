@@ -8,6 +8,7 @@
 mod causes;
 mod finding;
 mod judge;
+mod measures;
 mod observation;
 mod passes;
 pub mod rules;
@@ -16,5 +17,6 @@ mod verdict;
 mod words;
 
 pub use finding::{Finding, Status};
+pub use measures::Measures;
 pub use subnet_verdict::{FabricVerdict, NodeVerdict};
 pub use verdict::Verdict;

@@ -85,6 +85,7 @@ pub(super) struct Observation {
     pub status: Status,
     pub fault: Fault,
     pub blamed: Vec<Target>,
+    pub is_divisible: bool,
     /// What suffers from it.
     pub affected: Vec<Target>,
     pub measures: Vec<Measure>,
@@ -103,6 +104,12 @@ impl Observation {
     pub fn blame_all(&mut self, targets: impl IntoIterator<Item = Target>) -> &mut Self {
         self.blamed.extend(targets);
         self
+    }
+
+    /// Each has the fault by itself, so that one can be accepted without the others.
+    pub fn blame_each(&mut self, targets: impl IntoIterator<Item = Target>) -> &mut Self {
+        self.is_divisible = true;
+        self.blame_all(targets)
     }
 
     pub fn blame_function(&mut self, id: Id) -> &mut Self {
@@ -159,6 +166,7 @@ impl Observations {
             status,
             fault: fault.into(),
             blamed: Vec::new(),
+            is_divisible: false,
             affected: Vec::new(),
             measures: Vec::new(),
             most_apart: None,

@@ -1,8 +1,8 @@
 //! Every finding about one model, worst first.
 
 use super::causes::{self, KnownProblems};
-use super::rules::Rule;
-use super::{FabricVerdict, Finding, Status, judge, passes};
+use super::rules::{Family, Rule};
+use super::{FabricVerdict, Finding, Status, judge, passes, words};
 use crate::data::Subject;
 use crate::data::fabric::PortRef;
 use crate::model::Model;
@@ -66,7 +66,38 @@ fn node_findings(model: &Model, subnet: &FabricVerdict) -> Vec<Finding> {
     };
     let ok_lines = passes::ok_lines(&observations.tally, &worded_passes, has_problem);
     findings.extend(ok_lines);
-    findings
+    with_acs_ports_joined(findings)
+}
+
+/// ACS is mended on all ports at once, so the ports that one rule blames stand under one heading.
+fn with_acs_ports_joined(findings: Vec<Finding>) -> Vec<Finding> {
+    let is_port = |finding: &Finding| {
+        finding.rule.is_in(Family::Acs)
+            && finding.status <= Status::Warn
+            && !finding.commands.is_empty()
+    };
+    let mut groups: Vec<Vec<Finding>> = Vec::new();
+    for finding in findings {
+        let is_its_group = |group: &&mut Vec<Finding>| {
+            is_port(&group[0]) && group[0].rule == finding.rule && group[0].status == finding.status
+        };
+        match groups
+            .iter_mut()
+            .filter(|_| is_port(&finding))
+            .find(is_its_group)
+        {
+            Some(group) => group.push(finding),
+            None => groups.push(vec![finding]),
+        }
+    }
+    let joined = |mut group: Vec<Finding>| match group.len() {
+        1 => group.remove(0),
+        ports => {
+            let heading = words::acs_heading(group[0].rule, ports);
+            Finding::over(group, heading)
+        }
+    };
+    groups.into_iter().map(joined).collect()
 }
 
 impl Verdict {
@@ -116,12 +147,16 @@ impl Verdict {
     pub(crate) fn about(&self, subject: &Subject) -> Vec<&Finding> {
         self.node
             .iter()
+            .flat_map(Finding::parts)
             .filter(|finding| finding.subjects.contains(subject))
             .collect()
     }
 
     /// The worst finding about the node that blames `subject`.
     pub(crate) fn blaming(&self, subject: &Subject) -> Option<&Finding> {
-        self.node.iter().find(|finding| finding.blames(subject))
+        self.node
+            .iter()
+            .flat_map(Finding::parts)
+            .find(|finding| finding.blames(subject))
     }
 }

@@ -21,8 +21,12 @@ pub fn run(context: &Context, args: &CheckArgs, out: &mut Output) -> Result<Exit
     if out.wants_json {
         out.json(json::findings(verdict), &analysis.model.snapshot)?;
     } else {
-        for finding in verdict.all() {
-            print_finding(finding, out)?;
+        let mut findings = verdict.all().peekable();
+        while let Some(finding) = findings.next() {
+            let is_fix_next = findings
+                .peek()
+                .is_some_and(|next| next.has_same_fix_as(finding));
+            print_finding(finding, is_fix_next, out)?;
         }
         out.flush()?;
         if io::stdout().is_terminal() {
@@ -32,11 +36,15 @@ pub fn run(context: &Context, args: &CheckArgs, out: &mut Output) -> Result<Exit
     Ok(exit_for(verdict))
 }
 
-fn print_finding(finding: &Finding, out: &mut Output) -> io::Result<()> {
+/// Findings that share a fix have it once, after the last of them.
+fn print_finding(finding: &Finding, is_fix_next: bool, out: &mut Output) -> io::Result<()> {
     let status = out.paint(finding.status.name(), finding.status.into());
     writeln!(out, "{status}\t{}", finding.message)?;
     let mut details = Details::default();
-    details.explain(finding);
+    details.evidence(finding);
+    if !is_fix_next {
+        details.remedy(finding);
+    }
     out.details("\t", &details)
 }
 

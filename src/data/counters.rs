@@ -19,40 +19,68 @@ pub(crate) const XMIT_DATA: &str = "port_xmit_data";
 pub(crate) const RCV_DATA: &str = "port_rcv_data";
 pub(crate) const XMIT_WAIT: &str = "port_xmit_wait";
 
+pub(crate) const SYMBOL_ERROR: &str = "symbol_error";
+
+/// What a rise in an error counter tells, worst first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Meaning {
+    /// The link went down.
+    Flap,
+    /// This link damages what crosses it.
+    Damage,
+    /// Packets are dropped.
+    Loss,
+    /// An earlier link on their way has damaged packets.
+    DamageUpstream,
+    /// It rises on a healthy fabric too, as when a host reboots or routes change.
+    Routine,
+}
+
 /// One of the error counters that every port has.
 pub struct ErrorCounter {
     pub name: &'static str,
     /// Its width in PortCounters, where it sticks at the maximum.
     pub bits: u8,
-    /// False for those that also rise on a healthy fabric, as when a host reboots or routes change.
-    pub means_fault: bool,
+    pub meaning: Meaning,
+    /// How many are too many, from rdma-core's `error_thresholds`.
+    pub limit: u64,
 }
 
-const fn error(name: &'static str, bits: u8, means_fault: bool) -> ErrorCounter {
+const fn error(name: &'static str, bits: u8, meaning: Meaning, limit: u64) -> ErrorCounter {
     ErrorCounter {
         name,
         bits,
-        means_fault,
+        meaning,
+        limit,
     }
 }
 
 /// In the order of PortCounters.
 pub const ERRORS: [ErrorCounter; 12] = [
-    error("symbol_error", 16, true),
-    error("link_error_recovery", 8, true),
-    error("link_downed", 8, true),
-    error("port_rcv_errors", 16, true),
-    error("port_rcv_remote_physical_errors", 16, true),
-    error("port_rcv_switch_relay_errors", 16, false),
-    error("port_xmit_discards", 16, true),
-    error("port_xmit_constraint_errors", 8, false),
-    error("port_rcv_constraint_errors", 8, false),
-    error("local_link_integrity_errors", 4, true),
-    error("excessive_buffer_overrun_errors", 4, true),
-    error("VL15_dropped", 16, false),
+    error(SYMBOL_ERROR, 16, Meaning::Damage, 10),
+    error("link_error_recovery", 8, Meaning::Damage, 10),
+    error("link_downed", 8, Meaning::Flap, 10),
+    error("port_rcv_errors", 16, Meaning::Damage, 10),
+    error(
+        "port_rcv_remote_physical_errors",
+        16,
+        Meaning::DamageUpstream,
+        100,
+    ),
+    error("port_rcv_switch_relay_errors", 16, Meaning::Routine, 100),
+    error("port_xmit_discards", 16, Meaning::Loss, 100),
+    error("port_xmit_constraint_errors", 8, Meaning::Routine, 100),
+    error("port_rcv_constraint_errors", 8, Meaning::Routine, 100),
+    error("local_link_integrity_errors", 4, Meaning::Damage, 10),
+    error("excessive_buffer_overrun_errors", 4, Meaning::Damage, 10),
+    error("VL15_dropped", 16, Meaning::Routine, 100),
 ];
 
 impl ErrorCounter {
+    pub(crate) fn means_fault(&self) -> bool {
+        self.meaning != Meaning::Routine
+    }
+
     pub(crate) fn maximum(&self) -> u64 {
         (1 << self.bits) - 1
     }

@@ -4,6 +4,8 @@ use super::cell::mark;
 use super::{Cell, Tone};
 use crate::checks::Finding;
 
+const MOST_EVIDENCE_LINES: usize = 12;
+
 /// A line of a detail pane.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Detail {
@@ -78,9 +80,24 @@ impl Details {
 
     /// What follows a finding's message: the evidence, the consequence and the fix.
     pub(crate) fn explain(&mut self, finding: &Finding) {
-        for line in &finding.evidence {
+        self.evidence(finding);
+        self.remedy(finding);
+    }
+
+    /// A long list is cut short. It is worst first.
+    pub(crate) fn evidence(&mut self, finding: &Finding) {
+        for line in finding.evidence.iter().take(MOST_EVIDENCE_LINES) {
             self.text(line, Tone::Plain);
         }
+        if let more @ 1.. = finding.evidence.len().saturating_sub(MOST_EVIDENCE_LINES) {
+            self.text(
+                format!("and {more} more; the explorer and --json have them all"),
+                Tone::Dim,
+            );
+        }
+    }
+
+    pub(crate) fn remedy(&mut self, finding: &Finding) {
         self.field("Effect", finding.consequence());
         self.field("Fix", finding.advice());
         for command in &finding.commands {

@@ -62,7 +62,10 @@ pub(crate) fn identity(model: &Model) -> Details {
     details.field("Kernel", host.kernel.as_ref());
     details.field("Command line", host.command_line.as_ref());
     details.value("CPU", describe_cpu(&host.cpu));
-    details.field("Virtual", host.guest.then_some("yes, under a hypervisor"));
+    details.field(
+        "Virtual",
+        model.is_guest.then_some("yes, under a hypervisor"),
+    );
     details.field("System GUID", system_guid(&model.snapshot));
     details.field("Lockdown", host.lockdown.as_ref());
     details.field("GPU driver", host.nvidia_driver.as_ref());

@@ -97,7 +97,7 @@ fn read_port(files: &dyn Files, device: &str, port: u8) -> BTreeMap<Text, u64> {
         // In switchdev mode they belong to the device, not the port.
         values = read_each(files, &format!("{CLASS}/{device}/hw_counters"), hardware);
     }
-    let faults = counters::ERRORS.iter().filter(|error| error.means_fault);
+    let faults = counters::ERRORS.iter().filter(|error| error.means_fault());
     let standard = [counters::XMIT_DATA, counters::RCV_DATA]
         .into_iter()
         .chain(faults.map(|error| error.name));

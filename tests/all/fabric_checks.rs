@@ -174,7 +174,7 @@ fn rising_errors_fail_and_old_or_saturated_ones_are_not_called_quiet() {
     };
     assert_eq!(judge(5, None), "NOTE fabric.errors");
     assert_eq!(judge(5, Some(5)), "NOTE fabric.errors");
-    assert_eq!(judge(5, Some(9)), "FAIL fabric.errors");
+    assert_eq!(judge(5, Some(90)), "FAIL fabric.errors");
     assert_eq!(judge(5, Some(0)), "");
     assert_eq!(judge(65535, Some(65535)), "UNKNOWN fabric.saturated");
 }

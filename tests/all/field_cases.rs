@@ -56,7 +56,12 @@ fn enable_ats(server: &mut Server) {
     }
 }
 
+/// With their ports, as on a server that was built without them.
 fn remove_nics(server: &mut Server, nics: &[usize]) {
+    for nic in nics {
+        let port = server.port_above(server.nics[*nic]);
+        server.files.remove(&port.sysfs_folder());
+    }
     for &nic in nics {
         server.files.remove(&server.nics[nic].sysfs_folder());
     }
@@ -147,8 +152,8 @@ fn case_4_data_direct_needs_its_own_bits_and_all_off_is_wrong() {
     assert_eq!(
         without_gpu,
         [
-            "FAIL acs.layout 0009:00:00.0",
-            "FAIL gpudirect.layout 0008:03:00.0"
+            "FAIL pcie.missing 0008:05:00.0",
+            "FAIL acs.layout 0009:00:00.0"
         ]
     );
 }

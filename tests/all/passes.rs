@@ -57,7 +57,7 @@ fn a_rule_that_fails_on_a_local_port_does_not_pass_on_the_subnet() {
     Arc::make_mut(&mut snapshot.rdma.data)[0].ports[0].state = Some(PortState::Init);
     for (sample, count) in Arc::make_mut(&mut snapshot.activity.data)
         .iter_mut()
-        .zip([0, 9])
+        .zip([0, 90])
     {
         Arc::make_mut(sample).ports[0]
             .counters

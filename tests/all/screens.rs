@@ -276,7 +276,7 @@ fn a_finding_leads_to_its_subject_and_escape_leads_back() {
     for (keys, expected) in [
         ("5\r", "[2 PCI]"),
         ("\x1bjj\r", "Fabric › leaf-04"),
-        ("\x1bj\r", "Effect on mlx5_3"),
+        ("\x1bjj\r", "Effect on mlx5_3"),
         ("\x1b\x1b\x1b", "[5 Findings]"),
         (":140\r", "gpu-018 mlx5_3"),
     ] {

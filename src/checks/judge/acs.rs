@@ -37,7 +37,7 @@ fn rule_for(reason: Reason) -> &'static Rule {
 
 /// A guest's ports are emulated, and tell nothing of the real ones.
 pub(super) fn is_hidden_by_hypervisor(model: &Model) -> bool {
-    model.snapshot.host.guest && model.pairing.has_pairs()
+    model.is_guest && (model.pairing.has_pairs() || model.pairing.gpus.len() > 1)
 }
 
 pub(super) fn judge(model: &Model, found: &mut Observations) {
@@ -46,8 +46,9 @@ pub(super) fn judge(model: &Model, found: &mut Observations) {
         return;
     }
     let required = acs::requirements(model);
+    let is_old_way = acs::is_tuned_the_old_way(model);
     for correction in acs::corrections(&model.tree, &required) {
-        observe_wrong_bits(correction, found);
+        observe_wrong_bits(correction, is_old_way, found);
     }
     for (&port, requirement) in &required {
         let needs = requirement.pattern;
@@ -67,9 +68,10 @@ pub(super) fn judge(model: &Model, found: &mut Observations) {
     }
 }
 
-fn observe_wrong_bits(correction: Correction, found: &mut Observations) {
+fn observe_wrong_bits(correction: Correction, is_old_way: bool, found: &mut Observations) {
     let requirement = correction.requirement;
-    let status = if requirement.is_strict() {
+    let is_harmless = is_old_way && requirement.reason == Reason::Layout;
+    let status = if requirement.is_strict() && !is_harmless {
         Status::Fail
     } else {
         Status::Warn

@@ -121,7 +121,8 @@ fn judge_imported_file(model: &Model, found: &mut Observations) {
     let mut observe = |rule, lack| {
         found.add(rule, Status::Note, CoverageFault::FileLacks(lack));
     };
-    if snapshot.pci.is_absent() {
+    // A listing of the subnet is about no one node.
+    if snapshot.pci.is_absent() && !snapshot.rdma.is_absent() {
         observe(&rules::PCIE_UNREAD, Lack::PciTree);
     }
     if snapshot.host.is_absent() && model.pairing.has_pairs() {

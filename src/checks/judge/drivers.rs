@@ -3,17 +3,22 @@
 use crate::checks::Status;
 use crate::checks::observation::{Observations, Target};
 use crate::checks::rules::{FIRMWARE, LOST_NIC, NO_DRIVER};
-use crate::data::Text;
 use crate::data::rdma::{DeviceKind, NicModel};
+use crate::data::{PciAddress, Text};
 use crate::model::tree::{Id, Tree};
 use crate::model::{Model, Role, most_common};
+use crate::snapshot::rdma::lacks_core;
 use itertools::Itertools;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(in crate::checks) enum DriverFault {
     /// Others of its model have a driver.
     Unbound,
+    NoGpuBound,
+    /// Not even `ib_core` is loaded.
+    NoRdmaCore,
+    InOtherNamespace,
     /// It is bound to mlx5_core, and has nothing to show for it.
     Lost,
     NoRdmaDevice,
@@ -43,29 +48,56 @@ pub(super) fn judge(model: &Model, found: &mut Observations) {
             .add(&NO_DRIVER, Status::Fail, DriverFault::Unbound)
             .blame_function(id);
     }
+    judge_gpus_as_a_whole(model, found);
     if tree.pci.recorded.device_names {
-        let nics = tree.having(Role::is_nic);
-        for &nic in nics
-            .iter()
-            .filter(|nic| tree.function(**nic).driver.is_some())
-        {
-            found.judged(&LOST_NIC);
-            if is_lost(tree, nic) {
-                found
-                    .add(&LOST_NIC, Status::Fail, DriverFault::Lost)
-                    .blame_function(nic);
-            }
-        }
-        for nic in own_nics {
-            if !unbound.contains(&nic) && !is_lost(tree, nic) && !is_card_served(tree, &nics, nic) {
-                found
-                    .add(&LOST_NIC, Status::Warn, DriverFault::NoRdmaDevice)
-                    .blame_function(nic)
-                    .joined();
-            }
-        }
+        judge_rdma_devices(model, &own_nics, &unbound, found);
     }
     judge_firmware(model, found);
+}
+
+/// A host for virtual machines leaves its GPUs unbound until a guest takes them.
+fn judge_gpus_as_a_whole(model: &Model, found: &mut Observations) {
+    let tree = &model.tree;
+    let gpus = &model.pairing.gpus;
+    let is_unbound =
+        |gpu: &Id| tree.pci.lacks_driver(tree.function(*gpu)) && !tree[*gpu].registers.unresponsive;
+    if !gpus.is_empty() && gpus.iter().all(is_unbound) && model.options.virtualised != Some(true) {
+        found
+            .add(&NO_DRIVER, Status::Fail, DriverFault::NoGpuBound)
+            .blame_functions(gpus.iter().copied());
+    }
+}
+
+fn judge_rdma_devices(model: &Model, own_nics: &[Id], unbound: &[Id], found: &mut Observations) {
+    let tree = &model.tree;
+    let nics = tree.having(Role::is_nic);
+    let served_cards = served_cards(tree, &nics);
+    let own_nics: BTreeSet<&Id> = own_nics.iter().collect();
+    for nic in nics.into_iter().filter(|nic| !unbound.contains(nic)) {
+        let function = tree.function(nic);
+        let is_needed =
+            own_nics.contains(&nic) && !served_cards.contains(&tree[nic].address.card());
+        let is_lost = is_lost(tree, nic);
+        if function.driver.is_some() {
+            found.judged(&LOST_NIC);
+        }
+        if !is_lost && !is_needed {
+            continue;
+        }
+        let (status, fault) = if lacks_core(&model.snapshot.rdma) {
+            (Status::Warn, DriverFault::NoRdmaCore)
+        } else if is_lost {
+            (Status::Fail, DriverFault::Lost)
+        } else if function.is_in_other_namespace() {
+            (Status::Note, DriverFault::InOtherNamespace)
+        } else {
+            (Status::Warn, DriverFault::NoRdmaDevice)
+        };
+        let observation = found.add(&LOST_NIC, status, fault).blame_function(nic);
+        if status != Status::Fail {
+            observation.joined();
+        }
+    }
 }
 
 /// Those whose driver did not bind, though it did to others of their model.
@@ -78,11 +110,11 @@ fn unbound_among(tree: &Tree, devices: &[Id]) -> Vec<Id> {
         .copied()
         .filter(|id| is_in_use(*id))
         .map(model_of)
+        .unique()
         .collect_vec();
     let is_unbound = |id: &Id| {
         let function = tree.function(*id);
-        function.driver.is_none()
-            && tree.pci.shows_driver_of(function)
+        tree.pci.lacks_driver(function)
             && !tree[*id].registers.unresponsive
             && models_in_use.contains(&model_of(*id))
     };
@@ -103,16 +135,17 @@ fn is_lost(tree: &Tree, nic: Id) -> bool {
 
 /// Two functions that are bonded have one RDMA device between them, so a whole card is judged. One
 /// that is passed through or off the bus cannot be expected to have any.
-fn is_card_served(tree: &Tree, nics: &[Id], nic: Id) -> bool {
-    let mut on_card = nics
-        .iter()
-        .filter(|id| tree[**id].address.card() == tree[nic].address.card());
-    on_card.any(|id| {
-        let function = tree.function(*id);
+fn served_cards(tree: &Tree, nics: &[Id]) -> BTreeSet<PciAddress> {
+    let is_served = |id: &&Id| {
+        let function = tree.function(**id);
         function.has_rdma_device()
             || function.is_passed_through()
-            || tree[*id].registers.unresponsive
-    })
+            || tree[**id].registers.unresponsive
+    };
+    nics.iter()
+        .filter(is_served)
+        .map(|id| tree[*id].address.card())
+        .collect()
 }
 
 fn judge_firmware(model: &Model, found: &mut Observations) {

@@ -1,14 +1,21 @@
 //! Whether each GPU has a NIC within reach.
 
+use super::missing::DEVICE_MISSING;
 use crate::checks::Status;
-use crate::checks::observation::{Measure, Observations};
-use crate::checks::rules::{BAR, DISTANCE, FLAT_TREE, LAYOUT, SHARED_NIC};
+use crate::checks::observation::{Echo, Measure, Observations};
+use crate::checks::rules::{
+    BAR, DISTANCE, FLAT_TREE, LAYOUT, LINK_LAYER, PCIE_MISSING, Rule, SHARED_NIC,
+};
 use crate::data::PciAddress;
-use crate::model::layout::LayoutKind;
+use crate::data::rdma::RdmaDevice;
+use crate::model::layout::{LayoutKind, Misfit};
 use crate::model::pairing::Pair;
+use crate::model::tree::Id;
 use crate::model::{Model, Role};
-use std::collections::BTreeMap;
+use itertools::Itertools;
+use std::collections::{BTreeMap, BTreeSet};
 
+static TAKES_A_NIC: [&Rule; 2] = [&PCIE_MISSING, &LINK_LAYER];
 const SMALL_BAR: u64 = 256 << 20;
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -23,6 +30,9 @@ pub(in crate::checks) enum GpudirectFault {
     Unmatched,
     NoGpu,
     NoNic,
+    /// The GPUs have network ports of their own.
+    OwnPorts,
+    OtherLinkLayer,
     FlatTree,
     FarNic,
     SharedNic,
@@ -39,7 +49,8 @@ pub(super) fn judge_layout(model: &Model, found: &mut Observations) {
     } else {
         Status::Warn
     };
-    for misfit in &layout.misfits {
+    let is_explained = |misfit: &&Misfit| model.missing.is_beside(&model.tree, misfit.function);
+    for misfit in layout.misfits.iter().filter(|misfit| !is_explained(misfit)) {
         let fault = GpudirectFault::Misfit { why: misfit.why };
         found
             .add(&LAYOUT, status, fault)
@@ -51,7 +62,7 @@ pub(super) fn judge_layout(model: &Model, found: &mut Observations) {
             .affects([function])
             .joined();
     }
-    if !layout.complexes.is_empty() {
+    if !layout.complexes.is_empty() && layout.misfits.is_empty() {
         found.add(
             &LAYOUT,
             Status::Ok,
@@ -69,11 +80,10 @@ pub(super) fn judge_distances(model: &Model, found: &mut Observations) {
         return;
     }
     if pairs.is_empty() {
-        let has_gpu = !model.pairing.gpus.is_empty();
-        let fault = if has_gpu {
-            GpudirectFault::NoNic
-        } else {
-            GpudirectFault::NoGpu
+        let fault = match model.pairing.gpus.first() {
+            Some(gpu) if model.tree.has_own_ports(*gpu) => GpudirectFault::OwnPorts,
+            Some(_) => GpudirectFault::NoNic,
+            None => GpudirectFault::NoGpu,
         };
         found.add(&DISTANCE, Status::Note, fault);
         return;
@@ -81,7 +91,7 @@ pub(super) fn judge_distances(model: &Model, found: &mut Observations) {
     if !recorded.parents {
         return;
     }
-    if model.snapshot.host.guest && pairs.iter().all(|pair| !pair.distance.is_near()) {
+    if model.is_guest && pairs.iter().all(|pair| !pair.distance.is_near()) {
         let gpus = pairs.iter().map(|pair| pair.gpu);
         found
             .add(&FLAT_TREE, Status::Warn, GpudirectFault::FlatTree)
@@ -91,14 +101,51 @@ pub(super) fn judge_distances(model: &Model, found: &mut Observations) {
     for pair in &pairs {
         found.judged(&DISTANCE);
         // On Grace and Vera, a GPU reaches its NUMA node's NICs over the chip-to-chip link.
-        if !pair.distance.is_near() && model.layout.complex_of(pair.gpu).is_none() {
+        let is_on_cpu =
+            model.layout.complex_of(pair.gpu).is_some() || model.tree.is_on_nvidia_soc(pair.gpu);
+        if !pair.distance.is_near() && !is_on_cpu {
             found
                 .add(&DISTANCE, Status::Warn, GpudirectFault::FarNic)
                 .blame_function(pair.gpu)
+                .unless(Some(Echo::NodeProblem(&DEVICE_MISSING)))
                 .joined();
         }
     }
+    judge_link_layers(model, &pairs, found);
     judge_sharing(model, &pairs, found);
+}
+
+/// A NIC on the other link layer is for storage, unless its GPUs lack one each and it is of their
+/// NICs' model.
+fn judge_link_layers(model: &Model, pairs: &[Pair], found: &mut Observations) {
+    let tree = &model.tree;
+    let model_of = |nic: Id| {
+        model
+            .rdma_devices(tree[nic].address)
+            .next()
+            .map(RdmaDevice::model)
+    };
+    let is_odd = |nic: Id| model.pairing.is_on_other_layer(nic);
+    let usual_pairs = pairs.iter().filter(|pair| !is_odd(pair.nic));
+    let usual_models: BTreeSet<_> = usual_pairs.filter_map(|pair| model_of(pair.nic)).collect();
+    let pairs_under = pairs.iter().into_group_map_by(|pair| tree.top(pair.gpu));
+    for nic in tree
+        .having(Role::is_nic)
+        .into_iter()
+        .filter(|nic| is_odd(*nic))
+    {
+        let Some(beside) = pairs_under.get(&tree.top(nic)) else {
+            continue;
+        };
+        let are_short = beside.iter().any(|pair| is_odd(pair.nic))
+            || !beside.iter().map(|pair| pair.nic).all_unique();
+        if are_short && model_of(nic).is_some_and(|own| usual_models.contains(&own)) {
+            found
+                .add(&LINK_LAYER, Status::Warn, GpudirectFault::OtherLinkLayer)
+                .blame_function(nic)
+                .joined();
+        }
+    }
 }
 
 fn judge_sharing(model: &Model, pairs: &[Pair], found: &mut Observations) {
@@ -121,7 +168,8 @@ fn judge_sharing(model: &Model, pairs: &[Pair], found: &mut Observations) {
         found
             .add(&SHARED_NIC, Status::Warn, GpudirectFault::SharedNic)
             .blame_functions(sharers.iter().map(|pair| pair.gpu))
-            .affects([sharers[0].nic]);
+            .affects([sharers[0].nic])
+            .unless(Some(Echo::NodeProblem(&TAKES_A_NIC)));
     }
 }
 

@@ -56,7 +56,7 @@ impl GroupNeed {
 
 pub(super) fn judge(model: &Model, found: &mut Observations) {
     let tree = &model.tree;
-    if model.snapshot.host.guest || tree.ids().is_empty() {
+    if model.is_guest || tree.ids().is_empty() {
         return;
     }
     let devices = tree.having(Role::is_gpudirect_end);
@@ -76,13 +76,24 @@ fn judge_groups(model: &Model, found: &mut Observations) {
     if model.layout.kind == LayoutKind::Numa {
         judge_own_groups(model, found);
     } else if let Some(need) = GroupNeed::of(model.layout.kind) {
+        let status = if acs::is_tuned_the_old_way(model) {
+            Status::Warn
+        } else {
+            Status::Fail
+        };
         for complex in &model.layout.complexes {
-            judge_complex(model, complex, need, found);
+            judge_complex(model, complex, need, status, found);
         }
     }
 }
 
-fn judge_complex(model: &Model, complex: &Complex, need: GroupNeed, found: &mut Observations) {
+fn judge_complex(
+    model: &Model,
+    complex: &Complex,
+    need: GroupNeed,
+    status: Status,
+    found: &mut Observations,
+) {
     let Some(&gpu) = complex.gpus.first() else {
         return;
     };
@@ -94,7 +105,7 @@ fn judge_complex(model: &Model, complex: &Complex, need: GroupNeed, found: &mut 
     if !need.is_met_by(group_of(gpu), group_of(partner)) {
         let fault = IommuFault::WrongGroups { partner, gpu, need };
         found
-            .add(&IOMMU_GROUP, Status::Fail, fault)
+            .add(&IOMMU_GROUP, status, fault)
             .blame_functions([partner, gpu]);
     }
 }

@@ -1,71 +1,19 @@
-//! Faults of the subnet's links that their own ports attest to.
+//! Nodes that the sweep could not reach, or could not name.
 
 use crate::checks::Status;
 use crate::checks::causes::CROWD;
 use crate::checks::observation::{Observations, Target};
-use crate::checks::rules::{DEGRADED, KEY_PROTECTED, UNREACHED};
-use crate::data::fabric::{Fabric, Link, PortRef, Unreached};
-use crate::data::rate::Rate;
-use crate::model::graph::Graph;
+use crate::checks::rules::{KEY_PROTECTED, NAMES, UNREACHED};
+use crate::data::fabric::{NodeId, PortRef, Unreached};
+use crate::model::graph::{Graph, is_factory_name};
 use rustc_hash::FxHashSet;
-use std::collections::BTreeMap;
 
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(in crate::checks) enum LinkFault {
-    Degraded(Training),
     KeyProtected,
     Unreached(Unreached),
     NodeLost,
-}
-
-/// A link's rate, and the best that both its ends have enabled.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(in crate::checks) struct Training {
-    pub rate: Rate,
-    pub best: Rate,
-}
-
-impl Training {
-    /// None if the source does not show both.
-    pub fn of(fabric: &Fabric, link: Link) -> Option<Self> {
-        let near = fabric.port(link.near)?;
-        let far = fabric.port(link.far)?;
-        let allowed = match (near.enabled, far.enabled) {
-            (Some(near), Some(far)) => near.shared_with(far),
-            // iblinkinfo gives only what the two support.
-            (None, None) => near.supported.or(far.supported)?,
-            _ => return None,
-        };
-        Some(Self {
-            rate: near.rate.or(far.rate)?,
-            best: allowed.best()?,
-        })
-    }
-
-    pub fn is_degraded(self) -> bool {
-        self.rate.falls_short_of(self.best)
-    }
-}
-
-pub(super) fn judge_rates(graph: &Graph, found: &mut Observations) {
-    let mut slowest_first: BTreeMap<Training, Vec<PortRef>> = BTreeMap::new();
-    for &link in &graph.links {
-        let Some(training) = Training::of(&graph.fabric, link) else {
-            continue;
-        };
-        found.judged_many(&DEGRADED, usize::from(!graph.is_later_plane(link.near)));
-        if training.is_degraded() {
-            slowest_first.entry(training).or_default().push(link.near);
-        }
-    }
-    for (training, ports) in slowest_first {
-        // A crowd may be every link of a large subnet, so it is joined before it is held.
-        let together = if ports.len() > CROWD { ports.len() } else { 1 };
-        for links in ports.chunks(together) {
-            let observation = found.add(&DEGRADED, Status::Fail, LinkFault::Degraded(training));
-            observation.blame_all(links.iter().copied().map(Target::Link));
-        }
-    }
+    Unnamed { adapters: usize },
 }
 
 /// An M_Key is the one cause of all that is unreached on its subnet.
@@ -102,4 +50,13 @@ pub(super) fn judge_reach(graph: &Graph, explained: &FxHashSet<PortRef>, found: 
         .iter()
         .filter(|link| fabric.was_swept(link.near.node) && !graph.is_later_plane(link.near));
     found.judged_many(&UNREACHED, swept_links.count());
+}
+
+pub(super) fn judge_names(graph: &Graph, found: &mut Observations) {
+    let is_unnamed =
+        |id: &&NodeId| is_factory_name(&graph[**id].name) && graph.is_on_whole_subnet(**id);
+    let adapters = graph.adapters.iter().filter(is_unnamed).count();
+    if adapters > 0 {
+        found.add(&NAMES, Status::Note, LinkFault::Unnamed { adapters });
+    }
 }

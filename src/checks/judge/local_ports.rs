@@ -11,6 +11,9 @@ use crate::model::Model;
 use crate::model::pairing::Pair;
 use crate::model::tree::Id;
 use itertools::Itertools;
+use std::ops::RangeInclusive;
+
+const UNICAST_LIDS: RangeInclusive<u16> = 1..=0xbfff;
 
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(in crate::checks) enum LocalPortFault {
@@ -24,6 +27,13 @@ pub(in crate::checks) enum LocalPortFault {
         physical: Option<PhysicalState>,
     },
     SpareDown,
+    /// It still has the LID that a subnet manager gave it, and its like are up.
+    WentDown {
+        lid: u16,
+    },
+    /// The cable has a link, and the port is Down all the same, as a VF's can be.
+    DownWithLink,
+    NoGuid,
     SlowerThanMost {
         mbps: u32,
         best_mbps: u32,
@@ -49,10 +59,20 @@ pub(super) fn judge(model: &Model, found: &mut Observations) {
         judge_planes(device, found);
     }
     judge_down_ports(model, &ports, found);
+    let rates = ports
+        .iter()
+        .filter_map(|local| Some((local.kind(), mbps(*local)?)));
+    let mut rates = rates.into_group_map();
+    for alike in rates.values_mut() {
+        alike.sort_unstable();
+    }
     for &local in &ports {
-        judge_rate(model, local, &ports, found);
+        if let Some(alike) = rates.get(&local.kind()) {
+            judge_rate(model, local, alike, found);
+        }
     }
     judge_waiting_ports(model, &ports, found);
+    judge_virtual_functions(devices, found);
     for &local in ports
         .iter()
         .filter(|local| !model.has_subnet_counters_of(**local))
@@ -88,7 +108,13 @@ fn judge_down_ports(model: &Model, ports: &[NicPort], found: &mut Observations) 
     let mut spares = Vec::new();
     for &local in ports.iter().filter(|local| local.port.is_down()) {
         let Some(pair) = pair_left_without_port(model, &pairs, local, ports) else {
-            spares.push(local);
+            if let Some(fault) = why_not_spare(local, ports) {
+                found
+                    .add(&LOCAL_DOWN, Status::Warn, fault)
+                    .blame(local.into());
+            } else {
+                spares.push(local);
+            }
             continue;
         };
         let fault = LocalPortFault::GpusNicDown {
@@ -122,6 +148,33 @@ fn judge_down_ports(model: &Model, ports: &[NicPort], found: &mut Observations) 
     }
 }
 
+fn why_not_spare(down: NicPort, ports: &[NicPort]) -> Option<LocalPortFault> {
+    if down.port.physical == Some(PhysicalState::LinkUp) && !down.port.ethernet {
+        return Some(LocalPortFault::DownWithLink);
+    }
+    let lid = down.port.lid.filter(|lid| UNICAST_LIDS.contains(lid))?;
+    let kind = down.kind();
+    let has_live_like = ports
+        .iter()
+        .any(|other| other.port.is_active() && other.kind() == kind);
+    (has_live_like && !down.port.ethernet).then_some(LocalPortFault::WentDown { lid })
+}
+
+/// A subnet manager does not bring up a VF that has no GUID.
+fn judge_virtual_functions(devices: &[RdmaDevice], found: &mut Observations) {
+    let without_guid = devices
+        .iter()
+        .filter(|device| device.is_virtual() && device.node_guid.is_none());
+    for local in without_guid.flat_map(RdmaDevice::nic_ports) {
+        if !local.port.ethernet && local.port.state.is_some_and(PortState::is_waiting) {
+            found
+                .add(&STUCK, Status::Warn, LocalPortFault::NoGuid)
+                .blame(local.into())
+                .joined();
+        }
+    }
+}
+
 /// The GPU whose own NIC this is, unless the card has another port that is up.
 fn pair_left_without_port(
     model: &Model,
@@ -149,19 +202,10 @@ fn mbps(local: NicPort) -> Option<u32> {
         .map(|gbps| (gbps * 1000.0).round() as u32)
 }
 
-fn judge_rate(model: &Model, local: NicPort, ports: &[NicPort], found: &mut Observations) {
+/// `alike` are the rates of its kind, slowest first.
+fn judge_rate(model: &Model, local: NicPort, alike: &[u32], found: &mut Observations) {
     let Some(own) = mbps(local) else { return };
-    let kind = local.kind();
-    let alike = ports
-        .iter()
-        .filter(|other| other.kind() == kind)
-        .filter_map(|other| mbps(*other))
-        .collect_vec();
-    let faster = alike
-        .iter()
-        .copied()
-        .filter(|other| *other > own)
-        .collect_vec();
+    let faster = &alike[alike.partition_point(|other| *other <= own)..];
     if !faster.is_empty() {
         found.withhold_pass(&LOCAL_SLOW);
     } else if alike.len() > 1 {
@@ -169,7 +213,7 @@ fn judge_rate(model: &Model, local: NicPort, ports: &[NicPort], found: &mut Obse
     }
     let is_on_one_lane =
         !local.port.ethernet && local.port.rate.is_some_and(|rate| rate.lanes == 1);
-    let observation = match faster.iter().max() {
+    let observation = match faster.last() {
         Some(&best_mbps) if faster.len() * 2 >= alike.len() => found.add(
             &LOCAL_SLOW,
             Status::Warn,

@@ -1,11 +1,11 @@
 //! Whether each subnet has one working subnet manager, and every link has been made Active.
 
+use super::whole::Whole;
 use crate::checks::Status;
 use crate::checks::causes::CROWD;
 use crate::checks::observation::{Measure, Observations, Target};
 use crate::checks::rules::{NO_SM, SEVERAL_SMS, STUCK};
-use crate::data::Text;
-use crate::data::fabric::{Link, Manager, ManagerState, NodeId, PortRef, PortState};
+use crate::data::fabric::{Link, Manager, ManagerState, PortRef, PortState};
 use crate::model::graph::{Graph, Subnet, SubnetId};
 use crate::model::most_common;
 use itertools::Itertools;
@@ -26,10 +26,8 @@ pub(in crate::checks) enum ManagerFault {
     Stuck {
         subnet: SubnetId,
     },
-    /// No link of this switch is Active.
-    SwitchStuck(NodeId),
-    /// Likewise of a host with several adapters.
-    HostStuck(Text),
+    /// None of its links is Active.
+    AllStuck(Whole),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -288,9 +286,17 @@ fn judge_managed_subnet(
         _ => {}
     }
     found.judged_many(&STUCK, survey.active_links);
+    let is_waiting = |at| {
+        graph
+            .fabric
+            .link_state(at)
+            .is_some_and(PortState::is_waiting)
+    };
     for at in survey.waiting_links {
-        let observation = match stuck_as_a_whole(graph, at) {
-            Some(fault) => found.add(&STUCK, Status::Fail, fault).joined(),
+        let observation = match Whole::around(graph, at, is_waiting) {
+            Some(whole) => found
+                .add(&STUCK, Status::Fail, ManagerFault::AllStuck(whole))
+                .joined(),
             None => {
                 let subnet = survey.subnet.id;
                 found
@@ -300,28 +306,4 @@ fn judge_managed_subnet(
         };
         observation.blame(Target::Link(at));
     }
-}
-
-/// A switch or a host that has just booted has all its links waiting, and is one cause.
-fn stuck_as_a_whole(graph: &Graph, at: PortRef) -> Option<ManagerFault> {
-    let fabric = &graph.fabric;
-    let are_all_waiting = |nodes: &[NodeId]| {
-        let links = nodes.iter().flat_map(|id| fabric.links_of(*id));
-        let mut states = links
-            .filter(|link| !graph.is_internal(link.near))
-            .map(|link| fabric.link_state(link.near));
-        let mut count = 0;
-        states.all(|state| {
-            count += 1;
-            state.is_some_and(PortState::is_waiting)
-        }) && count > 1
-    };
-    let ends = fabric.ends(at).map(|end| end.node);
-    let mut switches = ends.clone().filter(|id| fabric.node(*id).is_switch());
-    if let Some(switch) = switches.find(|id| are_all_waiting(&[*id])) {
-        return Some(ManagerFault::SwitchStuck(switch));
-    }
-    let mut hosts = ends.filter_map(|id| graph.host_of(id));
-    let host = hosts.find(|host| host.is_named && are_all_waiting(&host.adapters))?;
-    Some(ManagerFault::HostStuck(host.name.clone()))
 }

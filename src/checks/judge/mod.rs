@@ -13,9 +13,13 @@ pub mod iommu;
 pub mod links;
 pub mod local_ports;
 pub mod managers;
-pub mod patterns;
+pub mod missing;
 pub mod pcie;
 pub mod peer_memory;
+pub mod rates;
+pub mod settings;
+pub mod waiting;
+pub mod whole;
 
 use super::Status;
 use super::observation::Observations;
@@ -29,7 +33,9 @@ pub(super) enum Fault {
     Acs(acs::AcsFault),
     Ats(ats::AtsFault),
     Iommu(iommu::IommuFault),
+    Missing(missing::MissingFault),
     Pcie(pcie::PcieFault),
+    Settings(settings::OddSettings),
     Gpudirect(gpudirect::GpudirectFault),
     Driver(drivers::DriverFault),
     PeerMemory(peer_memory::PeerMemory),
@@ -41,17 +47,20 @@ pub(super) enum Fault {
     Link(links::LinkFault),
     Manager(managers::ManagerFault),
     Address(addresses::AddressFault),
-    Pattern(patterns::PatternFault),
+    Rate(rates::RateFault),
+    Waiting(waiting::Root),
     Errors(errors::ErrorFault),
 }
 
 /// Within a status, findings come in the order of these calls.
 pub(super) fn node(model: &Model) -> Observations {
     let mut found = Observations::default();
+    missing::judge(model, &mut found);
     acs::judge(model, &mut found);
     ats::judge(model, &mut found);
     iommu::judge(model, &mut found);
     pcie::judge(model, &mut found);
+    settings::judge(&model.tree, &mut found);
     gpudirect::judge_layout(model, &mut found);
     drivers::judge(model, &mut found);
     gpudirect::judge_distances(model, &mut found);
@@ -72,15 +81,15 @@ pub(super) fn subnet(model: &Model) -> Observations {
     if !coverage.has_data() {
         return found;
     }
-    links::judge_rates(graph, &mut found);
+    rates::judge(graph, &mut found);
     let without_manager = managers::judge(graph, &mut found);
     addresses::judge_guids(graph, &mut found);
     addresses::judge_lids(graph, &without_manager, &mut found);
     let explained = cabling::judge(model, &mut found);
     links::judge_reach(graph, &explained, &mut found);
-    patterns::judge_rates(graph, &mut found);
-    patterns::judge_names(graph, &mut found);
+    links::judge_names(graph, &mut found);
     errors::judge_subnet(model, &mut found);
+    waiting::judge(model, &mut found);
     found
 }
 

@@ -3,9 +3,11 @@
 use crate::checks::Status;
 use crate::checks::observation::Observations;
 use crate::checks::rules::{PCIE_ERRORS, PCIE_SLOT, PCIE_SPEED, PCIE_UNRESPONSIVE, PCIE_WIDTH};
+use crate::data::counters::{BYTES_IN_WORD, RCV_DATA, XMIT_DATA};
 use crate::data::pci::AerCounts;
-use crate::data::rdma::RdmaPort;
+use crate::data::rdma::{RdmaDevice, RdmaPort};
 use crate::data::{Guid, PciAddress};
+use crate::model::activity::History;
 use crate::model::tree::{Hop, Id, LinkRate, Tree};
 use crate::model::{Model, Role};
 use itertools::Itertools;
@@ -13,6 +15,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 /// Enumeration leaves this bit of AER's status set on healthy machines.
 const UNSUPPORTED_REQUEST: u32 = 1 << 20;
+
+/// 8 Gb/s, which is more than housekeeping.
+const BUSY_BYTES_A_SECOND: f64 = 1e9;
 
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(in crate::checks) enum PcieFault {
@@ -49,6 +54,11 @@ pub(in crate::checks) enum Shortfall {
     Slow,
     /// Slow, as a GPU's link is while it is idle.
     Idle,
+    /// Slower than its twins, while its NIC is busy.
+    SlowUnderLoad,
+    NarrowerThanTwin {
+        twin: LinkRate,
+    },
     TargetSpeed {
         end: Id,
         generation: u8,
@@ -75,14 +85,45 @@ pub(super) fn judge(model: &Model, found: &mut Observations) {
         judge_errors(tree, id, found);
     }
     // A hypervisor makes up the links above a device, but its own registers are often the real
-    // ones.
-    if model.snapshot.host.guest && devices.iter().all(|device| tree[*device].parent.is_none()) {
+    // ones. A listing cut down to its link lines does not say what each function is.
+    for id in tree.ids().filter(|id| tree.function(*id).is_anonymous()) {
+        judge_lone_end(tree, id, found);
+    }
+    if model.is_guest {
+        for &device in devices.iter().filter(|id| tree[**id].parent.is_some()) {
+            judge_lone_end(tree, device, found);
+        }
         return;
     }
-    for link in links_above(tree, &devices) {
-        judge_link(tree, &link, found);
+    let links = links_above(tree, &devices);
+    let fastest = Fastest::among(tree, &links);
+    for link in &links {
+        judge_link(model, link, &fastest, found);
     }
     judge_port_demand(model, found);
+}
+
+/// The best that a link runs at, for each model of device in each model of port.
+struct Fastest(BTreeMap<[Option<u16>; 2], LinkRate>);
+
+impl Fastest {
+    fn key(tree: &Tree, hop: Hop) -> [Option<u16>; 2] {
+        [Some(hop.device), hop.port].map(|end| tree[end?].identity.device)
+    }
+
+    fn among(tree: &Tree, links: &[ServingLink]) -> Self {
+        let rates = links
+            .iter()
+            .filter_map(|link| Some((Self::key(tree, link.hop), link.hop.current?)));
+        let fastest = rates
+            .into_grouping_map()
+            .max_by(|_, a, b| a.gbps().total_cmp(&b.gbps()));
+        Self(fastest.into_iter().collect())
+    }
+
+    fn twin_of(&self, tree: &Tree, hop: Hop) -> Option<LinkRate> {
+        self.0.get(&Self::key(tree, hop)).copied()
+    }
 }
 
 /// A bridge that has fallen off the bus is the cause of all that is silent below it.
@@ -148,7 +189,8 @@ fn links_above(tree: &Tree, devices: &[Id]) -> Vec<ServingLink> {
     by_port.into_values().collect()
 }
 
-fn judge_link(tree: &Tree, serving: &ServingLink, found: &mut Observations) {
+fn judge_link(model: &Model, serving: &ServingLink, fastest: &Fastest, found: &mut Observations) {
+    let tree = &model.tree;
     let ServingLink { hop, served } = serving;
     let is_cards_own = served.contains(&hop.device);
     let (Some(port), Some(expected)) = (hop.port, hop.expected) else {
@@ -166,6 +208,7 @@ fn judge_link(tree: &Tree, serving: &ServingLink, found: &mut Observations) {
         current,
         expected,
     };
+    let twin = fastest.twin_of(tree, *hop).unwrap_or(current);
     let mut observe = |rule, status, shortfall| {
         let observation = found.add(rule, status, PcieFault::Link(link, shortfall));
         observation
@@ -176,20 +219,52 @@ fn judge_link(tree: &Tree, serving: &ServingLink, found: &mut Observations) {
         observe(&PCIE_WIDTH, Status::Fail, Shortfall::Narrow);
     }
     if current.generation < expected.generation {
-        let why = why_slow(tree, link, served);
-        let status = if why == Shortfall::Idle {
-            Status::Note
-        } else {
-            Status::Fail
-        };
-        observe(&PCIE_SPEED, status, why);
+        let is_twin_faster = twin.generation > current.generation;
+        match why_slow(tree, link, served) {
+            Shortfall::Idle
+                if is_twin_faster && served.iter().any(|gpu| is_nic_busy(model, *gpu)) =>
+            {
+                observe(&PCIE_SPEED, Status::Warn, Shortfall::SlowUnderLoad);
+            }
+            Shortfall::Idle => observe(&PCIE_SPEED, Status::Note, Shortfall::Idle),
+            why => observe(&PCIE_SPEED, Status::Fail, why),
+        }
     }
     if let Some(card) = LinkRate::maximum(tree[link.device].link)
         && is_cards_own
         && card != expected
     {
-        observe(&PCIE_SLOT, Status::Note, Shortfall::SlowerSlot { card });
+        // On a board with no slots, two links of one kind are wired alike.
+        if twin.width > expected.width && tree.is_on_nvidia_soc(link.device) {
+            observe(
+                &PCIE_WIDTH,
+                Status::Warn,
+                Shortfall::NarrowerThanTwin { twin },
+            );
+        } else {
+            observe(&PCIE_SLOT, Status::Note, Shortfall::SlowerSlot { card });
+        }
     }
+}
+
+fn is_nic_busy(model: &Model, gpu: Id) -> bool {
+    let Some(nic) = model.pairing.own_nic(gpu) else {
+        return false;
+    };
+    let mut ports = model
+        .rdma_devices(model.tree[nic].address)
+        .flat_map(RdmaDevice::nic_ports);
+    ports.any(|local| {
+        let history = History::of(
+            &model.snapshot.activity,
+            &local.device.name,
+            local.port.number,
+        );
+        let words = history.recent_growth(&[XMIT_DATA, RCV_DATA]);
+        words.is_some_and(|words| {
+            words.count as f64 * BYTES_IN_WORD / words.seconds > BUSY_BYTES_A_SECOND
+        })
+    })
 }
 
 fn why_slow(tree: &Tree, link: RatedLink, served: &[Id]) -> Shortfall {
@@ -266,14 +341,15 @@ fn adapters(model: &Model) -> Vec<Adapter> {
             .push(nic);
     }
     let mut adapters: Vec<Adapter> = Vec::new();
+    let mut places: BTreeMap<Guid, usize> = BTreeMap::new();
     for card in cards
         .values()
         .filter_map(|functions| adapter_on_card(model, functions))
     {
-        let is_other_half = |known: &&mut Adapter| {
-            card.system_guid.is_some() && known.system_guid == card.system_guid
-        };
-        match adapters.iter_mut().find(is_other_half) {
+        let place = card
+            .system_guid
+            .map(|guid| *places.entry(guid).or_insert(adapters.len()));
+        match place.and_then(|place| adapters.get_mut(place)) {
             // A Socket Direct adapter shows its ports once on each of its two links.
             Some(half) => {
                 half.ports_gbps = half.ports_gbps.max(card.ports_gbps);

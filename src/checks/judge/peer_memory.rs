@@ -18,6 +18,8 @@ pub(in crate::checks) enum PeerMemory {
     OldKernel,
     DriverNotSeen,
     AmdReady,
+    /// That needs kernel options too, so the version proves nothing.
+    AmdByDmaBuf,
     AmdOldKernel,
 }
 
@@ -25,7 +27,7 @@ impl PeerMemory {
     fn status(self) -> Status {
         match self {
             Self::ModuleLoaded | Self::DmaBuf | Self::AmdReady => Status::Ok,
-            Self::ModuleUnlisted => Status::Note,
+            Self::ModuleUnlisted | Self::AmdByDmaBuf => Status::Note,
             Self::ProprietaryDriver => Status::Fail,
             // Distributions backport dma-buf, so an old version proves nothing.
             Self::OldKernel | Self::AmdOldKernel | Self::DriverNotSeen => Status::Warn,
@@ -49,20 +51,25 @@ pub(super) fn judge(model: &Model, found: &mut Observations) {
         }
     }
     if has_own_gpus(model, AMD) {
-        let is_ready = has_memory_peer(host, "amdkfd") || !predates_dma_buf(host);
-        observe(if is_ready {
+        observe(if has_memory_peer(host, "amdkfd") {
             PeerMemory::AmdReady
-        } else {
+        } else if predates_dma_buf(host) {
             PeerMemory::AmdOldKernel
+        } else {
+            PeerMemory::AmdByDmaBuf
         });
     }
 }
 
-/// Those that are passed through are a guest's concern.
+/// Those that are passed through are a guest's concern, and those with no driver have their own
+/// finding.
 fn has_own_gpus(model: &Model, vendor: u16) -> bool {
     let tree = &model.tree;
     tree.with_role(Role::Gpu).into_iter().any(|gpu| {
-        tree[gpu].identity.vendor == Some(vendor) && !tree.function(gpu).is_passed_through()
+        let function = tree.function(gpu);
+        tree[gpu].identity.vendor == Some(vendor)
+            && !function.is_passed_through()
+            && !tree.pci.lacks_driver(function)
     })
 }
 

@@ -6,7 +6,7 @@ rules! {
     DEGRADED = Rule {
         id: "fabric.degraded",
         cause: "A link runs below the width or speed that both its ends have enabled, or \
-            on only some of its planes.",
+            on only some of its planes. If every link of its kind does so, it is a warning.",
         consequence: "Every route over it is slower.",
         fix: "Reseat the cable, and check that it is rated for that speed. If the link trains low \
             again, replace the cable.",
@@ -160,12 +160,21 @@ rules! {
     };
     ERRORS = Rule {
         id: "fabric.errors",
-        cause: "A port's error counters rose. Totals alone are a note.",
+        cause: "A link flapped, or a port's error counters rose. Totals alone are a note.",
         consequence: "Packets are being lost or sent again.",
-        fix: "For symbol, receive and link errors, clean, reseat or replace the cable. For \
-            discards, look for congestion or a stalled host downstream.",
+        fix: "Clean, reseat or replace the cable.",
         pass: Some(Pass {
             says: "No port's error counters are rising",
+            counts: "port",
+        }),
+    };
+    CONGESTION = Rule {
+        id: "fabric.congestion",
+        cause: "Ports spend time waiting to send. The finding names where that starts.",
+        consequence: "Every flow that shares a link with the waiting traffic slows down too.",
+        fix: "Spread the traffic over more links or receivers, or turn on adaptive routing.",
+        pass: Some(Pass {
+            says: "No port loses much time to congestion",
             counts: "port",
         }),
     };

@@ -7,7 +7,7 @@ rules! {
         id: "gpudirect.layout",
         cause: "The tree is nearly one of NVIDIA's layouts.",
         consequence: "A device is missing or misplaced, so a GPU has no direct path.",
-        fix: "Compare the tree with a healthy node's: rdmascope diff GOOD.json.gz",
+        fix: "Compare the tree with a healthy node's.",
         pass: None,
     };
     LOST_NIC = Rule {
@@ -24,7 +24,8 @@ rules! {
     };
     NO_DRIVER = Rule {
         id: "gpudirect.no-driver",
-        cause: "A GPU, or a GPU's NIC, has no driver, while others of its model have one.",
+        cause: "A GPU, or a GPU's NIC, has no driver, while others of its model have one. Or no GPU \
+            has any.",
         consequence: "Jobs do not see the device.",
         fix: "Its driver failed to start it. Read the cause in dmesg, then reset the device or \
             reboot.",
@@ -57,6 +58,14 @@ rules! {
             note.",
         consequence: "The ranks that share finish last, and the others wait for them.",
         fix: "Look for a missing NIC, or one in the wrong slot.",
+        pass: None,
+    };
+    LINK_LAYER = Rule {
+        id: "gpudirect.link-layer",
+        cause: "A NIC that a GPU needs is RoCE where the others of its model are InfiniBand, or \
+            the reverse.",
+        consequence: "It cannot reach the others' network, so its GPU takes another's NIC.",
+        fix: "If it is not meant for storage, set LINK_TYPE_P1 with mlxconfig, and reboot.",
         pass: None,
     };
     FLAT_TREE = Rule {
@@ -93,7 +102,7 @@ rules! {
     LOCAL_DOWN = Rule {
         id: "fabric.local-down",
         cause: "A local port is down. That fails if a GPU's own NIC has no port up, warns if it is \
-            one plane of a NIC, and is otherwise a note.",
+            one plane of a NIC, has a link, or was up before, and is otherwise a note.",
         consequence: "Its GPU falls back on a distant NIC, or on none.",
         fix: "Check the cable, and the switch port at its far end.",
         pass: Some(Pass {

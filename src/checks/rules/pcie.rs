@@ -63,7 +63,7 @@ rules! {
         id: "acs.guest",
         cause: "This is a virtual machine with GPUs and NICs.",
         consequence: "The host's ACS and ATS decide the path, and a guest cannot see them.",
-        fix: "Run rdmascope check --virt on the host.",
+        fix: "Check the host itself, or its lspci output, with --virt.",
         pass: None,
     };
     ATS_STATE = Rule {
@@ -101,6 +101,18 @@ rules! {
             counts: "device",
         }),
     };
+    PCIE_MISSING = Rule {
+        id: "pcie.missing",
+        cause: "A port is empty where its twins hold a GPU, a NIC or a switch. That fails if the \
+            slot senses a card, or a baseboard has fewer than its eight GPUs.",
+        consequence: "Jobs do not see the device, and the others are numbered anew.",
+        fix: "Read dmesg and the BMC's log, then power-cycle the node. If it stays away, reseat \
+            the card, its riser and its power cable.",
+        pass: Some(Pass {
+            says: "No port lacks the GPU or NIC that its twins hold",
+            counts: "port",
+        }),
+    };
     PCIE_UNRESPONSIVE = Rule {
         id: "pcie.unresponsive",
         cause: "A function's config space reads all ones.",
@@ -136,13 +148,25 @@ rules! {
     PCIE_SPEED = Rule {
         id: "pcie.speed",
         cause: "A link is slower than both its ends can do. On a GPU's own link that is a note, \
-            unless the speed is pinned.",
+            unless the speed is pinned, or a warning while its NIC is busy and its twins are faster.",
         consequence: "Each generation lost halves the bandwidth.",
         fix: "Look for a speed limit in the firmware setup. If there is none, power off and reseat \
             the card, riser or cable.",
         pass: Some(Pass {
             says: "PCIe links to GPUs and NICs are at full speed, or idle",
             counts: "link",
+        }),
+    };
+    PCIE_SETTINGS = Rule {
+        id: "pcie.settings",
+        cause: "A NIC has a smaller payload or read request than its like, or alone lacks \
+            relaxed ordering.",
+        consequence: "It moves less over PCIe, and a collective runs at its pace.",
+        fix: "Compare its firmware settings with another's, in mlxconfig, and look for a script \
+            that runs setpci.",
+        pass: Some(Pass {
+            says: "Like NICs have the same PCIe settings",
+            counts: "function",
         }),
     };
     PCIE_SLOT = Rule {

@@ -1,11 +1,12 @@
 //! ACS, ATS and the IOMMU.
 
-use super::{Words, name_or_count};
+use super::{Words, is_from_other_tool, name_or_count, what_shows_pci};
 use crate::checks::causes::Cause;
 use crate::checks::judge::acs::AcsFault;
 use crate::checks::judge::ats::AtsFault;
 use crate::checks::judge::iommu::{GroupNeed, IommuFault};
-use crate::data::advice::ASK_FOR_ALL;
+use crate::checks::rules::{ACS_LAYOUT, ACS_PEER, Rule};
+use crate::data::advice::ASK_FOR_PCI;
 use crate::data::command_line::without_secrets;
 use crate::data::counted;
 use crate::model::acs::{Correction, REDIRECT, Reason, bit_names, setpci_line};
@@ -13,6 +14,11 @@ use crate::model::layout::LayoutKind;
 use crate::model::tree::{Id, Tree};
 use crate::model::{Model, Role};
 use itertools::Itertools;
+
+// For the sender of another tool's output.
+const ON_NODE_BY_HAND: &str = "On that node, run this as root, and again at each boot. The devices below such a port lose their isolation from each other.";
+const ON_NODE_AT_BOOT: &str =
+    "On that node, set the bits at boot with rdma-core's tool, and reboot.";
 
 pub(super) fn acs(fault: &AcsFault, model: &Model) -> Words {
     match fault {
@@ -40,8 +46,23 @@ pub(super) fn acs(fault: &AcsFault, model: &Model) -> Words {
         ))
         .advise("Check again while the devices are in use."),
         AcsFault::NotRead => Words::new("ACS is unknown: extended config space could not be read")
-            .advise(format!("As root on the node, run: {ASK_FOR_ALL}")),
+            .advise(format!(
+                "As root on the node, run: {}",
+                what_shows_pci(model)
+            )),
     }
+}
+
+/// Over the findings of several ports.
+pub(in crate::checks) fn heading(rule: &Rule, ports: usize) -> String {
+    let does = if rule == &ACS_LAYOUT {
+        "is not as this layout needs"
+    } else if rule == &ACS_PEER {
+        "redirects traffic between GPUs or drives"
+    } else {
+        "redirects traffic between GPUs and their NICs"
+    };
+    format!("ACS {does} on {ports} ports")
 }
 
 /// As in "DT on and RR CR off".
@@ -104,6 +125,15 @@ fn wrong_bits(correction: Correction, model: &Model) -> Words {
 }
 
 fn with_commands(mut words: Words, correction: Correction, model: &Model) -> Words {
+    let by_hand = setpci_line(&model.tree, correction.port, correction.after);
+    let is_data_direct = model.layout.kind == LayoutKind::DataDirect;
+    if is_from_other_tool(model) && is_data_direct {
+        return words
+            .advise(ON_NODE_AT_BOOT)
+            .command("rdma_topo write-grub-acs");
+    } else if is_from_other_tool(model) {
+        return words.advise(ON_NODE_BY_HAND).command(by_hand);
+    }
     let peers = if correction.requirement.is_strict() {
         ""
     } else {
@@ -115,8 +145,7 @@ fn with_commands(mut words: Words, correction: Correction, model: &Model) -> Wor
         None => "",
     };
     // Data Direct needs its IOMMU groups too, which form only at boot.
-    if model.layout.kind != LayoutKind::DataDirect {
-        let by_hand = setpci_line(&model.tree, correction.port, correction.after);
+    if !is_data_direct {
         words = words
             .because(format!("By hand: {by_hand}"))
             .command(format!("rdmascope setpci-acs{peers}{role}"));
@@ -167,10 +196,18 @@ pub(super) fn iommu(fault: &IommuFault, cause: &Cause, model: &Model) -> Words {
     let devices = cause.functions();
     match *fault {
         IommuFault::GroupsNotShown => {
-            Words::new("This file lacks IOMMU groups, so they were not checked")
-                .advise(format!("Ask for: {ASK_FOR_ALL}"))
+            Words::new("This file lacks IOMMU groups, so they were not checked").advise(format!(
+                "With pciutils 3.7 or later, this shows them: {ASK_FOR_PCI}"
+            ))
         }
-        IommuFault::WrongGroups { partner, gpu, need } => wrong_groups(tree, partner, gpu, need),
+        IommuFault::WrongGroups { partner, gpu, need } => {
+            let tool = if is_from_other_tool(model) {
+                "rdma_topo"
+            } else {
+                "rdmascope"
+            };
+            wrong_groups(tree, partner, gpu, need).command(format!("{tool} write-grub-acs"))
+        }
         IommuFault::NotAlone { group } => {
             let have = group.map_or("no IOMMU group".into(), |group| {
                 format!("one IOMMU group, {group}")
@@ -202,7 +239,6 @@ fn wrong_groups(tree: &Tree, partner: Id, gpu: Id, need: GroupNeed) -> Words {
     .brief("wrong IOMMU group")
     .because(is_in(partner))
     .because(is_in(gpu))
-    .command("rdmascope write-grub-acs")
 }
 
 fn translation(model: &Model, devices: &[Id]) -> Words {

@@ -50,12 +50,12 @@ fn file_lacks(lack: Lack) -> Words {
         Lack::PciTree => ("PCI tree, so ACS and PCIe links were", ASK_FOR_PCI),
         Lack::HostDetails => (
             "modules, IOMMU mode or port states, so those were",
-            ASK_FOR_ALL,
+            "lsmod; cat /proc/cmdline; ibstat",
         ),
         Lack::Subnet => ("subnet, so it was", ASK_FOR_FABRIC),
         Lack::SweptDetails => (
             "enabled rates, subnet managers or counters, so those were",
-            ASK_FOR_ALL,
+            "sudo iblinkinfo; sudo sminfo; sudo ibqueryerrors",
         ),
     };
     Words::new(format!("This file holds no {what} not checked"))

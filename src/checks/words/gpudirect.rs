@@ -1,14 +1,13 @@
 //! GPUs, their NICs, and the drivers of both.
 
-use super::{Words, name_or_count};
+use super::{Words, name_or_count, what_shows_pci};
 use crate::checks::causes::Cause;
 use crate::checks::judge::drivers::DriverFault;
 use crate::checks::judge::gpudirect::GpudirectFault;
 use crate::checks::judge::peer_memory::PeerMemory;
-use crate::data::advice::ASK_FOR_ALL;
 use crate::data::counted;
 use crate::model::Model;
-use crate::model::tree::{Id, Tree};
+use crate::model::tree::Id;
 use itertools::Itertools;
 
 pub(super) fn gpudirect(fault: &GpudirectFault, cause: &Cause, model: &Model) -> Words {
@@ -35,11 +34,17 @@ pub(super) fn gpudirect(fault: &GpudirectFault, cause: &Cause, model: &Model) ->
         .brief("does not fit the layout"),
         GpudirectFault::Unmatched => {
             let name = name_or_count(tree, &affected, "Data Direct function");
-            Words::new(format!("{name}: no VPD was read, so the NIC is not known"))
-                .advise(format!("As root on the node, run: {ASK_FOR_ALL}"))
+            Words::new(format!("{name}: no VPD was read, so the NIC is not known")).advise(format!(
+                "As root on the node, run: {}",
+                what_shows_pci(model)
+            ))
         }
         GpudirectFault::NoGpu => no_path("GPU"),
         GpudirectFault::NoNic => no_path("RDMA NIC"),
+        GpudirectFault::OwnPorts => Words::new(
+            "These accelerators have network ports of their own, so there is no GPUDirect path to check",
+        ),
+        GpudirectFault::OtherLinkLayer => other_link_layer(model, &blamed),
         GpudirectFault::FlatTree => {
             Words::new("This virtual machine shows no switch between any GPU and NIC")
         }
@@ -68,6 +73,23 @@ pub(super) fn gpudirect(fault: &GpudirectFault, cause: &Cause, model: &Model) ->
     }
 }
 
+fn other_link_layer(model: &Model, nics: &[Id]) -> Words {
+    let devices = model.rdma_devices(model.tree[nics[0]].address);
+    let is_roce = devices
+        .flat_map(|device| &device.ports)
+        .any(|port| port.ethernet);
+    let (own, usual) = if is_roce {
+        ("RoCE", "InfiniBand")
+    } else {
+        ("InfiniBand", "RoCE")
+    };
+    let names = nics.iter().map(|nic| model.tree.describe(*nic)).join(", ");
+    Words::new(format!(
+        "{names}: {own}, where the GPUs' other NICs are {usual}"
+    ))
+    .brief(format!("{own} among {usual}"))
+}
+
 fn far_nics(model: &Model, gpus: &[Id]) -> Words {
     let tree = &model.tree;
     let pairs = gpus
@@ -89,7 +111,8 @@ fn far_nics(model: &Model, gpus: &[Id]) -> Words {
     }))
 }
 
-pub(super) fn driver(fault: &DriverFault, cause: &Cause, tree: &Tree) -> Words {
+pub(super) fn driver(fault: &DriverFault, cause: &Cause, model: &Model) -> Words {
+    let tree = &model.tree;
     let functions = cause.functions();
     let with_dmesg = |says: &str| {
         let id = functions[0];
@@ -100,6 +123,21 @@ pub(super) fn driver(fault: &DriverFault, cause: &Cause, tree: &Tree) -> Words {
         DriverFault::Unbound => {
             with_dmesg("has no driver, though others of its model do").brief("no driver")
         }
+        DriverFault::NoGpuBound => Words::new(format!("No GPU has a driver: {}", counted(functions.len(), "GPU")))
+            .brief("no driver")
+            .listing(functions.iter().map(|id| tree.describe(*id)))
+            .advise("Install the GPUs' driver for this kernel and load it. If it is installed, read why it failed in dmesg."),
+        DriverFault::NoRdmaCore => Words::new(format!("{}: no RDMA device, since no RDMA module is loaded", name_or_count(tree, &functions, "NIC")))
+            .brief("no RDMA modules")
+            .advise("Load the modules, and install rdma-core so that they load at boot:")
+            .command(format!("modprobe -a {}", rdma_modules(tree.function(functions[0]).driver.as_deref()))),
+        DriverFault::InOtherNamespace if model.snapshot.host.container => {
+            let cards = model.snapshot.rdma.iter().filter_map(|device| device.card());
+            Words::new(format!("This is a container, with {} passed in; {} cannot be seen from it", counted(cards.unique().count(), "NIC"), functions.len()))
+                .brief("not passed in")
+        }
+        DriverFault::InOtherNamespace => Words::new(format!("{}: in another network namespace, such as a pod's", name_or_count(tree, &functions, "NIC")))
+            .brief("in another namespace"),
         DriverFault::Lost => {
             with_dmesg("has lost its RDMA device and its netdev").brief("no RDMA device")
         }
@@ -108,7 +146,7 @@ pub(super) fn driver(fault: &DriverFault, cause: &Cause, tree: &Tree) -> Words {
             Words::new(format!("{name}: next to a GPU, with no RDMA device"))
                 .brief("no RDMA device")
                 .advise(
-                    "If it is meant for RDMA, load its RDMA driver, such as mlx5_ib, and read \
+                    "If it is meant for RDMA, load its RDMA driver, such as mlx5_ib, bnxt_re or ionic_rdma, and read \
                      dmesg.",
                 )
         }
@@ -130,6 +168,16 @@ pub(super) fn driver(fault: &DriverFault, cause: &Cause, tree: &Tree) -> Words {
     }
 }
 
+/// Those that go with a NIC's network driver.
+fn rdma_modules(driver: Option<&str>) -> &'static str {
+    match driver {
+        Some("ionic") => "ionic_rdma",
+        Some("bnxt_en") => "bnxt_re",
+        Some("mlx4_core") => "mlx4_ib ib_umad",
+        _ => "mlx5_ib ib_umad",
+    }
+}
+
 pub(super) fn peer_memory(seen: PeerMemory) -> Words {
     let can_register = |why| Words::new(format!("NICs can register GPU memory: {why}"));
     let not_loaded = |why| {
@@ -139,7 +187,10 @@ pub(super) fn peer_memory(seen: PeerMemory) -> Words {
     match seen {
         PeerMemory::ModuleLoaded => can_register("the peer-memory module is loaded"),
         PeerMemory::DmaBuf => can_register("the prerequisites of dma-buf are met"),
-        PeerMemory::AmdReady => can_register("amdkfd is a memory peer, or the kernel has dma-buf"),
+        PeerMemory::AmdReady => can_register("amdkfd is a memory peer"),
+        PeerMemory::AmdByDmaBuf => Words::new("amdkfd is no memory peer, so NICs need dma-buf, and the kernel's options for that were not checked")
+            .advise("It needs both of these:")
+            .command("grep -E 'CONFIG_(PCI_P2PDMA|DMABUF_MOVE_NOTIFY)=' /boot/config-$(uname -r)"),
         PeerMemory::ModuleUnlisted => Words::new(
             "nvidia_peermem has no entry in /sys/kernel/mm/memory_peers, so NCCL up to 2.22.3 will \
              not see it",

@@ -38,6 +38,16 @@ pub(super) fn local_port(fault: &LocalPortFault, cause: &Cause, model: &Model) -
         LocalPortFault::SpareDown => {
             Words::new(format!("Down, and perhaps not cabled: {names}")).brief("port down")
         }
+        LocalPortFault::WentDown { lid } => Words::new(format!("{names} is down, while others of its model are up"))
+            .brief("port down")
+            .because(format!("It still has LID {lid}, so it was up before.")),
+        LocalPortFault::DownWithLink => Words::new(format!("{names} is Down, though its link is up"))
+            .brief("Down, with a link")
+            .advise("The cable is fine. For a VF, see on its host that it has a GUID and that its link policy is follow, and that the subnet manager has virtualisation on."),
+        LocalPortFault::NoGuid => Words::new(format!("{names}: a VF in Init, with no GUID"))
+            .brief("no GUID")
+            .advise("Give it a node and a port GUID, then bind its driver again:")
+            .command("ip link set dev PF vf N node_guid GUID port_guid GUID"),
         LocalPortFault::SlowerThanMost { mbps, best_mbps } => {
             let own = gbps(*mbps);
             let best = gbps(*best_mbps);

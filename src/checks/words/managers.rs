@@ -49,8 +49,7 @@ pub(super) fn manager(fault: &ManagerFault, cause: &Cause, graph: &Graph) -> Wor
         ManagerFault::Stuck { .. } => {
             about_links(cause, graph, "up, but stuck in Init").brief("stuck in Init")
         }
-        ManagerFault::SwitchStuck(switch) => all_stuck(&graph.label(*switch), cause),
-        ManagerFault::HostStuck(host) => all_stuck(host, cause),
+        ManagerFault::AllStuck(whole) => all_stuck(&whole.name(graph), cause),
     }
 }
 

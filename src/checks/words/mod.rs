@@ -8,18 +8,23 @@ mod errors;
 mod gpudirect;
 mod local_ports;
 mod managers;
+mod missing;
 mod pcie;
 mod subnet;
+mod waiting;
+
+pub(super) use acs::heading as acs_heading;
 
 use super::causes::Cause;
 use super::judge::Fault;
+use super::judge::drivers::DriverFault;
 use super::observation::Target;
+use crate::data::advice::{ASK_FOR_ALL, ASK_FOR_PCI};
 use crate::data::rdma::DevicePort;
 use crate::data::{Text, counted};
 use crate::model::Model;
 use crate::model::tree::{Id, Tree};
-
-const MOST_EVIDENCE_LINES: usize = 12;
+use itertools::Itertools;
 
 /// The text of one finding.
 #[derive(Default)]
@@ -61,14 +66,9 @@ impl Words {
         self
     }
 
-    /// Only the first lines are formatted and kept.
-    fn listing(mut self, mut lines: impl ExactSizeIterator<Item = String>) -> Self {
-        self.evidence
-            .extend(lines.by_ref().take(MOST_EVIDENCE_LINES));
-        match lines.len() {
-            0 => self,
-            more => self.because(format!("and {more} more; --json has every subject")),
-        }
+    fn listing(mut self, lines: impl Iterator<Item = String>) -> Self {
+        self.evidence.extend(lines);
+        self
     }
 
     fn command(mut self, line: impl Into<String>) -> Self {
@@ -78,14 +78,45 @@ impl Words {
 }
 
 pub(super) fn of(cause: &Cause, model: &Model) -> Words {
+    let mut words = of_fault(cause, model);
+    if cause.first().status.is_problem() && needs_hands(&cause.first().fault) {
+        let cards = cause.functions().into_iter();
+        words
+            .evidence
+            .extend(cards.filter_map(|id| whereabouts(&model.tree, id)));
+    }
+    words
+}
+
+/// Whether someone may have to find the card.
+fn needs_hands(fault: &Fault) -> bool {
+    matches!(
+        fault,
+        Fault::Pcie(_) | Fault::Driver(DriverFault::Lost | DriverFault::Unbound)
+    )
+}
+
+/// As in "NIC 0000:1a:00.0 (mlx5_0): slot 38, serial number MT2301X00001."
+fn whereabouts(tree: &Tree, id: Id) -> Option<String> {
+    let slot = tree.slot_number(id).map(|number| format!("slot {number}"));
+    let serial = tree[id].vpd.as_ref().and_then(|vpd| vpd.field("SN"));
+    let serial = serial.map(|serial| format!("serial number {serial}"));
+    let known = slot.into_iter().chain(serial).join(", ");
+    let is_card = !tree[id].role().is_bridge();
+    (is_card && !known.is_empty()).then(|| format!("{}: {known}.", tree.describe(id)))
+}
+
+fn of_fault(cause: &Cause, model: &Model) -> Words {
     let graph = &model.graph;
     match &cause.first().fault {
         Fault::Acs(fault) => acs::acs(fault, model),
         Fault::Ats(fault) => acs::ats(fault, cause, &model.tree),
         Fault::Iommu(fault) => acs::iommu(fault, cause, model),
+        Fault::Missing(fault) => missing::missing(fault, cause, &model.tree),
+        Fault::Settings(odd) => pcie::settings(odd, cause, &model.tree),
         Fault::Pcie(fault) => pcie::pcie(fault, cause, &model.tree),
         Fault::Gpudirect(fault) => gpudirect::gpudirect(fault, cause, model),
-        Fault::Driver(fault) => gpudirect::driver(fault, cause, &model.tree),
+        Fault::Driver(fault) => gpudirect::driver(fault, cause, model),
         Fault::PeerMemory(seen) => gpudirect::peer_memory(*seen),
         Fault::LocalPort(fault) => local_ports::local_port(fault, cause, model),
         Fault::Change(change) => congestion::interrupted(change),
@@ -95,8 +126,22 @@ pub(super) fn of(cause: &Cause, model: &Model) -> Words {
         Fault::Link(fault) => subnet::link(fault, cause, graph),
         Fault::Manager(fault) => managers::manager(fault, cause, graph),
         Fault::Address(fault) => subnet::address(fault, cause, graph),
-        Fault::Pattern(fault) => subnet::pattern(fault, cause, graph),
-        Fault::Errors(fault) => errors::errors(*fault, cause, model),
+        Fault::Rate(fault) => subnet::rate(fault, cause, graph),
+        Fault::Waiting(root) => waiting::congestion(*root, cause, graph),
+        Fault::Errors(fault) => errors::errors(fault, cause, model),
+    }
+}
+
+/// Then its sender has no rdmascope, and the advice must do without.
+fn is_from_other_tool(model: &Model) -> bool {
+    !model.snapshot.imported.is_empty()
+}
+
+fn what_shows_pci(model: &Model) -> &'static str {
+    if is_from_other_tool(model) {
+        ASK_FOR_PCI
+    } else {
+        ASK_FOR_ALL
     }
 }
 

@@ -3,6 +3,8 @@
 use super::Words;
 use crate::checks::causes::Cause;
 use crate::checks::judge::pcie::{PcieFault, RatedLink, Shortfall};
+use crate::checks::judge::settings::OddSettings;
+use crate::data::counted;
 use crate::data::pci::AerCounts;
 use crate::model::tree::{Id, LinkRate, Tree};
 use itertools::Itertools;
@@ -45,6 +47,38 @@ pub(super) fn pcie(fault: &PcieFault, cause: &Cause, tree: &Tree) -> Words {
     }
 }
 
+pub(super) fn settings(odd: &OddSettings, cause: &Cause, tree: &Tree) -> Words {
+    let OddSettings { own, usual, .. } = odd;
+    let mut differences = Vec::new();
+    for (name, own, usual) in [
+        ("payload", own.payload, usual.payload),
+        ("read request", own.read_request, usual.read_request),
+    ] {
+        if own != usual {
+            differences.push(format!("{name} {own}, not {usual}"));
+        }
+    }
+    if own.has_relaxed_ordering != usual.has_relaxed_ordering {
+        let state = if own.has_relaxed_ordering {
+            "on"
+        } else {
+            "off"
+        };
+        differences.push(format!("relaxed ordering {state}"));
+    }
+    let names = cause
+        .functions()
+        .iter()
+        .map(|nic| tree.describe(*nic))
+        .join(", ");
+    let others = counted(odd.nics_with_usual, "function");
+    Words::new(format!(
+        "{names} is set unlike {others} of its model: {}",
+        differences.join("; ")
+    ))
+    .brief("odd PCIe settings")
+}
+
 fn spelled(counts: AerCounts) -> String {
     let by_severity = [
         (counts.fatal, "fatal"),
@@ -68,7 +102,11 @@ fn short_link(tree: &Tree, link: RatedLink, shortfall: Shortfall, served: &[Id])
     let runs = format!("runs at {current}; both ends can do {expected}");
     let does = match shortfall {
         Shortfall::Narrow | Shortfall::Slow => runs,
-        Shortfall::Idle => format!("{runs}. A GPU slows its link when idle"),
+        Shortfall::Idle => format!("{runs}. The GPU may only be idle"),
+        Shortfall::SlowUnderLoad => format!("{runs}. Its NIC is busy, and its twins are faster"),
+        Shortfall::NarrowerThanTwin { twin } => {
+            format!("is wired as {expected}, where its twin has {twin}")
+        }
         Shortfall::TargetSpeed { end, generation } => {
             format!(
                 "{runs}, and {} has a target speed of Gen{generation}",
@@ -87,7 +125,11 @@ fn short_link(tree: &Tree, link: RatedLink, shortfall: Shortfall, served: &[Id])
     };
     let brief = match shortfall {
         Shortfall::Narrow => lanes_of(current, expected),
-        Shortfall::Idle => "idle".into(),
+        Shortfall::Idle => format!(
+            "Gen{} of Gen{}, idle?",
+            current.generation, expected.generation
+        ),
+        Shortfall::NarrowerThanTwin { twin } => lanes_of(current, twin),
         Shortfall::SlowerSlot { .. } => "slower slot".into(),
         _ => format!("Gen{} of Gen{}", current.generation, expected.generation),
     };
@@ -96,7 +138,14 @@ fn short_link(tree: &Tree, link: RatedLink, shortfall: Shortfall, served: &[Id])
         tree.describe(link.port),
         tree.describe(link.device)
     );
-    let words = Words::new(format!("{name} {does}")).brief(brief);
+    let mut words = Words::new(format!("{name} {does}")).brief(brief);
+    if let Shortfall::NarrowerThanTwin { .. } = shortfall {
+        words = words.advise(
+            "Nothing here can be reseated. Update the board's firmware, or ask its vendor.",
+        );
+    } else if shortfall == Shortfall::Idle {
+        words = words.advise("To tell, check again under load, with --interval 5.");
+    }
     if served.contains(&link.device) {
         return words;
     }

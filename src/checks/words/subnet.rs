@@ -1,12 +1,13 @@
-//! The subnet's links, addresses and patterns.
+//! The subnet's links, rates and addresses.
 
 use super::Words;
 use crate::checks::causes::Cause;
 use crate::checks::judge::addresses::{AddressFault, Owner};
-use crate::checks::judge::links::{LinkFault, Training};
-use crate::checks::judge::patterns::PatternFault;
+use crate::checks::judge::links::LinkFault;
+use crate::checks::judge::rates::{RateFault, Training};
 use crate::data::counted;
 use crate::data::fabric::PortRef;
+use crate::data::rate::Rate;
 use crate::model::graph::Graph;
 
 /// `says` follows the link's name, or the number of links.
@@ -33,10 +34,11 @@ fn whereabouts(graph: &Graph, at: PortRef) -> String {
 
 pub(super) fn link(fault: &LinkFault, cause: &Cause, graph: &Graph) -> Words {
     match fault {
-        LinkFault::Degraded(Training { rate, best }) => {
-            let brief = format!("both ends can run {best}");
-            about_links(cause, graph, &format!("running at {rate}, but {brief}")).brief(brief)
-        }
+        LinkFault::Unnamed { adapters } => Words::new(format!(
+            "No host name in the description of {}",
+            counted(*adapters, "adapter")
+        ))
+        .advise("Run rdma-ndd on those hosts, or give --node-name-map."),
         LinkFault::KeyProtected => {
             Words::new("The subnet looks protected by an M_Key, so the sweep stopped early")
                 .brief("needs the M_Key")
@@ -84,22 +86,48 @@ pub(super) fn address(fault: &AddressFault, cause: &Cause, graph: &Graph) -> Wor
     }
 }
 
-pub(super) fn pattern(fault: &PatternFault, cause: &Cause, graph: &Graph) -> Words {
-    match fault {
-        PatternFault::BelowPeers {
+/// As in "2x of 4x", or "EDR of HDR".
+fn shortfall(rate: Rate, best: Rate) -> String {
+    if rate.speed == best.speed {
+        format!("{}x of {}x", rate.lanes, best.lanes)
+    } else if rate.lanes == best.lanes {
+        format!("{} of {}", rate.speed.name(), best.speed.name())
+    } else {
+        format!("{rate} of {best}")
+    }
+}
+
+pub(super) fn rate(fault: &RateFault, cause: &Cause, graph: &Graph) -> Words {
+    let says = |rate: Rate, best: Rate, but: String| {
+        about_links(cause, graph, &format!("running at {rate}, {but}")).brief(shortfall(rate, best))
+    };
+    match *fault {
+        RateFault::Degraded(Training { rate, best }) => {
+            says(rate, best, format!("but both ends can run {best}"))
+        }
+        RateFault::ClassDegraded(Training { rate, best }) => says(
+            rate,
+            best,
+            format!("but both ends can run {best}, and no link of that kind is faster"),
+        )
+        .advise("Split or older cables do that by design. If these are not, check their rating."),
+        RateFault::BelowPeers {
             rate,
             usual,
             links_at_usual,
             ..
         } => {
-            let others = counted(*links_at_usual, "link");
-            let says = format!("running at {rate}, where {others} of that kind run at {usual}");
-            about_links(cause, graph, &says).brief(format!("others run {usual}"))
+            let others = counted(links_at_usual, "link");
+            says(
+                rate,
+                usual,
+                format!("where {others} of that kind run at {usual}"),
+            )
         }
-        PatternFault::Unnamed { adapters } => Words::new(format!(
-            "No host name in the description of {}",
-            counted(*adapters, "adapter")
-        ))
-        .advise("Run rdma-ndd on those hosts, or give --node-name-map."),
+        RateFault::FarBelowModels { rate, top } => says(
+            rate,
+            Rate { speed: top, ..rate },
+            format!("between models that can run {}", top.name()),
+        ),
     }
 }

@@ -1,10 +1,11 @@
 //! What `check` finds.
 
 use super::LazyList;
-use crate::checks::{Finding, Status, Verdict};
+use crate::checks::{Finding, Measures, Status, Verdict};
 use crate::data::{Subject, Text};
 use itertools::Itertools;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
+use serde_json::Value;
 
 #[derive(Serialize)]
 struct FindingsJson<L> {
@@ -17,6 +18,8 @@ struct FindingJson<'a> {
     status: Status,
     subjects: &'a [Subject],
     hosts: &'a [Text],
+    #[serde(serialize_with = "whole_numbers_plainly")]
+    measures: &'a Measures,
     message: &'a str,
     evidence: &'a [String],
     consequence: Option<&'a str>,
@@ -28,7 +31,7 @@ struct FindingJson<'a> {
 /// Every finding, worst first.
 pub fn findings(verdict: &Verdict) -> impl Serialize {
     FindingsJson {
-        findings: LazyList(|| verdict.all().map(finding)),
+        findings: LazyList(|| verdict.all().flat_map(Finding::parts).map(finding)),
     }
 }
 
@@ -40,10 +43,26 @@ fn finding(finding: &Finding) -> FindingJson<'_> {
         status: finding.status,
         subjects: &finding.subjects,
         hosts: &finding.hosts,
+        measures: &finding.measures,
         message: &finding.message,
         evidence: &finding.evidence,
         consequence: finding.consequence(),
         fix: (!fix.is_empty()).then_some(fix),
         commands: &finding.commands,
     }
+}
+
+/// 4, and not 4.0.
+fn whole_numbers_plainly<S: Serializer>(
+    measures: &Measures,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    let plain = |value: f64| {
+        if value.fract() == 0.0 {
+            Value::from(value as u64)
+        } else {
+            Value::from(value)
+        }
+    };
+    serializer.collect_map(measures.iter().map(|(name, value)| (name, plain(*value))))
 }

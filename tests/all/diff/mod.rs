@@ -192,7 +192,7 @@ fn our_own_topology_file_keeps_what_its_sweep_left_out() {
 fn a_device_off_the_bus_is_a_change_and_a_rebuilt_driver_is_not() {
     let changes = after(|scene| scene.server.poke(scene.server.gpus[0], 0, &[0xff; 4096]));
     assert!(
-        changes.contains(&"pcie.unresponsive GPU 0000:18:00.0 config space".into()),
+        changes.contains(&"pcie.unresponsive GPU 0000:18:00.0 (GPU0) config space".into()),
         "{changes:?}"
     );
     let built = |banner: &str| {

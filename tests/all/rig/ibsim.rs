@@ -146,7 +146,7 @@ fn counters_agree_with_ibqueryerrors_and_rising_ones_fail() {
         $SIM ibqueryerrors --skip-sl --counters >$HERE/traffic || true
         $SIM ibqueryerrors --skip-sl >$HERE/errors || true
         $WIRE rdmascope counters --json >$HERE/ours
-        (sleep 2; plant 7 PortCounters.SymbolErrorCounter=20) &
+        (sleep 2; plant 7 PortCounters.SymbolErrorCounter=200) &
         $SIM rdmascope check --hops all --interval 4 --json"#
     );
     let check = on_fabric(&folder, "128", "--sm", &script).exits(100);
