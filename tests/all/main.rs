@@ -3,6 +3,7 @@
 
 mod changes;
 mod commands;
+mod counters;
 mod cuts;
 mod diff;
 mod docs;
@@ -14,6 +15,7 @@ mod grub;
 mod layers;
 mod listings;
 mod local_ports;
+mod misjudged;
 mod missing;
 mod passes;
 mod rig;

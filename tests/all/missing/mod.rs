@@ -2,6 +2,7 @@
 //! design gives none.
 
 mod faults;
+mod servers;
 mod shapes;
 mod site;
 mod subnets;
