@@ -140,7 +140,7 @@ fn note_hop_limit(before: &Snapshot, after: &Snapshot) {
 }
 
 pub(super) fn print_change(indent: &str, change: &Change, out: &mut Output) -> io::Result<()> {
-    let id = out.paint(change.id, Tone::Dim);
+    let id = out.paint(change.id.name(), Tone::Dim);
     let what = &change.what;
     let before = side(&change.before);
     let after = out.paint(side(&change.after), Tone::Accent);

@@ -1,5 +1,6 @@
 //! The id of every kind of change.
 
+use serde::{Serialize, Serializer};
 use strum::{IntoStaticStr, VariantArray};
 
 /// A kind of change. Scripts match on the names, so they never change.
@@ -29,6 +30,8 @@ pub enum ChangeId {
     FabricNodeAdded,
     #[strum(serialize = "fabric.node-gone")]
     FabricNodeGone,
+    #[strum(serialize = "fabric.node-replaced")]
+    FabricNodeReplaced,
     #[strum(serialize = "fabric.rate")]
     FabricRate,
     #[strum(serialize = "fabric.state")]
@@ -104,6 +107,12 @@ impl ChangeId {
     /// As it is printed.
     pub fn name(self) -> &'static str {
         self.into()
+    }
+}
+
+impl Serialize for ChangeId {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name())
     }
 }
 

@@ -10,8 +10,10 @@ mod node;
 pub use id::ChangeId;
 
 use crate::data::counters::Movement;
+use crate::data::fabric::Link;
 use crate::data::{Guid, Subject};
 use crate::model::Model;
+use crate::model::cabling::Defect;
 use facts::Facts;
 use serde::Serialize;
 use std::collections::BTreeSet;
@@ -20,20 +22,58 @@ use std::sync::Arc;
 /// One difference between two snapshots.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Change {
-    /// The name of a [`ChangeId`].
-    pub id: &'static str,
+    pub id: ChangeId,
     pub subjects: Vec<Subject>,
     /// What changed, in words.
     pub what: String,
     /// None where the thing was not there.
     pub before: Option<String>,
     pub after: Option<String>,
+    #[serde(skip)]
+    pub(crate) site: Site,
+}
+
+/// Where a change shows in the later snapshot.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Site {
+    Subjects,
+    /// In the named property of its subject.
+    Property(String),
+    /// Behind a PCIe port, where there still is one.
+    Behind(Option<Subject>),
+    Cabling(Box<Defect>),
+    Rate {
+        link: Link,
+        is_slower: bool,
+    },
 }
 
 impl Change {
+    fn new(id: ChangeId, what: String, before: Option<&str>, after: Option<&str>) -> Self {
+        Self {
+            id,
+            subjects: Vec::new(),
+            what,
+            before: before.map(Into::into),
+            after: after.map(Into::into),
+            site: Site::Subjects,
+        }
+    }
+
+    fn about(self, subjects: impl IntoIterator<Item = Subject>) -> Self {
+        Self {
+            subjects: subjects.into_iter().collect(),
+            ..self
+        }
+    }
+
+    fn at(self, site: Site) -> Self {
+        Self { site, ..self }
+    }
+
     /// Whether what changed is a congestion parameter.
     pub fn is_about_congestion(&self) -> bool {
-        self.id == ChangeId::CcValue.name()
+        self.id == ChangeId::CcValue
     }
 }
 

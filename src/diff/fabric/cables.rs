@@ -1,9 +1,11 @@
 //! Cables that came, went or moved, between nodes that both snapshots hold.
 
+use super::causes::lost_adapter;
 use super::side::{FarEnd, Side};
 use super::{CABLED, SILENT};
 use crate::data::fabric::{Link, PortRef};
-use crate::diff::{Change, ChangeId};
+use crate::diff::{Change, ChangeId, Site};
+use crate::model::cabling::{Defect, LostCable};
 use crate::model::graph::Graph;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
@@ -102,40 +104,91 @@ fn group_change(old: &Graph, new: &Graph, cables: &[Cable], group: &[usize]) -> 
         .map(|index| &cables[*index])
         .partition(|cable| cable.held == When::Before);
     let ports = group.iter().flat_map(|index| cables[*index].ports).unique();
-    let subjects = ports.map(|port| new.fabric.port_subject(port)).collect();
-    let was = describe(old, &lost);
-    let is = describe(new, &gained);
-    let change = |id: ChangeId, what: &str, before: Option<&str>, after: Option<&str>| Change {
-        id: id.name(),
-        subjects,
-        what: what.into(),
-        before: before.map(Into::into),
-        after: after.map(Into::into),
-    };
-    match (&lost[..], &gained[..]) {
+    let change = word(old, new, &lost, &gained);
+    let change = change.about(ports.map(|port| new.fabric.port_subject(port)));
+    match defect(new, &lost, &gained) {
+        Some(defect) => change.at(Site::Cabling(Box::new(defect))),
+        None => change,
+    }
+}
+
+fn word(old: &Graph, new: &Graph, lost: &[&Cable], gained: &[&Cable]) -> Change {
+    let was = describe(old, lost);
+    let is = describe(new, gained);
+    let moved = |id, what: &str| Change::new(id, what.into(), Some(&was), Some(&is));
+    match (lost, gained) {
         ([only], []) if only.is_only_silent => {
-            change(ChangeId::FabricNoAnswer, &was, Some(CABLED), Some(SILENT))
+            Change::new(ChangeId::FabricNoAnswer, was, Some(CABLED), Some(SILENT))
         }
         ([], [only]) if only.is_only_silent => {
-            change(ChangeId::FabricAnswers, &is, Some(SILENT), Some(CABLED))
+            Change::new(ChangeId::FabricAnswers, is, Some(SILENT), Some(CABLED))
         }
-        (_, []) => change(ChangeId::FabricLinkGone, &was, Some(CABLED), None),
-        ([], _) => change(ChangeId::FabricLinkAdded, &is, None, Some(CABLED)),
-        ([_], [_]) => change(
-            ChangeId::FabricCableMoved,
-            "a cable moved",
-            Some(&was),
-            Some(&is),
-        ),
-        ([_, _], [_, _]) => {
-            let what = "two cables were swapped";
-            change(ChangeId::FabricCablesSwapped, what, Some(&was), Some(&is))
-        }
+        (_, []) => Change::new(ChangeId::FabricLinkGone, was, Some(CABLED), None),
+        ([], _) => Change::new(ChangeId::FabricLinkAdded, is, None, Some(CABLED)),
+        ([_], [_]) => moved(ChangeId::FabricCableMoved, "a cable moved"),
+        ([_, _], [_, _]) => moved(ChangeId::FabricCablesSwapped, "two cables were swapped"),
         _ => {
             let what = format!("{} cables moved", lost.len().max(gained.len()));
-            change(ChangeId::FabricCableMoved, &what, Some(&was), Some(&is))
+            moved(ChangeId::FabricCableMoved, &what)
         }
     }
+}
+
+/// The change as `check` would name it, where it is simple enough.
+fn defect(new: &Graph, lost: &[&Cable], gained: &[&Cable]) -> Option<Defect> {
+    match (lost, gained) {
+        ([only], []) if !only.is_only_silent => lost_cable(new, only.ports),
+        ([was], [is]) => misplaced(was.ports, is.link),
+        ([was, also], [first, second]) => swapped(was.ports, also.ports, first.link, second.link),
+        _ => None,
+    }
+}
+
+/// A link is seen from its switch, or its lower switch.
+fn lost_cable(new: &Graph, [near, far]: [PortRef; 2]) -> Option<Defect> {
+    if new.is_adapter(near.node) {
+        return None;
+    }
+    if new.is_adapter(far.node) {
+        let adapter = lost_adapter(new, far.node, Some(near));
+        return Some(Defect::AdaptersGone(vec![adapter]));
+    }
+    Some(Defect::CablesGone(vec![LostCable {
+        lower: near.into(),
+        upper: far.into(),
+    }]))
+}
+
+fn turned(link: Link) -> Link {
+    Link {
+        near: link.far,
+        far: link.near,
+    }
+}
+
+fn misplaced(was: [PortRef; 2], is: Link) -> Option<Defect> {
+    let link = if was.contains(&is.far) {
+        is
+    } else {
+        turned(is)
+    };
+    let belongs = was.into_iter().find(|end| *end != link.far)?;
+    Some(Defect::Misplaced {
+        link,
+        belongs: belongs.into(),
+    })
+}
+
+/// None unless exchanging two plugs restores both cables.
+fn swapped(was: [PortRef; 2], also: [PortRef; 2], first: Link, second: Link) -> Option<Defect> {
+    let was_cable = |a: PortRef, b: PortRef| {
+        let mut cables = [was, also].into_iter();
+        cables.any(|ends| ends.contains(&a) && ends.contains(&b))
+    };
+    let is_mended =
+        |second: &Link| was_cable(second.near, first.far) && was_cable(first.near, second.far);
+    let second = [second, turned(second)].into_iter().find(is_mended)?;
+    Some(Defect::Swapped([first, second]))
 }
 
 fn describe(graph: &Graph, cables: &[&Cable]) -> String {

@@ -4,7 +4,7 @@ use super::CABLED;
 use super::side::Side;
 use crate::data::counters::{Count, Movement};
 use crate::data::fabric::{Link, PortRef, PortState};
-use crate::diff::{Change, ChangeId, has_risen};
+use crate::diff::{Change, ChangeId, Site, has_risen};
 use crate::model::graph::Graph;
 use std::collections::BTreeMap;
 
@@ -21,8 +21,14 @@ fn rate_change(old: &Side, new: &Side, link: Link) -> Option<Change> {
     let before = old_port.rate?;
     let after = new.graph.fabric.port(link.near)?.rate?;
     let is_same_cable = old_port.peer == Some(was.far);
-    (is_same_cable && before != after)
-        .then(|| link_change(new.graph, link.near, ChangeId::FabricRate, before, after))
+    if !is_same_cable || before == after {
+        return None;
+    }
+    let change = link_change(new.graph, link.near, ChangeId::FabricRate, before, after);
+    Some(change.at(Site::Rate {
+        link,
+        is_slower: after.gbps() < before.gbps(),
+    }))
 }
 
 /// A link's state in each snapshot. None where the source records no states.
@@ -65,16 +71,14 @@ pub(super) fn state_changes(old: &Side, new: &Side) -> Vec<Change> {
 
 fn state_change(graph: &Graph, transition: Transition, links: &[Link]) -> Change {
     let ends = links.iter().flat_map(|link| link.ends());
-    Change {
-        id: ChangeId::FabricState.name(),
-        subjects: ends.map(|end| graph.fabric.port_subject(end)).collect(),
-        what: match links {
-            [only] => graph.describe_link(only.near),
-            _ => format!("{} links", links.len()),
-        },
-        before: Some(state_name(transition.before)),
-        after: Some(state_name(transition.after)),
-    }
+    let what = match links {
+        [only] => graph.describe_link(only.near),
+        _ => format!("{} links", links.len()),
+    };
+    let before = state_name(transition.before);
+    let after = state_name(transition.after);
+    Change::new(ChangeId::FabricState, what, Some(&before), Some(&after))
+        .about(ends.map(|end| graph.fabric.port_subject(end)))
 }
 
 fn state_name(state: Option<PortState>) -> String {
@@ -89,6 +93,7 @@ pub(super) fn risen_errors(old: &Side, new: &Side) -> Vec<Change> {
     for &at in &new.traffic.ports {
         if let Some(now) = new.traffic.reading(new.graph, at)
             && now.latest.has_errors()
+            && !new.twins.is_replaced(at.node)
             && let Some(was) = new.twins.port(at)
             && let Some(then) = old.traffic.reading(old.graph, was)
         {
@@ -118,13 +123,10 @@ fn link_change<T: ToString>(
     before: T,
     after: T,
 ) -> Change {
-    Change {
-        id: id.name(),
-        subjects: graph.link_subjects(at).collect(),
-        what: graph.describe_link(at),
-        before: Some(before.to_string()),
-        after: Some(after.to_string()),
-    }
+    let before = before.to_string();
+    let after = after.to_string();
+    Change::new(id, graph.describe_link(at), Some(&before), Some(&after))
+        .about(graph.link_subjects(at))
 }
 
 #[cfg(test)]

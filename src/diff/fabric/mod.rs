@@ -1,6 +1,7 @@
 //! Changes in a subnet's nodes, cables, rates and counters.
 
 mod cables;
+mod causes;
 mod links;
 mod nodes;
 mod side;

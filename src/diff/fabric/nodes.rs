@@ -1,60 +1,45 @@
-//! Nodes that came, went or did not answer.
+//! Nodes that came, went, were replaced or did not answer.
 
+use super::causes::{self, Absence};
 use super::side::{FarEnd, Side};
 use super::{PRESENT, SILENT};
 use crate::data::fabric::NodeId;
-use crate::diff::{Change, ChangeId};
+use crate::data::{Subject, hostlist};
+use crate::diff::{Change, ChangeId, Site};
 use crate::model::graph::Graph;
+use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
 pub(super) fn changes(old: &Side, new: &Side) -> Vec<Change> {
     let lost = Missing::from_other(old);
     let gained = Missing::from_other(new);
     let mut changes = Vec::new();
-    for (nodes, graph, id, before, after) in [
-        (
-            lost.absent,
-            old.graph,
-            ChangeId::FabricNodeGone,
-            Some(PRESENT),
-            None,
-        ),
-        (
-            lost.silent,
-            old.graph,
-            ChangeId::FabricNoAnswer,
-            Some(PRESENT),
-            Some(SILENT),
-        ),
-        (
-            gained.absent,
-            new.graph,
-            ChangeId::FabricNodeAdded,
-            None,
-            Some(PRESENT),
-        ),
-        (
-            gained.silent,
-            new.graph,
-            ChangeId::FabricAnswers,
-            Some(SILENT),
-            Some(PRESENT),
-        ),
+    for (islands, id, after) in [
+        (lost.absent, ChangeId::FabricNodeGone, None),
+        (lost.silent, ChangeId::FabricNoAnswer, Some(SILENT)),
     ] {
-        for node in nodes {
-            if !graph[node].is_sharp {
-                changes.push(node_change(graph, node, id, before, after));
-            }
+        for absence in causes::among(old, islands) {
+            let change = node_change(old, &absence, id, Some(PRESENT), after);
+            changes.push(change.at(Site::Cabling(Box::new(absence.defect))));
+        }
+    }
+    changes.extend(replacements(old));
+    for (islands, id, before) in [
+        (gained.absent, ChangeId::FabricNodeAdded, None),
+        (gained.silent, ChangeId::FabricAnswers, Some(SILENT)),
+    ] {
+        for absence in causes::among(new, islands) {
+            changes.push(node_change(new, &absence, id, before, Some(PRESENT)));
         }
     }
     changes
 }
 
-/// The nodes of one snapshot that the other lacks, though it looked where they were.
+/// The islands of one snapshot that the other lacks, though it looked where they were.
 #[derive(Default)]
 struct Missing {
-    absent: Vec<NodeId>,
-    silent: Vec<NodeId>,
+    absent: Vec<Vec<NodeId>>,
+    silent: Vec<Vec<NodeId>>,
 }
 
 impl Missing {
@@ -68,9 +53,9 @@ impl Missing {
             }
             let island = Island::around(side, first, &mut seen);
             if island.border.contains(&FarEnd::Silent) {
-                missing.silent.extend(island.nodes);
+                missing.silent.push(island.nodes);
             } else if island.is_surely_absent(side.graph, other_saw_everything) {
-                missing.absent.extend(island.nodes);
+                missing.absent.push(island.nodes);
             }
         }
         missing
@@ -104,8 +89,6 @@ impl Island {
                 }
             }
         }
-        // A switch takes its hosts with it, so it is the cause and comes first.
-        nodes.sort_by_key(|id| !fabric.node(*id).is_switch());
         Self { nodes, border }
     }
 
@@ -125,29 +108,78 @@ impl Island {
 }
 
 fn node_change(
-    graph: &Graph,
-    node: NodeId,
+    side: &Side,
+    absence: &Absence,
     id: ChangeId,
     before: Option<&str>,
     after: Option<&str>,
 ) -> Change {
-    let fabric = &graph.fabric;
-    let mut subjects = vec![fabric.node_subject(node)];
-    let mut what = graph[node].name.to_string();
-    let peers = fabric.node(node).neighbours();
-    if let Some(peer) = peers.min_by_key(|peer| !fabric.node(peer.node).is_switch()) {
-        subjects.push(fabric.port_subject(peer));
-        what += &format!(" on {}", graph.describe(peer));
+    let graph = side.graph;
+    let what = match absence.nodes[..] {
+        [only] if graph.is_adapter(only) => name_adapter(graph, only, before.and(after).is_none()),
+        _ => absence
+            .defect
+            .name_absent_nodes(side.other)
+            .unwrap_or_default(),
+    };
+    let nodes = absence
+        .nodes
+        .iter()
+        .map(|id| graph.fabric.node_subject(*id));
+    let ports = absence.defect.ports();
+    let ports = ports.map(|at| side.other.fabric.port_subject(at));
+    Change::new(id, what, before, after).about(nodes.chain(ports))
+}
+
+fn name_adapter(graph: &Graph, adapter: NodeId, with_guid: bool) -> String {
+    let node = graph.fabric.node(adapter);
+    let mut name = graph[adapter].name.to_string();
+    let peers = node.neighbours();
+    if let Some(peer) = peers.min_by_key(|peer| graph.is_adapter(peer.node)) {
+        name += &format!(" on {}", graph.describe(peer));
     }
-    // A replaced adapter differs from the old one in its GUID alone.
-    if before.is_none() || after.is_none() {
-        what += &format!(" ({})", fabric.node(node).guid);
+    if with_guid {
+        name += &format!(" ({})", node.guid);
     }
-    Change {
-        id: id.name(),
-        subjects,
+    name
+}
+
+/// One for each switch, and for each host's adapters.
+fn replacements(old: &Side) -> Vec<Change> {
+    let graph = old.graph;
+    let is_replaced = |id: &NodeId| old.twins.is_replaced(*id) && !graph[*id].is_sharp;
+    let replaced = graph.by_name.iter().copied().filter(is_replaced);
+    let groups = causes::by_host(graph, replaced);
+    groups.iter().map(|nodes| replacement(old, nodes)).collect()
+}
+
+fn replacement(old: &Side, nodes: &[NodeId]) -> Change {
+    let twins = nodes
+        .iter()
+        .filter_map(|id| old.twins.node(*id))
+        .collect_vec();
+    let guids = |graph: &Graph, nodes: &[NodeId]| {
+        nodes
+            .iter()
+            .map(|id| graph.fabric.node(*id).guid)
+            .collect_vec()
+    };
+    let was = guids(old.graph, nodes);
+    let is = guids(old.other, &twins);
+    let what = match (nodes, old.graph.host_name(nodes[0])) {
+        ([_, _, ..], Some(host)) => {
+            let devices = nodes.iter().filter_map(|id| old.graph.device_name(*id));
+            format!("{} of {host} were replaced", hostlist::fold(devices))
+        }
+        _ => format!("{} was replaced", old.graph[nodes[0]].name),
+    };
+    let before = was.iter().join(", ");
+    let after = is.iter().join(", ");
+    Change::new(
+        ChangeId::FabricNodeReplaced,
         what,
-        before: before.map(Into::into),
-        after: after.map(Into::into),
-    }
+        Some(&before),
+        Some(&after),
+    )
+    .about(is.into_iter().chain(was).map(Subject::Node))
 }

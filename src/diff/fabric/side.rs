@@ -11,7 +11,7 @@ pub(super) struct Side<'a> {
     pub graph: &'a Graph,
     pub traffic: &'a Traffic,
     pub twins: Twins<'a>,
-    other: &'a Graph,
+    pub other: &'a Graph,
     /// Whether the other source would have listed every node.
     other_is_whole: bool,
 }
@@ -32,7 +32,7 @@ impl<'a> Side<'a> {
         Self {
             graph: &model.graph,
             traffic: &model.traffic,
-            twins: Twins::new(&model.graph.fabric, &other.graph),
+            twins: Twins::new(&model.graph, &other.graph),
             other: &other.graph,
             other_is_whole: other.snapshot.fabric.coverage.shortfall().is_none(),
         }

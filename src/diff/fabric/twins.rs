@@ -1,10 +1,11 @@
 //! Finds each node and port of one graph in another. They are matched by GUID, never by LID or
-//! name.
+//! name. A node with a new GUID, on the cables of one that has gone, replaces it.
 
 use crate::data::fabric::{Fabric, Node, NodeId, PortRef};
 use crate::data::{Guid, PortKey};
-use crate::model::graph::Graph;
-use rustc_hash::FxHashMap;
+use crate::model::graph::{Graph, is_factory_name};
+use itertools::Itertools;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The way from our graph to the other.
 pub(super) struct Twins<'a> {
@@ -13,10 +14,18 @@ pub(super) struct Twins<'a> {
     other_ports: PortsByGuid,
     /// By our node's id.
     nodes: Vec<Option<NodeId>>,
+    /// Those whose twin has another GUID.
+    replaced: FxHashSet<NodeId>,
 }
 
 impl<'a> Twins<'a> {
-    pub fn new(ours: &'a Fabric, other: &Graph) -> Self {
+    pub fn new(graph: &'a Graph, other: &Graph) -> Self {
+        let mut twins = Self::by_guid(&graph.fabric, other);
+        twins.match_replacements(graph, other);
+        twins
+    }
+
+    fn by_guid(ours: &'a Fabric, other: &Graph) -> Self {
         let by_port_guids = ours.port_guids_only || other.fabric.port_guids_only;
         let other_ports = if by_port_guids {
             PortsByGuid::of(&other.fabric)
@@ -41,7 +50,41 @@ impl<'a> Twins<'a> {
             ours,
             other_ports,
             nodes,
+            replaced: FxHashSet::default(),
         }
+    }
+
+    /// Switches come first, since their hosts may have been replaced with them.
+    fn match_replacements(&mut self, graph: &Graph, other: &Graph) {
+        let mut is_taken = vec![false; other.fabric.nodes.len()];
+        for twin in self.nodes.iter().flatten() {
+            is_taken[*twin as usize] = true;
+        }
+        for &id in graph.by_tier.iter().chain(&graph.adapters) {
+            if self.node(id).is_none()
+                && let Some(successor) = self.on_most_cables_of(id, &other.fabric)
+                && !is_taken[successor as usize]
+                && could_replace(graph, id, other, successor)
+            {
+                is_taken[successor as usize] = true;
+                self.nodes[id as usize] = Some(successor);
+                self.replaced.insert(id);
+            }
+        }
+    }
+
+    /// The other graph's node that has more than half of this node's cables.
+    fn on_most_cables_of(&self, id: NodeId, other: &Fabric) -> Option<NodeId> {
+        let peers = self.ours.node(id).neighbours();
+        let ports = peers.filter_map(|peer| self.port(peer)).collect_vec();
+        let there_now = ports.iter().filter_map(|at| Some(other.peer(*at)?.node));
+        let mut cables = there_now.counts().into_iter();
+        let (node, _) = cables.find(|(_, count)| count * 2 > ports.len())?;
+        Some(node)
+    }
+
+    pub fn is_replaced(&self, id: NodeId) -> bool {
+        self.replaced.contains(&id)
     }
 
     pub fn node(&self, id: NodeId) -> Option<NodeId> {
@@ -57,6 +100,18 @@ impl<'a> Twins<'a> {
         }
         Some(PortRef::new(self.node(at.node)?, at.number))
     }
+}
+
+/// Another host's adapter in the same port is no replacement.
+fn could_replace(graph: &Graph, id: NodeId, other: &Graph, successor: NodeId) -> bool {
+    let node = graph.fabric.node(id);
+    let next = other.fabric.node(successor);
+    let names = [&graph[id].name, &other[successor].name];
+    let is_same_host = names[0] == names[1] || names.iter().any(|name| is_factory_name(name));
+    node.kind == next.kind
+        && node.guid.is_set()
+        && next.guid.is_set()
+        && (node.is_switch() || is_same_host)
 }
 
 /// Adapters' ports, by port GUID. A GUID that several share leads to None.

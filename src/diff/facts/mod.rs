@@ -7,14 +7,16 @@ mod rdma;
 
 pub(super) use rdma::port_errors;
 
-use super::{Change, ChangeId};
+use super::{Change, ChangeId, Site};
 use crate::data::Subject;
 use crate::model::Model;
 use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The value of a fact that says only that the thing is there.
-const PRESENT: &str = "present";
+pub(super) const PRESENT: &str = "present";
+pub(super) const ALL_ONES: &str = "all ones";
+pub(super) const NO_DRIVER: &str = "none";
 
 /// What one source says of a node.
 #[derive(Default)]
@@ -22,13 +24,15 @@ pub(super) struct Facts {
     pub values: BTreeMap<Key, Value>,
     /// The topics on which a missing fact means that the thing is not there.
     pub exhaustive: BTreeSet<Topic>,
+    /// The places of the PCI bridges.
+    pub bridges: BTreeMap<String, Subject>,
 }
 
 /// Names a fact in any snapshot of any host. Changes are listed in this order.
 #[derive(PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Key {
     /// Empty for the host itself.
-    place: String,
+    pub place: String,
     pub topic: Topic,
     detail: String,
 }
@@ -43,8 +47,8 @@ pub(super) enum Topic {
 
 pub(super) struct Value {
     pub text: String,
-    what: String,
-    subject: Option<Subject>,
+    pub what: String,
+    pub subject: Option<Subject>,
     pub nature: Nature,
 }
 
@@ -88,18 +92,27 @@ impl Facts {
 impl Key {
     /// A change in this fact, to the thing that `named` is about.
     pub fn change(&self, named: &Value, before: Option<&str>, after: Option<&str>) -> Change {
-        Change {
-            id: self.topic.change_id().name(),
-            subjects: named.subject.iter().cloned().collect(),
-            what: named.what.clone(),
-            before: before.map(Into::into),
-            after: after.map(Into::into),
-        }
+        let site = if self.detail.is_empty() {
+            Site::Subjects
+        } else {
+            Site::Property(self.detail.clone())
+        };
+        Change::new(self.topic.change_id(), named.what.clone(), before, after)
+            .about(named.subject.clone())
+            .at(site)
+    }
+
+    /// Whether it says only that a PCI function or an RDMA device is there.
+    pub fn is_presence(&self) -> bool {
+        matches!(
+            self.topic.change_id(),
+            ChangeId::PcieFunction | ChangeId::RdmaDevice
+        )
     }
 }
 
 impl Topic {
-    fn change_id(self) -> ChangeId {
+    pub fn change_id(self) -> ChangeId {
         match self {
             Self::Of(id) => id,
             Self::ChipsetFunction => ChangeId::PcieFunction,

@@ -1,7 +1,6 @@
 //! The facts about PCI functions.
 
-use super::{About, Facts, PRESENT, Topic};
-use crate::data::Subject;
+use super::{ALL_ONES, About, Facts, NO_DRIVER, PRESENT, Topic};
 use crate::data::pci::{Acs, AerCounts, Fact, PortType, Recorded, Registers};
 use crate::diff::ChangeId;
 use crate::model::acs::bit_names;
@@ -27,11 +26,15 @@ pub(super) fn add(facts: &mut Facts, model: &Model) {
         return;
     }
     for id in tree.ids().filter(|id| tree[*id].role() != Role::Virtual) {
+        let place = position(tree, id);
+        if tree[id].role().is_bridge() {
+            facts.bridges.insert(place.clone(), tree[id].subject());
+        }
         let mut about = About {
             facts,
-            place: position(tree, id),
+            place,
             name: tree.describe(id),
-            subject: Some(Subject::Pci(tree[id].address)),
+            subject: Some(tree[id].subject()),
         };
         add_identity(&mut about, tree, id);
         add_registers(&mut about, &tree[id].registers);
@@ -76,7 +79,7 @@ fn add_identity(about: &mut About, tree: &Tree, id: Id) {
     }
     if function.config.is_some() || function.decoded.is_some() {
         let answer = if entry.registers.unresponsive {
-            "all ones"
+            ALL_ONES
         } else {
             "answers"
         };
@@ -163,7 +166,7 @@ fn add_kernel_settings(about: &mut About, tree: &Tree, id: Id) {
     let function = tree.function(id);
     let role = tree[id].role();
     if tree.pci.shows_driver_of(function) {
-        let driver = function.driver.as_deref().unwrap_or("none");
+        let driver = function.driver.as_deref().unwrap_or(NO_DRIVER);
         about.setting(ChangeId::PcieDriver, "driver", Some(driver));
     }
     let numa_node = function.numa_node.filter(|node| *node >= 0);

@@ -2,7 +2,7 @@
 
 use super::{Defect, GoneSwitch, LostAdapter, LostCable};
 use crate::data::fabric::{Link, NodeId, PortRef};
-use crate::data::{counted, hostlist};
+use crate::data::{Text, counted, hostlist};
 use crate::model::graph::{Graph, Place};
 use itertools::Itertools;
 use std::collections::BTreeMap;
@@ -14,7 +14,7 @@ impl Defect {
     /// Whether its description leaves none of its hosts out.
     pub fn names_its_hosts(&self) -> bool {
         match self {
-            Self::SwitchGone(switch) => switch.tier <= 1,
+            Self::SwitchGone(switch) => switch.has_hosts(),
             Self::CablesGone(_) | Self::Sideways(_) => false,
             _ => true,
         }
@@ -31,6 +31,23 @@ impl Defect {
             format!("{} {}", graph.label(*switch), fold_numbers(numbers))
         };
         by_switch.iter().map(line).collect()
+    }
+
+    /// The nodes that are not there, and their place, with no word on their fate.
+    pub fn name_absent_nodes(&self, graph: &Graph) -> Option<String> {
+        match self {
+            Self::SwitchGone(switch) => Some(format!(
+                "the {}{}",
+                placed_switch(graph, switch),
+                taken_with(switch)
+            )),
+            Self::AdaptersGone(lost) | Self::HostGone(lost) => Some(format!(
+                "{}, on {}",
+                fold_adapters(lost),
+                fold_places(graph, lost)
+            )),
+            _ => None,
+        }
     }
 
     /// One line: the cause, its place, and the hosts that lack something.
@@ -87,16 +104,40 @@ fn fate(is_silent: bool) -> &'static str {
 }
 
 fn gone_switch(graph: &Graph, switch: &GoneSwitch, is_silent: bool) -> String {
+    let comma = if switch.name.is_some() { "," } else { "" };
+    let place = placed_switch(graph, switch);
+    format!(
+        "The {place}{comma} {}{}",
+        fate(is_silent),
+        taken_with(switch)
+    )
+}
+
+/// As in "leaf leaf-04, behind spine-[01-08] ports 5-6".
+fn placed_switch(graph: &Graph, switch: &GoneSwitch) -> String {
     let noun = tier_noun(switch.tier);
     let ports = fold_ports(graph, &switch.ports);
-    let mut line = match &switch.name {
-        Some(name) => format!("The {noun} {name}, behind {ports}, {}", fate(is_silent)),
-        None => format!("The {noun} behind {ports} {}", fate(is_silent)),
-    };
-    if !switch.adapters.is_empty() {
-        line += &format!(", with {}", fold_adapters(&switch.adapters));
+    match &switch.name {
+        Some(name) if ports.is_empty() => format!("{noun} {name}"),
+        Some(name) => format!("{noun} {name}, behind {ports}"),
+        None => format!("{noun} behind {ports}"),
     }
-    line
+}
+
+fn taken_with(switch: &GoneSwitch) -> String {
+    let mut taken = Vec::new();
+    if !switch.switches_behind.is_empty() {
+        taken.push(hostlist::fold(
+            switch.switches_behind.iter().map(Text::as_str),
+        ));
+    }
+    if !switch.adapters.is_empty() {
+        taken.push(fold_adapters(&switch.adapters));
+    }
+    if taken.is_empty() {
+        return String::new();
+    }
+    format!(", with {}", taken.join(" and "))
 }
 
 /// As in "spine-[01-08] ports 5-6".

@@ -53,6 +53,7 @@ pub(crate) struct GoneSwitch {
     pub ports: Vec<PortRef>,
     /// What it took with it.
     pub adapters: Vec<LostAdapter>,
+    pub switches_behind: Vec<Text>,
 }
 
 /// Each part is None where it cannot be told.
@@ -67,6 +68,12 @@ pub(crate) struct LostAdapter {
 pub(crate) struct LostCable {
     pub lower: Place,
     pub upper: Place,
+}
+
+impl GoneSwitch {
+    fn has_hosts(&self) -> bool {
+        self.tier <= 1 || !self.switches_behind.is_empty()
+    }
 }
 
 impl Defect {
@@ -99,6 +106,30 @@ impl Defect {
         ports.any(|port| port.is_silent())
     }
 
+    /// One for each cable that is missing by itself, and else the whole.
+    pub fn divided(&self) -> Vec<Self> {
+        match self {
+            Self::AdaptersGone(lost) => {
+                let each = lost.iter().map(|adapter| vec![adapter.clone()]);
+                each.map(Self::AdaptersGone).collect()
+            }
+            Self::CablesGone(cables) => {
+                let each = cables.iter().map(|cable| vec![*cable]);
+                each.map(Self::CablesGone).collect()
+            }
+            _ => vec![self.clone()],
+        }
+    }
+
+    /// Takes back a part that [`Defect::divided`] gave.
+    pub fn absorb(&mut self, part: &Self) {
+        match (self, part) {
+            (Self::AdaptersGone(all), Self::AdaptersGone(more)) => all.extend_from_slice(more),
+            (Self::CablesGone(all), Self::CablesGone(more)) => all.extend_from_slice(more),
+            _ => {}
+        }
+    }
+
     pub fn is_an_absence(&self) -> bool {
         matches!(
             self,
@@ -122,7 +153,7 @@ impl Defect {
     /// The hosts that lack an adapter, or else those whose traffic would have passed there.
     pub fn hosts(&self, graph: &Graph) -> Vec<Text> {
         let lost = match self {
-            Self::SwitchGone(switch) if switch.tier <= 1 => &switch.adapters,
+            Self::SwitchGone(switch) if switch.has_hosts() => &switch.adapters,
             Self::AdaptersGone(lost) | Self::HostGone(lost) => lost,
             Self::PlanesDown { live, .. } if graph.is_adapter(live.far.node) => {
                 return hosts_below(graph, vec![live.far.node]);

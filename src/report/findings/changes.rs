@@ -30,7 +30,7 @@ impl ChangeTable {
     }
 
     fn kind_cell(&self, row: usize) -> Cell {
-        Cell::dim(self.at(row).id)
+        Cell::dim(self.at(row).id.name())
     }
 
     /// Brings each kind together, in no special order.
@@ -87,7 +87,7 @@ impl Table for ChangeTable {
         details.heading(&change.what);
         details.value("Before", side(&change.before));
         details.value("After", side(&change.after));
-        details.value("Kind", change.id);
+        details.value("Kind", change.id.name());
         details
     }
 
@@ -100,7 +100,7 @@ impl Table for ChangeTable {
             let change = self.at(row);
             let texts = [
                 &change.what,
-                change.id,
+                change.id.name(),
                 side(&change.before),
                 side(&change.after),
             ];

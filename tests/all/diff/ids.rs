@@ -2,6 +2,7 @@
 
 use super::{changes_between, edited};
 use crate::support::{snapshot_of, source_of};
+use rdmascope::data::Guid;
 use rdmascope::data::fabric::{PortRef, PortState};
 use rdmascope::data::rate::{Rate, Speed};
 use rdmascope::data::vpd::Vpd;
@@ -197,6 +198,12 @@ const NIC_ROWS: &[Row<Server>] = &[
 
 const SUBNET_ROWS: &[Row<Subnet>] = &[
     row("fabric.node-gone", "present", NOTHING, unplug_adapter),
+    row(
+        "fabric.node-replaced",
+        "0x0c42a10300000110",
+        "0x0c42a10300fffff0",
+        replace_adapter,
+    ),
     row("fabric.node-added", NOTHING, "present", unplug_adapter).reversed(),
     row(
         "fabric.no-answer",
@@ -240,6 +247,12 @@ const SUBNET_ROWS: &[Row<Subnet>] = &[
 
 fn unplug_adapter(subnet: &mut Subnet) {
     unplug(&mut subnet.fabric, adapter(3, 0));
+}
+
+fn replace_adapter(subnet: &mut Subnet) {
+    let node = subnet.fabric.node_mut(adapter(3, 0).node);
+    node.guid = Guid::new(0x0c42_a103_00ff_fff0);
+    node.ports[0].guid = node.guid;
 }
 
 fn silence_adapter(subnet: &mut Subnet) {
@@ -300,7 +313,7 @@ fn subnet_after(edit: fn(&mut Subnet)) -> Snapshot {
 fn in_brief(change: &Change) -> [&str; 3] {
     let before = change.before.as_deref().unwrap_or(NOTHING);
     let after = change.after.as_deref().unwrap_or(NOTHING);
-    [change.id, before, after]
+    [change.id.name(), before, after]
 }
 
 /// Fails with every row that is wrong, and not only the first.

@@ -26,7 +26,7 @@ fn changes_between(before: Snapshot, after: Snapshot) -> Vec<Change> {
 fn between(before: Snapshot, after: Snapshot) -> Vec<String> {
     changes_between(before, after)
         .iter()
-        .map(|change| format!("{} {}", change.id, change.what))
+        .map(|change| format!("{} {}", change.id.name(), change.what))
         .collect()
 }
 
@@ -68,13 +68,13 @@ fn each_change_on_a_node_is_named() {
     assert_eq!(
         ids,
         [
+            "pcie.function",
             "host.command-line",
             "host.module",
             "acs.control",
             "pcie.width",
             "rdma.firmware",
-            "cc.value",
-            "pcie.function"
+            "cc.value"
         ]
     );
 }
@@ -101,12 +101,11 @@ fn silence_is_not_absence() {
         after(|scene| unplug(&mut scene.subnet.fabric, adapter(3, 0))),
         ["fabric.node-gone gpu-003 mlx5_0 on leaf-01 port 3 (0x0c42a10300000110)"]
     );
-    let behind_silent_leaf = after(|scene| scene.subnet.silent.extend([527]));
-    assert!(
-        behind_silent_leaf.len() == 33
-            && behind_silent_leaf
-                .iter()
-                .all(|change| change.starts_with("fabric.no-answer"))
+    assert_eq!(
+        after(|scene| scene.subnet.silent.extend([527])),
+        [
+            "fabric.no-answer the leaf leaf-16, behind spine-[01-08] ports 61-64, with mlx5_7 of gpu-[033-064]"
+        ]
     );
 }
 

@@ -43,6 +43,7 @@ pub(super) fn find(graph: &Graph, blocks: &[Block], racks: &[Rack], found: &mut 
         }
         let face = &vacancy.block.down;
         found.add(Defect::SwitchGone(GoneSwitch {
+            switches_behind: Vec::new(),
             name: face.name_in(graph, &vacancy.slot),
             tier: 1,
             ports: face.ports_in(graph, &vacancy.slot),

@@ -136,6 +136,7 @@ fn gone_switch(
         found,
     ));
     GoneSwitch {
+        switches_behind: Vec::new(),
         name: block.up.name_in(graph, slot),
         tier: block.tier + 1,
         ports,
@@ -193,6 +194,7 @@ fn find_only_core(graph: &Graph, blocks: &[Block], found: &mut Inference) {
     let are_vacant = ports.iter().all(|at| Socket::at(graph, *at).is_vacant());
     if orphans.len() == plane.lower.len() && !ports.is_empty() && are_vacant {
         found.add(Defect::SwitchGone(GoneSwitch {
+            switches_behind: Vec::new(),
             name: None,
             tier: plane.tier + 1,
             ports,

@@ -123,6 +123,7 @@ fn find_switch(
         .collect_vec();
     if fitting.len() > 1 && fitting.len() * 4 >= neighbours.len() * 3 {
         found.add(Defect::SwitchGone(GoneSwitch {
+            switches_behind: Vec::new(),
             name: None,
             tier,
             ports: fitting.concat(),
