@@ -5,6 +5,7 @@ pub mod files;
 mod keys;
 mod local_ports;
 mod node;
+pub mod policy;
 mod sampler;
 mod save;
 mod ssh;

@@ -3,7 +3,7 @@
 use super::Refusal;
 use super::congestion::{WantedValues, check_width, find_parameter};
 use crate::data::Text;
-use crate::formats::profile::{Device, Setting};
+use crate::data::profile::{Device, Setting};
 use crate::model::parameters;
 use crate::model::tunables::{Tunable, Tunables};
 use itertools::Itertools;

@@ -105,13 +105,26 @@ pub(super) fn join(observations: &[Observation]) -> Vec<Cause<'_>> {
     causes
 }
 
+#[derive(PartialEq, Eq, Hash)]
+struct Likeness<'a> {
+    rule: &'a Rule,
+    status: Status,
+    fault: &'a Fault,
+    accepted: Option<&'a str>,
+}
+
 fn group_alike(observations: &[Observation]) -> Vec<Vec<&Observation>> {
     let mut groups: Vec<Vec<&Observation>> = Vec::new();
-    let mut places: FxHashMap<(&Rule, Status, &Fault), usize> = FxHashMap::default();
+    let mut places: FxHashMap<Likeness, usize> = FxHashMap::default();
     for observation in observations {
         let mut place = groups.len();
         if observation.most_apart.is_some() {
-            let likeness = (observation.rule, observation.status, &observation.fault);
+            let likeness = Likeness {
+                rule: observation.rule,
+                status: observation.status,
+                fault: &observation.fault,
+                accepted: observation.accepted.as_deref(),
+            };
             place = *places.entry(likeness).or_insert(place);
         }
         if place == groups.len() {

@@ -2,7 +2,7 @@
 
 use super::causes::Cause;
 use super::measures::{self, Measures};
-use super::observation::Target;
+use super::observation::{Target, subjects_of};
 use super::rules::Rule;
 use super::words::{self, Words};
 use crate::data::{Subject, Text, natural_key};
@@ -46,6 +46,8 @@ pub struct Finding {
     /// The hosts that it affects, in order of name.
     pub hosts: Vec<Text>,
     pub measures: Measures,
+    /// The reason for which it is only a note.
+    pub accepted: Option<Text>,
     pub message: String,
     /// A few words, for a table's cell.
     pub brief: String,
@@ -66,6 +68,7 @@ impl Finding {
             at_fault: 0,
             hosts: words.hosts,
             measures: Measures::new(),
+            accepted: None,
             parts: Vec::new(),
             message: words.message,
             brief: words.brief,
@@ -78,8 +81,8 @@ impl Finding {
     pub(super) fn of(cause: &Cause, model: &Model) -> Self {
         let first = cause.first();
         let mut finding = Self::new(first.rule, first.status, words::of(cause, model));
-        let mut blamed = subjects_of_all(cause.blamed(), model);
-        let mut affected = subjects_of_all(cause.affected(), model);
+        let mut blamed = subjects_of(cause.blamed(), model);
+        let mut affected = subjects_of(cause.affected(), model);
         let mut seen = FxHashSet::default();
         seen.reserve(blamed.len() + affected.len());
         blamed.retain(|subject| seen.insert(subject.clone()));
@@ -89,7 +92,26 @@ impl Finding {
         finding.subjects = blamed;
         finding.subjects.append(&mut affected);
         finding.add_hosts(hosts_at(cause.blamed(), model));
+        if let Some(reason) = &first.accepted {
+            finding.status = Status::Note;
+            finding.evidence.insert(0, format!("Accepted: {reason}"));
+            finding.accepted = Some(reason.clone());
+        }
         finding
+    }
+
+    /// Whether something is wrong, even if it is let pass.
+    pub(super) fn is_fault(&self) -> bool {
+        self.status.is_problem() || self.accepted.is_some()
+    }
+
+    /// Takes in another finding that has the same cause.
+    pub(super) fn absorb(&mut self, echo: &Self) {
+        self.evidence.push(format!("{}.", echo.message));
+        self.subjects.extend(echo.subjects.iter().cloned());
+        if self.accepted.is_none() {
+            self.status = self.status.min(echo.status);
+        }
     }
 
     /// One heading and one fix, over findings that have the same.
@@ -182,21 +204,4 @@ fn hosts_at<'a>(targets: impl Iterator<Item = &'a Target>, model: &Model) -> FxH
         }
     }
     hosts
-}
-
-fn subjects_of_all<'a>(targets: impl Iterator<Item = &'a Target>, model: &Model) -> Vec<Subject> {
-    let fabric = &model.graph.fabric;
-    let mut subjects = Vec::new();
-    for target in targets {
-        match target {
-            Target::Function(id) => subjects.push(model.tree[*id].subject()),
-            Target::Device(name) => subjects.push(Subject::Device(name.clone())),
-            Target::LocalPort(port) => subjects.push(Subject::Device(port.device.clone())),
-            Target::Tunable(index) => subjects.extend(model.tunables.devices[*index].subject()),
-            Target::Node(id) => subjects.push(fabric.node_subject(*id)),
-            Target::Port(at) => subjects.push(fabric.port_subject(*at)),
-            Target::Link(at) => subjects.extend(model.graph.link_subjects(*at)),
-        }
-    }
-    subjects
 }

@@ -1,10 +1,12 @@
-//! From a model to findings, in four steps, each a pure function.
+//! From a model to findings, in five steps, each a pure function.
 //!
 //! 1. `judge`: each rule makes typed observations, and counts what it judged.
-//! 2. `causes`: echoes of another fault are dropped, and like observations are joined.
-//! 3. `words`: each cause is worded as a finding.
-//! 4. `passes`: a rule that judged something, and has no problem anywhere, gets an OK line.
+//! 2. `accept`: what the accept file names is marked, cable by cable.
+//! 3. `causes`: echoes of another fault are dropped, and like observations are joined.
+//! 4. `words`: each cause is worded as a finding.
+//! 5. `passes`: a rule that judged something, and has no problem anywhere, gets an OK line.
 
+mod accept;
 mod causes;
 mod finding;
 mod judge;
@@ -19,4 +21,5 @@ mod words;
 pub use finding::{Finding, Status};
 pub use measures::Measures;
 pub use subnet_verdict::{FabricVerdict, NodeVerdict};
+pub(crate) use verdict::Terms;
 pub use verdict::Verdict;

@@ -4,11 +4,14 @@ use super::Status;
 use super::judge::Fault;
 use super::passes::Tally;
 use super::rules::Rule;
-use crate::data::Text;
 use crate::data::fabric::{NodeId, PortRef};
 use crate::data::rdma::{DevicePort, NicPort};
+use crate::data::{Subject, Text};
+use crate::model::Model;
+use crate::model::cabling::Defect;
 use crate::model::graph::Place;
 use crate::model::tree::Id;
+use std::rc::Rc;
 
 /// A thing in the model.
 #[derive(Clone, Debug, PartialEq)]
@@ -23,6 +26,39 @@ pub(super) enum Target {
     Port(PortRef),
     /// The port, and the far end of its cable.
     Link(PortRef),
+    /// As a change names it. It may be no longer there.
+    Named(Subject),
+}
+
+impl Target {
+    pub fn all_of(defect: &Defect) -> Vec<Self> {
+        defect.places().into_iter().map(Self::from).collect()
+    }
+
+    pub fn add_subjects(&self, model: &Model, subjects: &mut Vec<Subject>) {
+        let fabric = &model.graph.fabric;
+        match self {
+            Self::Function(id) => subjects.push(model.tree[*id].subject()),
+            Self::Device(name) => subjects.push(Subject::Device(name.clone())),
+            Self::LocalPort(port) => subjects.push(Subject::Device(port.device.clone())),
+            Self::Tunable(index) => subjects.extend(model.tunables.devices[*index].subject()),
+            Self::Node(id) => subjects.push(fabric.node_subject(*id)),
+            Self::Port(at) => subjects.push(fabric.port_subject(*at)),
+            Self::Link(at) => subjects.extend(model.graph.link_subjects(*at)),
+            Self::Named(subject) => subjects.push(subject.clone()),
+        }
+    }
+}
+
+pub(super) fn subjects_of<'a>(
+    targets: impl IntoIterator<Item = &'a Target>,
+    model: &Model,
+) -> Vec<Subject> {
+    let mut subjects = Vec::new();
+    for target in targets {
+        target.add_subjects(model, &mut subjects);
+    }
+    subjects
 }
 
 impl From<Place> for Target {
@@ -83,7 +119,8 @@ pub(super) enum Echo {
 pub(super) struct Observation {
     pub rule: &'static Rule,
     pub status: Status,
-    pub fault: Fault,
+    /// Shared by the parts of an observation that is divided.
+    pub fault: Rc<Fault>,
     pub blamed: Vec<Target>,
     pub is_divisible: bool,
     /// What suffers from it.
@@ -92,6 +129,8 @@ pub(super) struct Observation {
     /// More observations than this, with the same rule, status and fault, have one cause.
     pub most_apart: Option<usize>,
     pub echo: Option<Echo>,
+    /// The reason for which it is let pass.
+    pub accepted: Option<Text>,
 }
 
 impl Observation {
@@ -130,6 +169,18 @@ impl Observation {
         self
     }
 
+    /// The same, of only these of its targets.
+    pub fn part(&self, blamed: Vec<Target>) -> Self {
+        Self {
+            blamed,
+            fault: self.fault.clone(),
+            affected: self.affected.clone(),
+            measures: self.measures.clone(),
+            accepted: None,
+            ..*self
+        }
+    }
+
     /// It makes one finding with its like.
     pub fn joined(&mut self) -> &mut Self {
         self.joined_above(1)
@@ -164,13 +215,14 @@ impl Observations {
         self.all.push_mut(Observation {
             rule,
             status,
-            fault: fault.into(),
+            fault: Rc::new(fault.into()),
             blamed: Vec::new(),
             is_divisible: false,
             affected: Vec::new(),
             measures: Vec::new(),
             most_apart: None,
             echo: None,
+            accepted: None,
         })
     }
 

@@ -2,10 +2,11 @@
 
 use super::passes::Tally;
 use super::rules::Rule;
-use super::{Finding, Status, causes, judge};
+use super::{Finding, Status, Terms, accept, causes, judge};
 use crate::data::fabric::{NodeId, PortRef};
 use crate::model::Model;
 use crate::model::graph::{Graph, Place};
+use rustc_hash::FxHashSet;
 
 const NO_FINDING: u32 = u32::MAX;
 
@@ -14,6 +15,8 @@ pub struct FabricVerdict {
     /// Worst first, with no OK lines.
     pub(super) findings: Vec<Finding>,
     pub(super) tally: Tally,
+    pub(super) used: accept::Used,
+    faulty_rules: FxHashSet<&'static Rule>,
     /// The worst finding about each port, by its slot in the graph.
     by_port: Vec<u32>,
     by_node: Vec<NodeVerdict>,
@@ -31,9 +34,10 @@ pub struct NodeVerdict {
 }
 
 impl FabricVerdict {
-    pub(super) fn new(model: &Model) -> Self {
+    pub(super) fn new(model: &Model, terms: Terms) -> Self {
         let graph = &model.graph;
-        let observations = judge::subnet(model);
+        let mut observations = judge::subnet(model, terms.comparisons);
+        let used = accept::mark(&mut observations.all, terms.accepted, model);
         let causes = causes::join(&observations.all);
         let mut findings: Vec<Finding> = causes
             .iter()
@@ -43,6 +47,12 @@ impl FabricVerdict {
         let mut verdict = Self {
             findings: Vec::new(),
             tally: observations.tally,
+            used,
+            faulty_rules: findings
+                .iter()
+                .filter(|each| each.is_fault())
+                .map(|each| each.rule)
+                .collect(),
             by_port: vec![NO_FINDING; graph.slot_count()],
             by_node: vec![NodeVerdict::default(); graph.fabric.nodes.len()],
         };
@@ -77,12 +87,8 @@ impl FabricVerdict {
         }
     }
 
-    pub(super) fn has_problem_under(&self, rule: &Rule) -> bool {
-        let mut problems = self
-            .findings
-            .iter()
-            .take_while(|finding| finding.status.is_problem());
-        problems.any(|finding| finding.rule == rule)
+    pub(super) fn has_fault_under(&self, rule: &Rule) -> bool {
+        self.faulty_rules.contains(rule)
     }
 
     /// The worst finding about a port.

@@ -1,13 +1,23 @@
 //! Every finding about one model, worst first.
 
 use super::causes::{self, KnownProblems};
-use super::rules::{Family, Rule};
-use super::{FabricVerdict, Finding, Status, judge, passes, words};
-use crate::data::Subject;
+use super::rules::{ADAPTER_GONE, Family, LOCAL_DOWN, LOST_NIC, PCIE_MISSING, Rule};
+use super::{FabricVerdict, Finding, Status, accept, judge, passes, words};
+use crate::data::accepted::Accepted;
 use crate::data::fabric::PortRef;
+use crate::data::{Subject, Text};
+use crate::diff::Comparison;
 use crate::model::Model;
 use crate::model::graph::Graph;
+use itertools::Itertools;
 use std::sync::Arc;
+
+/// What the user says should be there, and what may pass.
+#[derive(Clone, Copy)]
+pub(crate) struct Terms<'a> {
+    pub comparisons: &'a [Comparison],
+    pub accepted: &'a Accepted,
+}
 
 /// The findings about the node, and those about its subnet.
 pub struct Verdict {
@@ -31,22 +41,24 @@ struct SubnetProblems<'a> {
 
 impl KnownProblems for SubnetProblems<'_> {
     fn is_under(&self, rule: &Rule) -> bool {
-        self.verdict.has_problem_under(rule)
+        self.verdict.has_fault_under(rule)
     }
 
     fn is_at(&self, port: PortRef) -> bool {
         let finding = self.verdict.about_port(self.graph, port);
-        finding.is_some_and(|finding| finding.status.is_problem())
+        finding.is_some_and(Finding::is_fault)
     }
 }
 
-fn node_findings(model: &Model, subnet: &FabricVerdict) -> Vec<Finding> {
-    let mut observations = judge::node(model);
+fn node_findings(model: &Model, terms: Terms, subnet: &FabricVerdict) -> Vec<Finding> {
+    let mut observations = judge::node(model, terms.comparisons);
     let known = SubnetProblems {
         graph: &model.graph,
         verdict: subnet,
     };
     causes::drop_echoes(&mut observations.all, &known);
+    let mut used = accept::mark(&mut observations.all, terms.accepted, model);
+    used.extend(&subnet.used);
     let (worded_passes, mut findings): (Vec<Finding>, Vec<Finding>) =
         causes::join(&observations.all)
             .iter()
@@ -56,13 +68,14 @@ fn node_findings(model: &Model, subnet: &FabricVerdict) -> Vec<Finding> {
     for finding in &mut findings {
         finding.add_hosts(model.host_name());
     }
+    findings.extend(accept::unused(terms.accepted, &used));
 
     observations.tally.absorb(&subnet.tally);
     let has_problem = |rule: &Rule| {
-        subnet.has_problem_under(rule)
+        subnet.has_fault_under(rule)
             || findings
                 .iter()
-                .any(|finding| finding.rule == rule && finding.status.is_problem())
+                .any(|finding| finding.rule == rule && finding.is_fault())
     };
     let ok_lines = passes::ok_lines(&observations.tally, &worded_passes, has_problem);
     findings.extend(ok_lines);
@@ -100,13 +113,42 @@ fn with_acs_ports_joined(findings: Vec<Finding>) -> Vec<Finding> {
     groups.into_iter().map(joined).collect()
 }
 
+/// The subnet lacks this host's adapter, and the host itself shows why.
+fn cause_on_node<'a>(
+    in_subnet: &Finding,
+    model: &Model,
+    node: &'a mut [Finding],
+) -> Option<&'a mut Finding> {
+    if in_subnet.rule != &ADAPTER_GONE || in_subnet.subjects.len() > 1 {
+        return None;
+    }
+    let short = |name: &Text| name.split('.').next().map(str::to_owned);
+    if !in_subnet
+        .hosts
+        .iter()
+        .map(short)
+        .eq([short(model.host_name()?)])
+    {
+        return None;
+    }
+    let causes = node.iter_mut().filter(|finding| {
+        finding.is_fault() && [&LOCAL_DOWN, &LOST_NIC, &PCIE_MISSING].contains(&finding.rule)
+    });
+    causes.exactly_one().ok()
+}
+
 impl Verdict {
-    /// `fabric` is that of an earlier model with the same subnet, if there is one.
-    pub(crate) fn new(model: &Model, fabric: Option<Arc<FabricVerdict>>) -> Self {
-        let fabric = fabric.unwrap_or_else(|| Arc::new(FabricVerdict::new(model)));
-        let node = node_findings(model, &fabric);
+    /// `fabric` is that of an earlier model with the same subnet and terms, if there is one.
+    pub(crate) fn new(model: &Model, terms: Terms, fabric: Option<Arc<FabricVerdict>>) -> Self {
+        let fabric = fabric.unwrap_or_else(|| Arc::new(FabricVerdict::new(model, terms)));
+        let mut node = node_findings(model, terms, &fabric);
         let mut order: Vec<Index> = (0..node.len() as u32).map(Index::Node).collect();
-        order.extend((0..fabric.findings.len() as u32).map(Index::Fabric));
+        for (index, finding) in fabric.findings.iter().enumerate() {
+            match cause_on_node(finding, model, &mut node) {
+                Some(cause) => cause.absorb(finding),
+                None => order.push(Index::Fabric(index as u32)),
+            }
+        }
         let verdict = Self {
             node,
             fabric,

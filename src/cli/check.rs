@@ -1,7 +1,7 @@
 //! `check`.
 
 use super::Exit;
-use super::args::CheckArgs;
+use super::args::{CheckArgs, FailOn};
 use super::context::{Context, check_virt_flags};
 use super::output::{Output, say};
 use crate::checks::{Finding, Status, Verdict};
@@ -11,11 +11,13 @@ use crate::report::{Analysis, Details, Tone, findings, json, paths};
 use crate::snapshot::Part;
 use anyhow::Result;
 use std::io::{self, IsTerminal, Write};
+use std::sync::Arc;
 
 pub fn run(context: &Context, args: &CheckArgs, out: &mut Output) -> Result<Exit> {
-    let parts = Part::all_usual(context.shared.hops_or(Some(1)));
+    let policy = Arc::new(context.policy()?);
+    let parts = Part::all_usual(context.shared.hops_or(policy.hops(1)));
     let snapshot = context.collect_over(&parts, args.interval)?;
-    let analysis = Analysis::of(snapshot, &context.options);
+    let analysis = Analysis::new(snapshot.into(), &context.options, &policy, None);
     let verdict = &analysis.verdict;
     check_virt_flags(&analysis.model)?;
     if out.wants_json {
@@ -33,7 +35,7 @@ pub fn run(context: &Context, args: &CheckArgs, out: &mut Output) -> Result<Exit
             conclude(&analysis, out);
         }
     }
-    Ok(exit_for(verdict))
+    Ok(exit_for(verdict, args.fail_on))
 }
 
 /// Findings that share a fix have it once, after the last of them.
@@ -48,8 +50,9 @@ fn print_finding(finding: &Finding, is_fix_next: bool, out: &mut Output) -> io::
     out.details("\t", &details)
 }
 
-fn exit_for(verdict: &Verdict) -> Exit {
-    if verdict.count(Status::Fail) > 0 {
+fn exit_for(verdict: &Verdict, fail_on: FailOn) -> Exit {
+    let has_fatal_warning = fail_on == FailOn::Warn && verdict.count(Status::Warn) > 0;
+    if verdict.count(Status::Fail) > 0 || has_fatal_warning {
         Exit::Failed
     } else if verdict.count(Status::Unknown) > 0 {
         Exit::Incomplete

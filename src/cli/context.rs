@@ -3,13 +3,16 @@
 use super::Exit;
 use super::args::Shared;
 use super::output::say;
-use crate::backend::{Collection, Node, Pending, Remote, Source, Ssh, SweepOptions, files};
+use crate::backend::{Collection, Node, Pending, Remote, Source, Ssh, SweepOptions, files, policy};
 use crate::change::Machine;
+use crate::checks::rules;
 use crate::data::Coverage;
+use crate::data::accepted::Accepted;
 use crate::files::{Disk, Files};
 use crate::formats::{self, name_map};
 use crate::model::layout::LayoutKind;
 use crate::model::{Model, NameMap, Options};
+use crate::report::Policy;
 use crate::snapshot::{Part, Snapshot};
 use anyhow::{Context as _, Result, anyhow, bail};
 use indicatif::ProgressBar;
@@ -48,6 +51,24 @@ impl<'a> Context<'a> {
             shared,
             source,
             options,
+        })
+    }
+
+    /// A node's own accept file is for that node, and not for a dump of another.
+    pub fn accepted(&self) -> Result<Accepted> {
+        let ids: Vec<&str> = rules::all().map(|rule| rule.id).collect();
+        match (&self.shared.accept, &self.source) {
+            (Some(path), _) => policy::open_accept_file(path, &ids),
+            (None, Source::Node(node)) => policy::usual_accept_file(node.machine(), &ids),
+            (None, _) => Ok(Accepted::default()),
+        }
+    }
+
+    pub fn policy(&self) -> Result<Policy> {
+        Ok(Policy {
+            accepted: self.accepted()?,
+            baselines: policy::open_baselines(&self.shared.baselines, &self.options)?,
+            marked: None,
         })
     }
 

@@ -120,14 +120,13 @@ fn run_command(command: Command, shared: &Shared, out: &mut Output) -> Result<Ex
 }
 
 fn explore(shared: &Shared) -> Result<Exit> {
-    let Context {
-        source, options, ..
-    } = Context::new(shared)?;
+    let context = Context::new(shared)?;
     let setup = Setup {
-        source,
-        options,
+        accepted: context.accepted()?,
+        source: context.source,
+        options: context.options,
         hops: shared.hops_or(None),
-        baseline: shared.baseline.clone(),
+        baselines: shared.baselines.clone(),
     };
     return_large_blocks_at_once();
     debug_log::held_back_during(|| tui::run(setup, shared.ascii))?;

@@ -30,7 +30,9 @@ pub fn overview(context: &Context, out: &mut Output) -> Result<Exit> {
         Part::Activity,
         context.sweep(None),
     ];
-    let analysis = analyse(context, &parts)?;
+    let policy = Arc::new(context.policy()?);
+    let window = context.collect(&parts)?.into();
+    let analysis = Arc::new(Analysis::new(window, &context.options, &policy, None));
     let snapshot = &analysis.model.snapshot;
     if out.wants_json {
         out.json(json::findings(&analysis.verdict), snapshot)?;

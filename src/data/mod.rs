@@ -1,6 +1,7 @@
 //! What can be observed, as plain data. Verdicts never live here, so a new check works on an old
 //! dump.
 
+pub mod accepted;
 pub(crate) mod advice;
 mod blob;
 pub mod command_line;
@@ -15,6 +16,7 @@ mod ids;
 pub mod limits;
 pub(crate) mod nvswitch;
 pub mod pci;
+pub mod profile;
 pub mod rate;
 pub mod rdma;
 mod rise;

@@ -1,13 +1,18 @@
 //! What differs between two snapshots, or among many. What one source does not hold is never a
 //! change.
 
+mod comparison;
 mod fabric;
 mod facts;
 pub mod fleet;
 mod id;
 mod node;
+mod weight;
 
+pub use comparison::Comparison;
+pub(crate) use comparison::Obstacle;
 pub use id::ChangeId;
+pub(crate) use weight::Weight;
 
 use crate::data::counters::Movement;
 use crate::data::fabric::Link;
@@ -85,7 +90,7 @@ pub fn on_node(before: &Model, after: &Model) -> Vec<Change> {
 
 /// Whether `later` has the readings of `earlier`, but for its traffic. It takes next to no time,
 /// so that a comparison need not be made again each second.
-pub(crate) fn is_node_untouched(earlier: &Model, later: &Model) -> bool {
+fn is_node_untouched(earlier: &Model, later: &Model) -> bool {
     Arc::ptr_eq(&earlier.tunables, &later.tunables)
         && Arc::ptr_eq(&earlier.tree, &later.tree)
         && earlier.snapshot.host.shares_data_with(&later.snapshot.host)

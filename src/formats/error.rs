@@ -68,7 +68,7 @@ impl From<io::Error> for ReadError {
 #[derive(Debug, thiserror::Error)]
 #[error("line {line}: {cause}")]
 pub struct LineError {
-    line: usize,
+    pub(super) line: usize,
     cause: String,
 }
 

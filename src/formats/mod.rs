@@ -2,6 +2,7 @@
 //!
 //! A file passes through `decompress`, `text` and `detect`, and then the reader for its format.
 
+pub mod accept;
 mod archive;
 mod cursor;
 mod decompress;

@@ -1,26 +1,21 @@
 //! Everything that is shown about one moment.
 
-use crate::checks::Verdict;
+use super::policy::{Baseline, Policy};
+use crate::checks::{Terms, Verdict};
 use crate::data::fabric::PortRef;
-use crate::diff::{self, Change};
+use crate::diff::Comparison;
 use crate::model::{Departures, Model, Options, Window};
 use crate::snapshot::Snapshot;
 use std::sync::Arc;
 
-/// A pure function of a window of the timeline, and of the baseline.
+/// A pure function of a window of the timeline, and of the policy.
 pub struct Analysis {
     pub model: Arc<Model>,
     pub verdict: Verdict,
-    pub comparison: Option<Comparison>,
     pub departures: Arc<Departures>,
-}
-
-/// The changes since a baseline: those on the node, then those in the subnet.
-#[derive(Clone)]
-pub struct Comparison {
-    pub baseline: Arc<Model>,
-    on_node: Arc<Vec<Change>>,
-    in_fabric: Arc<Vec<Change>>,
+    policy: Arc<Policy>,
+    /// With each baseline, and then with the marked moment.
+    comparisons: Vec<Comparison>,
 }
 
 impl Analysis {
@@ -29,25 +24,47 @@ impl Analysis {
     pub fn new(
         window: Window,
         options: &Options,
-        baseline: Option<&Arc<Model>>,
+        policy: &Arc<Policy>,
         earlier: Option<&Analysis>,
     ) -> Self {
         let earlier_model = earlier.map(|earlier| &*earlier.model);
         let model = Arc::new(Model::build(window.snapshot, options, earlier_model));
-        let with_same_subnet = earlier.filter(|earlier| earlier.model.shares_subnet_with(&model));
-        let subnet_verdict = with_same_subnet.map(|earlier| earlier.verdict.fabric.clone());
+        let reusable = earlier.filter(|earlier| {
+            earlier.model.shares_subnet_with(&model) && Arc::ptr_eq(&earlier.policy, policy)
+        });
+        let compare = |(index, baseline): (usize, &Baseline)| {
+            let known = reusable.and_then(|earlier| {
+                earlier.comparisons[index].carried_over(&earlier.model, &model)
+            });
+            known.unwrap_or_else(|| baseline.compare(&model))
+        };
+        let baselines = policy.baselines.iter().chain(&policy.marked);
+        let comparisons: Vec<Comparison> = baselines.enumerate().map(compare).collect();
+        let terms = Terms {
+            comparisons: &comparisons[..policy.baselines.len()],
+            accepted: &policy.accepted,
+        };
+        let subnet_verdict = reusable.map(|earlier| earlier.verdict.fabric.clone());
         Self {
-            verdict: Verdict::new(&model, subnet_verdict),
-            comparison: baseline
-                .map(|baseline| Comparison::new(baseline, &model, with_same_subnet)),
+            verdict: Verdict::new(&model, terms, subnet_verdict),
             departures: window.departures,
+            policy: policy.clone(),
+            comparisons,
             model,
         }
     }
 
-    /// For a snapshot with no past and no baseline.
+    /// For a snapshot with no past and no policy.
     pub fn of(snapshot: Snapshot, options: &Options) -> Arc<Self> {
-        Arc::new(Self::new(snapshot.into(), options, None, None))
+        Arc::new(Self::new(snapshot.into(), options, &Arc::default(), None))
+    }
+
+    /// With the marked moment, or else the first baseline.
+    pub fn comparison(&self) -> Option<&Comparison> {
+        match self.policy.marked {
+            Some(_) => self.comparisons.last(),
+            None => self.comparisons.first(),
+        }
     }
 
     /// Describes what a port with no neighbour was cabled to, earlier or in the baseline.
@@ -59,41 +76,9 @@ impl Analysis {
         {
             return Some(name);
         }
-        let then = &self.comparison.as_ref()?.baseline.graph;
+        let then = &self.comparison()?.baseline.as_ref()?.graph;
         let node = then.with_guid(port.node).next()?;
         let neighbour = then.fabric.peer(PortRef::new(node, port.number))?;
         Some(then.describe(neighbour))
-    }
-}
-
-impl Comparison {
-    /// `earlier` is of the same subnet.
-    fn new(baseline: &Arc<Model>, model: &Model, earlier: Option<&Analysis>) -> Self {
-        if let Some(earlier) = earlier
-            && let Some(known) = &earlier.comparison
-            && Arc::ptr_eq(&known.baseline, baseline)
-        {
-            let mut comparison = known.clone();
-            if !diff::is_node_untouched(&earlier.model, model) {
-                comparison.on_node = Arc::new(diff::on_node(baseline, model));
-            }
-            return comparison;
-        }
-        Self {
-            baseline: baseline.clone(),
-            on_node: Arc::new(diff::on_node(baseline, model)),
-            in_fabric: Arc::new(diff::in_fabric(baseline, model)),
-        }
-    }
-
-    pub(crate) fn count(&self) -> usize {
-        self.on_node.len() + self.in_fabric.len()
-    }
-
-    pub(crate) fn get(&self, index: usize) -> &Change {
-        match index.checked_sub(self.on_node.len()) {
-            Some(index) => &self.in_fabric[index],
-            None => &self.on_node[index],
-        }
     }
 }

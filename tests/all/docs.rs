@@ -133,6 +133,12 @@ const EXAMPLES: &[Example] = &[
     example("discover > known-good.topo", 3, "leaf-04"),
     example("diff known-good.topo", 3, "No differences"),
     example("check --hops all", 100, "leaf-04 port 19"),
+    example("dump --hops 1 -o good.json.gz", 0, ""),
+    example(
+        "check --baseline good.json.gz --fail-on warn",
+        100,
+        "than in the baseline (1 file)",
+    ),
     example("dump -o yesterday.json.gz", 0, "no umad device"),
     example("diff yesterday.json.gz", 3, "No differences"),
     example("--baseline yesterday.json.gz", 3, "H100"),

@@ -1,6 +1,7 @@
 //! Every test but the unit tests, as one program, which links once.
 //! Those under `rig` need Debian's packages and root: `scripts/test` runs them.
 
+mod baselines;
 mod changes;
 mod commands;
 mod counters;

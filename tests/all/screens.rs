@@ -12,6 +12,7 @@ use rdmascope::backend::worker::{Command, State, Update};
 use rdmascope::data::{Coverage, Gap, Millis, Section};
 use rdmascope::model::{Options, Timeline};
 use rdmascope::report::{Analysis, units};
+use rdmascope::report::{Baseline, Policy};
 use rdmascope::sim::demo;
 use rdmascope::snapshot::Snapshot;
 use rdmascope::tui::{App, Effect, Theme};
@@ -109,12 +110,15 @@ fn demo_with_baseline() -> Arc<Analysis> {
     let mut baseline = snapshot_of(demo::healthy());
     baseline.counters = Section::default();
     set_time_of_reading(&mut baseline, NOW - 3_600_000);
-    let baseline = &analyse(baseline).model;
+    let policy = Policy {
+        marked: Some(Baseline::of("", analyse(baseline).model.clone())),
+        ..Policy::default()
+    };
     let window = steady_demo().into();
     Arc::new(Analysis::new(
         window,
         &Options::default(),
-        Some(baseline),
+        &Arc::new(policy),
         None,
     ))
 }
@@ -128,7 +132,7 @@ fn following(earlier: &Analysis, snapshot: Snapshot) -> Arc<Analysis> {
     Arc::new(Analysis::new(
         window,
         &Options::default(),
-        None,
+        &Arc::default(),
         Some(earlier),
     ))
 }
@@ -264,7 +268,12 @@ fn a_filter_sees_a_new_finding_about_the_node_while_the_subnet_is_the_same() {
     assert_shows(&mut app, "Nothing matches");
     let mut snapshot = healthy.model.snapshot.clone();
     snapshot.pci = snapshot_of(demo::with_faults()).pci;
-    let faulty = Analysis::new(snapshot.into(), &Options::default(), None, Some(&healthy));
+    let faulty = Analysis::new(
+        snapshot.into(),
+        &Options::default(),
+        &Arc::default(),
+        Some(&healthy),
+    );
     assert!(faulty.model.shares_subnet_with(&healthy.model));
     app.on_update(Update::Data(faulty.into()));
     assert_shows(&mut app, "ACS on switch port 0000:4a:01.0");

@@ -67,7 +67,8 @@ fn rising_errors_are_seen_with_no_section_on_screen() {
         source: Source::Node(node.into()),
         options: Default::default(),
         hops: None,
-        baseline: None,
+        baselines: Vec::new(),
+        accepted: Default::default(),
     };
     let (sender, updates) = mpsc::channel();
     let _worker = Worker::start(setup, move |update| {

@@ -5,9 +5,10 @@ use super::writers::{SaveRequest, Writers};
 use super::{Command, Publish, Setup, State, Update};
 use crate::backend::sampler::Job;
 use crate::backend::ssh::Disconnected;
-use crate::backend::{Source, files};
-use crate::model::{Model, Options};
-use crate::report::Analysis;
+use crate::backend::{Source, policy};
+use crate::data::accepted::today;
+use crate::model::Options;
+use crate::report::{Analysis, Baseline, Policy};
 use crate::snapshot::{Part, Snapshot};
 use anyhow::Result;
 use std::path::PathBuf;
@@ -22,7 +23,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(1);
 pub(super) enum Message {
     Command(Command),
     Fetched(Job, Box<Result<Snapshot>>),
-    BaselineRead(Result<Arc<Model>>),
+    BaselinesRead(Result<Vec<Baseline>>),
     Reconnected(Result<()>),
     /// Well or badly.
     ChangeEnded,
@@ -36,7 +37,7 @@ pub(super) struct Coordinator {
     inbox: Sender<Message>,
     feed: Feed,
     writers: Writers,
-    baseline: Option<Arc<Model>>,
+    policy: Arc<Policy>,
     analysis: Arc<Analysis>,
     is_analysis_outdated: bool,
     /// Freeing a large subnet takes longer than a frame, so the last owner of each must be this
@@ -62,7 +63,10 @@ impl Coordinator {
             source,
             publish,
             inbox,
-            baseline: None,
+            policy: Arc::new(Policy {
+                accepted: setup.accepted,
+                ..Policy::default()
+            }),
             is_analysis_outdated: false,
             retired: Vec::new(),
             has_loaded: false,
@@ -70,8 +74,8 @@ impl Coordinator {
             stale: None,
             published_state: None,
         };
-        if let Some(path) = setup.baseline {
-            coordinator.start_reading_baseline(path);
+        if !setup.baselines.is_empty() {
+            coordinator.start_reading_baselines(setup.baselines);
         }
         coordinator
     }
@@ -87,8 +91,10 @@ impl Coordinator {
                 match message {
                     Message::Command(command) => self.obey(command),
                     Message::Fetched(job, outcome) => self.on_fetched(&job, *outcome),
-                    Message::BaselineRead(Ok(model)) => self.set_baseline(model),
-                    Message::BaselineRead(Err(error)) => {
+                    Message::BaselinesRead(Ok(baselines)) => {
+                        self.edit_policy().baselines = baselines
+                    }
+                    Message::BaselinesRead(Err(error)) => {
                         (self.publish)(Update::Fatal(format!("{error:#}")));
                     }
                     Message::Reconnected(outcome) => self.on_reconnected(outcome),
@@ -123,7 +129,9 @@ impl Coordinator {
             Command::ReadCounters => self.feed.sampler.ask(Part::Counters),
             Command::Cancel => self.feed.sampler.cancel(),
             Command::Watch(section) => self.feed.sampler.watch(section, Instant::now()),
-            Command::SetBaseline => self.set_baseline(self.analysis.model.clone()),
+            Command::SetBaseline => {
+                self.edit_policy().marked = Some(Baseline::of("", self.analysis.model.clone()));
+            }
             Command::Save { path, if_exists } => {
                 self.waiting_saves.push(SaveRequest { path, if_exists });
             }
@@ -145,18 +153,21 @@ impl Coordinator {
         }
     }
 
-    fn start_reading_baseline(&self, path: PathBuf) {
+    fn start_reading_baselines(&self, paths: Vec<PathBuf>) {
         let inbox = self.inbox.clone();
         let options = self.options.clone();
         std::thread::spawn(move || {
-            let model = files::open(&path).map(|snapshot| Model::build(snapshot, &options, None));
-            inbox.send(Message::BaselineRead(model.map(Arc::new)))
+            inbox.send(Message::BaselinesRead(policy::open_baselines(
+                &paths, &options,
+            )))
         });
     }
 
-    fn set_baseline(&mut self, model: Arc<Model>) {
-        self.baseline = Some(model);
+    /// It is a new one, by which the next analysis knows to reuse nothing.
+    fn edit_policy(&mut self) -> &mut Policy {
         self.is_analysis_outdated = true;
+        self.policy = Arc::new(Policy::clone(&self.policy));
+        Arc::make_mut(&mut self.policy)
     }
 
     fn start_reconnecting(&self) {
@@ -180,10 +191,13 @@ impl Coordinator {
     }
 
     fn publish_analysis(&mut self) {
+        let accepted = &self.policy.accepted;
+        if !accepted.entries.is_empty() && accepted.today != today() {
+            self.edit_policy().accepted.today = today();
+        }
         if std::mem::take(&mut self.is_analysis_outdated) {
             let window = self.feed.timeline.latest().clone();
-            let baseline = self.baseline.as_ref();
-            let analysis = Analysis::new(window, &self.options, baseline, Some(&self.analysis));
+            let analysis = Analysis::new(window, &self.options, &self.policy, Some(&self.analysis));
             // Worked out now, so that no key waits for them.
             analysis.model.graph.hosts();
             self.retired

@@ -8,6 +8,7 @@ use super::{IfExists, Pending, Source};
 use crate::change::Plan;
 use crate::change::transaction::{Dispute, Undo};
 use crate::data::Millis;
+use crate::data::accepted::Accepted;
 use crate::model::Options;
 use crate::report::Analysis;
 use crate::snapshot::SectionId;
@@ -68,7 +69,8 @@ pub struct Setup {
     pub source: Source,
     pub options: Options,
     pub hops: Option<u8>,
-    pub baseline: Option<PathBuf>,
+    pub baselines: Vec<PathBuf>,
+    pub accepted: Accepted,
 }
 
 type Publish = Arc<dyn Fn(Update) + Send + Sync>;

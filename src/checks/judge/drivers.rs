@@ -180,7 +180,7 @@ fn judge_firmware(model: &Model, found: &mut Observations) {
                 usual: usual.value,
                 nics_with_usual: usual.count,
             };
-            found.add(&FIRMWARE, Status::Warn, fault).blame_all(blamed);
+            found.add(&FIRMWARE, Status::Warn, fault).blame_each(blamed);
         }
     }
 }

@@ -3,6 +3,7 @@
 pub mod acs;
 pub mod addresses;
 pub mod ats;
+pub mod baseline;
 pub mod cabling;
 pub mod congestion;
 pub mod coverage;
@@ -18,6 +19,7 @@ pub mod pcie;
 pub mod peer_memory;
 pub mod rates;
 pub mod settings;
+mod told;
 pub mod waiting;
 pub mod whole;
 
@@ -25,12 +27,14 @@ use super::Status;
 use super::observation::Observations;
 use super::rules::CHANGE_INTERRUPTED;
 use crate::data::host::InterruptedChange;
+use crate::diff::Comparison;
 use crate::model::Model;
 
 /// What an observation saw, with the numbers that its like must share.
 #[derive(Debug, PartialEq, Eq, Hash, derive_more::From)]
 pub(super) enum Fault {
     Acs(acs::AcsFault),
+    Baseline(baseline::BaselineFault),
     Ats(ats::AtsFault),
     Iommu(iommu::IommuFault),
     Missing(missing::MissingFault),
@@ -53,7 +57,7 @@ pub(super) enum Fault {
 }
 
 /// Within a status, findings come in the order of these calls.
-pub(super) fn node(model: &Model) -> Observations {
+pub(super) fn node(model: &Model, baselines: &[Comparison]) -> Observations {
     let mut found = Observations::default();
     missing::judge(model, &mut found);
     acs::judge(model, &mut found);
@@ -70,11 +74,12 @@ pub(super) fn node(model: &Model) -> Observations {
     interrupted_changes(model, &mut found);
     congestion::judge(model, &mut found);
     coverage::judge(model, &mut found);
+    baseline::judge_node(model, baselines, &mut found);
     found
 }
 
 /// What follows from the graph and its counters alone.
-pub(super) fn subnet(model: &Model) -> Observations {
+pub(super) fn subnet(model: &Model, baselines: &[Comparison]) -> Observations {
     let graph = &model.graph;
     let coverage = &model.snapshot.fabric.coverage;
     let mut found = Observations::default();
@@ -85,11 +90,12 @@ pub(super) fn subnet(model: &Model) -> Observations {
     let without_manager = managers::judge(graph, &mut found);
     addresses::judge_guids(graph, &mut found);
     addresses::judge_lids(graph, &without_manager, &mut found);
-    let explained = cabling::judge(model, &mut found);
+    let explained = cabling::judge(model, baselines, &mut found);
     links::judge_reach(graph, &explained, &mut found);
     links::judge_names(graph, &mut found);
     errors::judge_subnet(model, &mut found);
     waiting::judge(model, &mut found);
+    baseline::judge_subnet(model, baselines, &mut found);
     found
 }
 

@@ -118,6 +118,13 @@ rules! {
             counts: "host",
         }),
     };
+    HOST_GONE = Rule {
+        id: "fabric.host-gone",
+        cause: "No adapter is left of a host that a baseline has.",
+        consequence: "Jobs cannot use it.",
+        fix: "Check its power and console. If it is meant to be off, accept it.",
+        pass: None,
+    };
     UPLINKS = Rule {
         id: "fabric.uplinks",
         cause: "A switch lacks a cable that like switches have.",

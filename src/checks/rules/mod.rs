@@ -4,11 +4,13 @@ mod congestion;
 mod fabric;
 mod node;
 mod pcie;
+mod policy;
 
 pub use congestion::*;
 pub use fabric::*;
 pub use node::*;
 pub use pcie::*;
+pub use policy::*;
 
 use crate::snapshot::Area;
 use std::hash::{Hash, Hasher};
@@ -30,8 +32,10 @@ pub struct Rule {
 #[derive(Clone, Copy, Debug, PartialEq, EnumString)]
 #[strum(serialize_all = "lowercase")]
 pub enum Family {
+    Accept,
     Acs,
     Ats,
+    Baseline,
     #[strum(serialize = "cc")]
     Congestion,
     Change,
@@ -60,7 +64,13 @@ use rules;
 
 /// In the order of their OK lines.
 pub fn all() -> impl Iterator<Item = &'static Rule> {
-    let tables = [pcie::RULES, node::RULES, congestion::RULES, fabric::RULES];
+    let tables = [
+        pcie::RULES,
+        node::RULES,
+        congestion::RULES,
+        fabric::RULES,
+        policy::RULES,
+    ];
     tables.into_iter().flatten().copied()
 }
 

@@ -1,7 +1,7 @@
 //! What is missing from the subnet, or miscabled in it.
 
 use super::Words;
-use crate::checks::judge::cabling::CablingFault;
+use crate::checks::judge::cabling::{CablingFault, Source};
 use crate::data::{Text, hostlist};
 use crate::model::cabling::Defect;
 use crate::model::graph::Graph;
@@ -13,6 +13,11 @@ pub(super) fn cabling(fault: &CablingFault, graph: &Graph) -> Words {
     if !defect.names_its_hosts() && !words.hosts.is_empty() {
         let hosts = hostlist::fold(words.hosts.iter().map(Text::as_str));
         words = words.because(format!("Hosts: {hosts}"));
+    }
+    match &fault.source {
+        Source::Pattern => {}
+        Source::Overruled(file) => return words.because(format!("It is the same in {file}.")),
+        Source::Baseline(file) => words = words.because(super::baseline::source(file)),
     }
     match defect {
         Defect::Swapped([a, b]) => {

@@ -5,6 +5,7 @@ use crate::checks::causes::Cause;
 use crate::checks::judge::drivers::DriverFault;
 use crate::checks::judge::gpudirect::GpudirectFault;
 use crate::checks::judge::peer_memory::PeerMemory;
+use crate::checks::observation::Target;
 use crate::data::counted;
 use crate::model::Model;
 use crate::model::tree::Id;
@@ -155,9 +156,8 @@ pub(super) fn driver(fault: &DriverFault, cause: &Cause, model: &Model) -> Words
             usual,
             nics_with_usual,
         } => {
-            let odd = odd
-                .iter()
-                .map(|nic| format!("{} runs {}", nic.device, nic.version))
+            let blamed = cause.blamed().collect_vec();
+            let odd = odd.iter().filter(|nic| blamed.contains(&&Target::Device(nic.device.clone()))).map(|nic| format!("{} runs {}", nic.device, nic.version))
                 .join(", ");
             let nics = counted(*nics_with_usual, "NIC");
             Words::new(format!(

@@ -1,6 +1,7 @@
 //! The wording of each fault. It decides nothing: that was done in `judge`.
 
 mod acs;
+mod baseline;
 mod cabling;
 mod congestion;
 mod coverage;
@@ -108,8 +109,9 @@ fn whereabouts(tree: &Tree, id: Id) -> Option<String> {
 
 fn of_fault(cause: &Cause, model: &Model) -> Words {
     let graph = &model.graph;
-    match &cause.first().fault {
+    match &*cause.first().fault {
         Fault::Acs(fault) => acs::acs(fault, model),
+        Fault::Baseline(fault) => baseline::baseline(fault, cause, model),
         Fault::Ats(fault) => acs::ats(fault, cause, &model.tree),
         Fault::Iommu(fault) => acs::iommu(fault, cause, model),
         Fault::Missing(fault) => missing::missing(fault, cause, &model.tree),

@@ -78,6 +78,21 @@ pub struct CheckArgs {
     /// Read the counters twice, and judge their rise
     #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
     pub interval: Option<Duration>,
+    /// The mildest finding for which to exit 100
+    #[arg(
+        long,
+        value_name = "STATUS",
+        default_value = "fail",
+        ignore_case = true,
+        help_heading = "Judging"
+    )]
+    pub fail_on: FailOn,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum FailOn {
+    Fail,
+    Warn,
 }
 
 #[derive(Args, Default)]

@@ -4,8 +4,8 @@ mod commands;
 mod shared;
 
 pub(super) use commands::{
-    CcAction, CheckArgs, Command, Consent, Devices, DiscoverArgs, DumpArgs, DumpFormat, GrubArgs,
-    Selection, SetpciArgs, UndoChoice,
+    CcAction, CheckArgs, Command, Consent, Devices, DiscoverArgs, DumpArgs, DumpFormat, FailOn,
+    GrubArgs, Selection, SetpciArgs, UndoChoice,
 };
 pub(super) use shared::{Shared, is_repeated};
 
@@ -43,7 +43,12 @@ pub(super) struct Invocation {
 
 /// The whole command line, as clap describes it.
 pub fn command() -> clap::Command {
-    shared::with_repeated_options(Cli::command())
+    let command =
+        shared::with_policy_options(Cli::command()).mut_subcommands(|each| match each.get_name() {
+            "check" => shared::with_policy_options(each),
+            _ => each,
+        });
+    shared::with_repeated_options(command)
 }
 
 pub(super) fn parse() -> Result<Invocation> {

@@ -11,6 +11,9 @@ use std::time::Duration;
 // The ids of the options that each command repeats.
 const FILE: &str = "file";
 const OUTSTANDING: &str = "outstanding";
+// And of those that `check` shares with the explorer.
+const BASELINE: &str = "baseline";
+const ACCEPT: &str = "accept";
 
 // Headings in the help.
 const SOURCES: &str = "Sources";
@@ -33,10 +36,11 @@ pub struct Shared {
     /// Names for nodes, by GUID [default: /etc/rdma/ib-node-name-map, if there]
     #[arg(long, global = true, value_name = "FILE", help_heading = "Output")]
     pub node_name_map: Option<PathBuf>,
-    /// The file that the explorer's Diff tab compares with
-    #[arg(long, value_name = "FILE")]
-    pub baseline: Option<PathBuf>,
 
+    #[arg(skip)]
+    pub baselines: Vec<PathBuf>,
+    #[arg(skip)]
+    pub accept: Option<PathBuf>,
     #[arg(skip)]
     pub files: Vec<PathBuf>,
     /// Take /sys, /proc, /dev, /etc, /var and /run from under DIR
@@ -154,6 +158,12 @@ impl Shared {
         if let Some(&outstanding) = matches.get_one(OUTSTANDING) {
             self.outstanding = Some(outstanding);
         }
+        if let Ok(Some(files)) = matches.try_get_many::<PathBuf>(BASELINE) {
+            self.baselines.extend(files.cloned());
+        }
+        if let Ok(Some(file)) = matches.try_get_one::<PathBuf>(ACCEPT) {
+            self.accept = Some(file.clone());
+        }
         if let Some((_, below)) = matches.subcommand() {
             self.add_repeated_options(below);
         }
@@ -187,6 +197,23 @@ pub(super) fn with_repeated_options(command: clap::Command) -> clap::Command {
         .arg(file_option())
         .arg(outstanding)
         .mut_subcommands(with_repeated_options)
+}
+
+/// Adds the options that say what should be there. Each `--baseline` counts wherever it stands.
+pub(super) fn with_policy_options(command: clap::Command) -> clap::Command {
+    let file = |id: &'static str| {
+        Arg::new(id)
+            .long(id)
+            .value_name("FILE")
+            .value_parser(value_parser!(PathBuf))
+            .help_heading("Judging")
+    };
+    let baseline = file(BASELINE).action(ArgAction::Append).help(
+        "What should be there: a dump, a topology file or a profile. What is missing or worse \
+         fails. It may be repeated",
+    );
+    let accept = file(ACCEPT).help("Findings to let pass [default: /etc/rdmascope/accepted.toml]");
+    command.arg(baseline).arg(accept)
 }
 
 /// Whether every command has a copy of this option.

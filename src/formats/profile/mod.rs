@@ -9,7 +9,7 @@ pub use read::read;
 pub use value::parse_value;
 pub use write::write;
 
-use crate::data::Guid;
+pub use crate::data::profile::{Device, Setting};
 
 /// What a profile's text asks for.
 #[derive(Debug, Default)]
@@ -18,34 +18,4 @@ pub struct Profile {
     pub settings: Vec<Setting>,
     /// The lines that were passed over as a shell's prompts. The user must be told.
     pub prompts: Vec<usize>,
-}
-
-/// One parameter's value, and the line that gives it.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Setting {
-    /// None for every NIC.
-    pub device: Option<Device>,
-    /// As typed, perhaps with mlxconfig's `_P1`.
-    pub name: String,
-    pub value: u32,
-    pub line: usize,
-}
-
-/// How a profile refers to a device.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Device {
-    /// In lower case.
-    pub name: String,
-    /// Where a card has this GUID, it is meant, whatever its name or address is now.
-    pub guid: Option<Guid>,
-}
-
-impl Device {
-    /// By its name or address alone.
-    pub(crate) fn named(name: &str) -> Self {
-        Self {
-            name: name.to_lowercase(),
-            guid: None,
-        }
-    }
 }

@@ -2,9 +2,9 @@
 
 use crate::checks::Status;
 use crate::data::Subject;
-use crate::diff::Change;
+use crate::diff::{Change, Comparison};
 use crate::report::table::{RowTest, contains, key_of};
-use crate::report::{Analysis, Cell, Column, Comparison, Details, Table, Tone};
+use crate::report::{Analysis, Cell, Column, Details, Table, Tone};
 use std::sync::Arc;
 
 /// One side of a change, in words.
@@ -23,7 +23,7 @@ impl ChangeTable {
     }
 
     pub(crate) fn at(&self, row: usize) -> &Change {
-        let comparison = self.analysis.comparison.as_ref();
+        let comparison = self.analysis.comparison();
         comparison
             .expect("a table with rows has a baseline")
             .get(row)
@@ -66,10 +66,7 @@ impl Table for ChangeTable {
     }
 
     fn count(&self) -> usize {
-        self.analysis
-            .comparison
-            .as_ref()
-            .map_or(0, Comparison::count)
+        self.analysis.comparison().map_or(0, Comparison::count)
     }
 
     fn key(&self, row: usize) -> u64 {

@@ -20,6 +20,7 @@ struct FindingJson<'a> {
     hosts: &'a [Text],
     #[serde(serialize_with = "whole_numbers_plainly")]
     measures: &'a Measures,
+    accepted: Option<&'a Text>,
     message: &'a str,
     evidence: &'a [String],
     consequence: Option<&'a str>,
@@ -44,6 +45,7 @@ fn finding(finding: &Finding) -> FindingJson<'_> {
         subjects: &finding.subjects,
         hosts: &finding.hosts,
         measures: &finding.measures,
+        accepted: finding.accepted.as_ref(),
         message: &finding.message,
         evidence: &finding.evidence,
         consequence: finding.consequence(),

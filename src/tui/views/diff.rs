@@ -1,6 +1,6 @@
 //! Changes since the baseline.
 
-use crate::diff::{Change, are_comparable};
+use crate::diff::Change;
 use crate::report::findings::ChangeTable;
 use crate::report::{Analysis, Details, Table, Tone, units};
 use crate::tui::context::Context;
@@ -93,7 +93,7 @@ fn have_same_rows(old: &ChangeTable, new: &ChangeTable) -> bool {
 }
 
 fn baseline_age(context: &Context) -> Option<String> {
-    let baseline = &context.analysis.comparison.as_ref()?.baseline;
+    let baseline = context.analysis.comparison()?.baseline.as_ref()?;
     Some(units::age(baseline.snapshot.newest_time()?, context.now))
 }
 
@@ -101,7 +101,7 @@ fn why_no_changes(context: &Context) -> Details {
     if context.is_reading() {
         return Details::saying("Reading…", Tone::Dim);
     }
-    let Some(comparison) = &context.analysis.comparison else {
+    let Some(comparison) = context.analysis.comparison() else {
         let mut message = Details::saying(
             "There is no baseline yet. Press b to make the present one, \
              and r later to see what changed.",
@@ -113,7 +113,7 @@ fn why_no_changes(context: &Context) -> Details {
         );
         return message;
     };
-    if are_comparable(&comparison.baseline, context.model()) {
+    if comparison.obstacle.is_none() {
         let message = "✓ Nothing that both hold has changed. Press r to read and sweep again.";
         Details::saying(message, Tone::Good)
     } else {

@@ -2,22 +2,27 @@
 
 use super::faults::{Expected, FAULTS, Fault, Planter};
 use super::site::{Design, Site};
-use crate::support::analyse;
+use crate::support::{analyse, analyse_against};
 use crate::sweep::sweep_of_subnet;
 use fastrand::Rng;
 use rdmascope::checks::{Finding, Status};
 use rdmascope::data::fabric::{Fabric, PortRef};
 use rdmascope::data::{Coverage, Section, Subject};
+use rdmascope::diff;
 use rdmascope::report::Analysis;
 use rdmascope::sim::subnet::Subnet;
 use rdmascope::snapshot::Snapshot;
 use std::sync::Arc;
 
 pub fn analysis_of(subnet: &Subnet) -> Arc<Analysis> {
-    analyse(Snapshot {
+    analyse(swept(subnet))
+}
+
+fn swept(subnet: &Subnet) -> Snapshot {
+    Snapshot {
         fabric: Section::undated(Coverage::Complete, sweep_of_subnet(subnet)),
         ..Snapshot::default()
-    })
+    }
 }
 
 fn is_met(expected: &Expected, finding: &Finding, fabric: &Fabric) -> bool {
@@ -39,6 +44,37 @@ fn is_met(expected: &Expected, finding: &Finding, fabric: &Fabric) -> bool {
             .is_none_or(|names| *names == hosts.collect())
 }
 
+/// A baseline finds the same causes at the same ports, and so does `diff`.
+fn flaw_with_baseline(healthy: &Subnet, subnet: &Subnet, expected: &[Expected]) -> Option<String> {
+    let analysis = analyse_against(swept(healthy), swept(subnet));
+    let problems = analysis
+        .verdict
+        .all()
+        .filter(|each| each.status.is_problem());
+    let problems: Vec<&Finding> = problems.collect();
+    let is_found = |each: &Expected| {
+        let ports = each
+            .ports
+            .iter()
+            .map(|at| Subject::Port(subnet.fabric.key(*at)));
+        let names_them =
+            |finding: &&Finding| ports.clone().all(|at| finding.subjects.contains(&at));
+        problems.iter().any(names_them)
+    };
+    let changes = diff::in_fabric(&analysis_of(healthy).model, &analysis.model);
+    if problems.len() == expected.len()
+        && changes.len() == expected.len()
+        && expected.iter().all(is_found)
+    {
+        return None;
+    }
+    let messages = problems.iter().map(|finding| &finding.message);
+    let lines: Vec<&String> = messages
+        .chain(changes.iter().map(|each| &each.what))
+        .collect();
+    Some(format!("{lines:#?}"))
+}
+
 enum Outcome {
     Right,
     /// The site has no place for those faults.
@@ -49,6 +85,7 @@ enum Outcome {
 fn trial(seed: u64, faults: &[Fault]) -> Outcome {
     let mut rng = Rng::with_seed(seed);
     let mut site = Site::build(Design::random(&mut rng), &mut rng);
+    let healthy = Subnet::new(site.fabric.clone());
     let mut planter = Planter::new(&mut site, &mut rng);
     let planted: Option<Vec<Expected>> = faults.iter().map(|fault| planter.plant(*fault)).collect();
     let Some(expected) = planted else {
@@ -68,7 +105,10 @@ fn trial(seed: u64, faults: &[Fault]) -> Outcome {
             .any(|finding| is_met(each, finding, &site.fabric))
     };
     if found.len() == expected.len() && expected.iter().all(is_found) {
-        return Outcome::Right;
+        return match flaw_with_baseline(&healthy, &subnet, &expected) {
+            Some(flaw) => Outcome::Wrong(format!("seed {seed}, {faults:?}, baseline: {flaw}")),
+            None => Outcome::Right,
+        };
     }
     let messages: Vec<&String> = found.iter().map(|finding| &finding.message).collect();
     let design = site.design;

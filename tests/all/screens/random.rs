@@ -96,7 +96,8 @@ fn press_at_random(source: Source, seed: u64, folder: &Folder) {
         source,
         options: Options::default(),
         hops: None,
-        baseline: None,
+        baselines: Vec::new(),
+        accepted: Default::default(),
     };
     let (sender, updates) = mpsc::channel();
     let worker = Worker::start(setup, move |update| {

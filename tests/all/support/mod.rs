@@ -7,7 +7,7 @@ use rdmascope::backend::{Node, Source, SweepOptions};
 use rdmascope::checks::Status;
 use rdmascope::files::{Entry, Memory};
 use rdmascope::model::Options;
-use rdmascope::report::Analysis;
+use rdmascope::report::{Analysis, Baseline, Policy};
 use rdmascope::sim::demo::Scene;
 use rdmascope::snapshot::{Part, Snapshot};
 use std::path::{Path, PathBuf};
@@ -167,6 +167,14 @@ pub fn snapshot_of(scene: Scene) -> Snapshot {
 
 pub fn analyse(snapshot: Snapshot) -> Arc<Analysis> {
     Analysis::of(snapshot, &Options::default())
+}
+
+pub fn analyse_against(baseline: Snapshot, snapshot: Snapshot) -> Analysis {
+    let policy = Policy {
+        baselines: vec![Baseline::of("good", analyse(baseline).model.clone())],
+        ..Policy::default()
+    };
+    Analysis::new(snapshot.into(), &Options::default(), &policy.into(), None)
 }
 
 /// Each finding no better than `mildest`, as "STATUS id first-subject".
