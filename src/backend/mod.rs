@@ -69,6 +69,13 @@ impl Source {
         }
     }
 
+    /// From now on, only these ports' counters are wanted. Another source may still give all.
+    pub(crate) fn count_only(&self, ports: Vec<PortRef>) {
+        if let Self::Node(node) = self {
+            node.count_only(ports);
+        }
+    }
+
     /// The machine to read the journal and boot files from, even where changes are off.
     pub(crate) fn local_machine(&self) -> Option<&dyn Machine> {
         match self {

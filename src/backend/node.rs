@@ -75,6 +75,10 @@ impl Node {
         )
     }
 
+    pub(super) fn count_only(&self, ports: Vec<PortRef>) {
+        self.subnets.lock().counted_ports = Some(ports);
+    }
+
     pub(super) fn trace(&self, from: PortRef, to: PortRef) -> Result<Option<Trace>> {
         self.subnets.lock().trace(from, to)
     }

@@ -106,7 +106,7 @@ fn run_command(command: Command, shared: &Shared, out: &mut Output) -> Result<Ex
             selection,
             interval,
         } => links::counters(&context()?, &selection, interval, out),
-        Command::Trace { from, to } => trace::run(shared, &from, &to, out),
+        Command::Trace(args) => trace::run(shared, &args, out),
         Command::Cc { action } => cc::run(&context()?, action, out),
         Command::Dump(args) => dump::run(&context()?, &args, out),
         Command::Diff { files } => diff::run(&context()?, &files, out),

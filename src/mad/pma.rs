@@ -20,17 +20,19 @@ const HOPELESS_SILENT: usize = 128;
 /// and that is over this many for each one that has answered.
 const HOPELESS_RATIO: usize = 16;
 
-/// Adds the counters of `ports` to `sample`. They must be on the session's subnet; a switch is
-/// named by its port 0.
+/// Adds the counters that `agents` keep to `sample`: all, or `only` those ports'. The agents must
+/// be on the session's subnet; a switch's is named by its port 0.
 pub fn read(
     session: &mut Session,
     fabric: &Fabric,
-    ports: &[PortRef],
+    agents: &[PortRef],
+    only: Option<&[PortRef]>,
     sample: &mut FabricSample,
 ) -> io::Result<()> {
     session.run(&mut Reader {
         fabric,
-        agents: ports.iter().copied().map(Agent::new).collect(),
+        only,
+        agents: agents.iter().copied().map(Agent::new).collect(),
         adapters: AdapterTally::default(),
         half_read: FxHashMap::default(),
         sample,
@@ -140,6 +142,7 @@ impl AdapterTally {
 
 struct Reader<'a> {
     fabric: &'a Fabric,
+    only: Option<&'a [PortRef]>,
     /// By lane.
     agents: Vec<Agent>,
     adapters: AdapterTally,
@@ -154,7 +157,9 @@ impl Reader<'_> {
         agent.offers = *info;
         let node = self.fabric.node(agent.at.node);
         for port in &node.ports {
-            if agent.counts_for(node, port.number) {
+            let at = PortRef::new(agent.at.node, port.number);
+            let is_wanted = self.only.is_none_or(|only| only.contains(&at));
+            if is_wanted && agent.counts_for(node, port.number) {
                 queue.push(lane, Task::Counters(port.number));
             }
         }

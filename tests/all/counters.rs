@@ -146,3 +146,19 @@ fn a_full_link_that_holds_nobody_back_is_no_congestion() {
     interval.wait("leaf-01", 33, 0.0001);
     assert_eq!(interval.messages(), NONE);
 }
+
+#[test]
+fn trace_shows_each_hops_errors_and_reads_no_other_port() {
+    let folder = crate::support::Folder::new();
+    let trace = "trace 'gpu-041 mlx5_6' leaf-14";
+    let ran = folder
+        .sh(&format!("rdmascope --demo --debug {trace} --json"))
+        .exits(0);
+    assert_eq!(ran.json()["hops"][0]["errors"], 38.0);
+    assert_eq!(ran.json()["hops"][0]["wait"], 0.0);
+    let requests = ran.err.lines().filter(|line| line.contains("PortCounters"));
+    assert_eq!(requests.count(), 4);
+    folder.sh("rdmascope --demo dump -o dump");
+    let from_file = folder.sh(&format!("rdmascope -F dump {trace}"));
+    from_file.says("WAIT  ERRORS").says("  38  ");
+}

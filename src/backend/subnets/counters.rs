@@ -85,6 +85,9 @@ impl Subnets {
         }
         let mut agents = pma::reachable_agents(&self.fabric, from.at);
         agents.retain(|at| !already_read.contains(at));
+        if let Some(ports) = &self.counted_ports {
+            agents.retain(|agent| ports.iter().any(|at| at.node == agent.node));
+        }
         agents
     }
 
@@ -110,7 +113,15 @@ impl Subnets {
             port,
             Agent::Performance { pkey_index: index },
             progress,
-            |session| pma::read(session, &self.fabric, agents, &mut sample),
+            |session| {
+                pma::read(
+                    session,
+                    &self.fabric,
+                    agents,
+                    self.counted_ports.as_deref(),
+                    &mut sample,
+                )
+            },
         )?;
         sample.silent.sort_unstable();
         sample.silent.dedup();

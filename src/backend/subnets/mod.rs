@@ -42,6 +42,8 @@ pub(super) struct Subnets {
     keys: Arc<Keys>,
     fabric: Arc<Fabric>,
     attachments: Vec<Attachment>,
+    /// None to read the counters of every port.
+    pub counted_ports: Option<Vec<PortRef>>,
 }
 
 /// A cancelled job ends the whole fetch. Any other failure is a gap.
@@ -60,6 +62,7 @@ impl Subnets {
             keys: Arc::default(),
             fabric: Arc::default(),
             attachments: Vec::new(),
+            counted_ports: None,
         }
     }
 

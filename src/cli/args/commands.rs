@@ -45,13 +45,8 @@ pub enum Command {
         #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
         interval: Option<Duration>,
     },
-    /// Show the switches between two nodes
-    Trace {
-        /// A name, GUID or LID
-        from: String,
-        /// A name, GUID or LID
-        to: String,
-    },
+    /// Show the cables between two nodes, with their errors and wait
+    Trace(TraceArgs),
     /// Show or change the congestion parameters
     Cc {
         #[command(subcommand)]
@@ -87,6 +82,17 @@ pub struct CheckArgs {
         help_heading = "Judging"
     )]
     pub fail_on: FailOn,
+}
+
+#[derive(Args)]
+pub struct TraceArgs {
+    /// A name, GUID or LID
+    pub from: String,
+    /// A name, GUID or LID
+    pub to: String,
+    /// Read the counters twice, and show their rates
+    #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
+    pub interval: Option<Duration>,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]

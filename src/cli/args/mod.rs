@@ -5,7 +5,7 @@ mod shared;
 
 pub(super) use commands::{
     CcAction, CheckArgs, Command, Consent, Devices, DiscoverArgs, DumpArgs, DumpFormat, FailOn,
-    GrubArgs, Selection, SetpciArgs, UndoChoice,
+    GrubArgs, Selection, SetpciArgs, TraceArgs, UndoChoice,
 };
 pub(super) use shared::{Shared, is_repeated};
 

@@ -4,17 +4,20 @@ mod print;
 mod search;
 
 use super::Exit;
-use super::args::Shared;
+use super::args::{Shared, TraceArgs};
 use super::context::Context;
 use super::discover::report_sweep;
 use super::output::Output;
+use crate::backend::Source;
 use crate::mad::route::{Trace, TraceEnd};
 use crate::model::graph::Graph;
 use crate::report::Analysis;
 use crate::report::json::RouteMethod;
+use crate::snapshot::Part;
 use anyhow::{Result, bail};
 use search::{Ends, shortest_path};
 use std::sync::Arc;
+use std::time::Duration;
 
 /// A route, and the subnet that it was found in.
 struct Route {
@@ -24,9 +27,10 @@ struct Route {
     method: RouteMethod,
 }
 
-pub fn run(shared: &Shared, from: &str, to: &str, out: &mut Output) -> Result<Exit> {
-    if let Some(route) = without_full_sweep(shared, from, to) {
-        return route.print(out);
+pub fn run(shared: &Shared, args: &TraceArgs, out: &mut Output) -> Result<Exit> {
+    let TraceArgs { from, to, interval } = args;
+    if let Some((context, route)) = without_full_sweep(shared, from, to) {
+        return route.with_counters(&context, *interval)?.print(out);
     }
     let context = Context::new(shared)?;
     let analysis = sweep(&context)?;
@@ -43,7 +47,7 @@ pub fn run(shared: &Shared, from: &str, to: &str, out: &mut Output) -> Result<Ex
             trace,
             method: RouteMethod::ForwardingTables,
         };
-        return route.print(out);
+        return route.with_counters(&context, *interval)?.print(out);
     }
     let Some(trace) = shortest_path(&graph.fabric, ends) else {
         bail!(
@@ -59,12 +63,38 @@ pub fn run(shared: &Shared, from: &str, to: &str, out: &mut Output) -> Result<Ex
         method: RouteMethod::ShortestPath,
     };
     // A gap in the sweep can hide a shorter path.
+    let route = route.with_counters(&context, *interval)?;
     Ok(route.print(out)?.max(sweep_exit))
+}
+
+impl Route {
+    /// Reads those of its own cables. A file's are there already.
+    fn with_counters(self, context: &Context, interval: Option<Duration>) -> Result<Self> {
+        let is_file = matches!(context.source, Source::Files(_));
+        if self.trace.exits.is_empty() || (is_file && interval.is_none()) {
+            return Ok(self);
+        }
+        let fabric = &self.analysis.graph().fabric;
+        let ends = self.trace.exits.iter().flat_map(|exit| fabric.ends(*exit));
+        context.source.count_only(ends.collect());
+        let mut snapshot = self.analysis.model.snapshot.clone();
+        snapshot.counters = context.collect_over(&[Part::Counters], interval)?.counters;
+        let earlier = Some(&*self.analysis);
+        let analysis = Analysis::new(snapshot.into(), &context.options, &Arc::default(), earlier);
+        Ok(Self {
+            analysis: Arc::new(analysis),
+            ..self
+        })
+    }
 }
 
 /// Between two LIDs the tables show the way, so the rest of the subnet need not be swept. None
 /// unless that arrives.
-fn without_full_sweep(shared: &Shared, from: &str, to: &str) -> Option<Route> {
+fn without_full_sweep<'a>(
+    shared: &'a Shared,
+    from: &str,
+    to: &str,
+) -> Option<(Context<'a>, Route)> {
     let is_local = shared.files.is_empty() && shared.ssh.is_none();
     if !is_local {
         return None;
@@ -74,20 +104,22 @@ fn without_full_sweep(shared: &Shared, from: &str, to: &str) -> Option<Route> {
     let context = Context::sweeping(shared, options).ok()?;
     let analysis = sweep(&context).ok()?;
     let ends = Ends::find(analysis.graph(), from, to).ok()?;
-    match follow_tables(&context, analysis.graph(), ends) {
-        Ok(Some(trace)) if trace.end == TraceEnd::Arrived => Some(Route {
-            analysis,
-            ends,
-            trace,
-            method: RouteMethod::ForwardingTables,
-        }),
-        _ => None,
-    }
+    let trace = follow_tables(&context, analysis.graph(), ends).ok()??;
+    let route = Route {
+        analysis,
+        ends,
+        trace,
+        method: RouteMethod::ForwardingTables,
+    };
+    (route.trace.end == TraceEnd::Arrived).then_some((context, route))
 }
 
 fn sweep(context: &Context) -> Result<Arc<Analysis>> {
-    let snapshot = context.collect(&[context.sweep(None)])?;
-    Ok(Analysis::of(snapshot, &context.options))
+    let mut parts = vec![context.sweep(None)];
+    if matches!(context.source, Source::Files(_)) {
+        parts.push(Part::Counters);
+    }
+    Ok(Analysis::of(context.collect(&parts)?, &context.options))
 }
 
 /// None if the tables cannot be read, or lead over a cable that is not in the graph.

@@ -22,6 +22,9 @@ impl Route {
             out.table(&table, &table.rows())?;
         }
         out.flush()?;
+        if let Some(gap) = self.analysis.model.snapshot.counters.coverage.shortfall() {
+            say!("note: counters: {gap}");
+        }
         if let Some(cause) = stopped {
             say!("warning: {cause}");
             return Ok(Exit::Incomplete);

@@ -2,7 +2,7 @@
 
 use super::cells::PortRows;
 use super::filter::matching_ports;
-use super::measures::saturated_cell;
+use super::measures::{saturated_cell, wait_cell};
 use crate::checks::Status;
 use crate::data::Subject;
 use crate::data::fabric::PortRef;
@@ -57,14 +57,7 @@ impl CounterTable {
     }
 
     fn wait_cell(&self, row: usize) -> Cell {
-        let Some(reading) = self.reading(row) else {
-            return Cell::dash();
-        };
-        if reading.is_saturated(Measure::Congested) {
-            return saturated_cell();
-        }
-        let ticks = reading.measure(Measure::Congested);
-        units::events(ticks, reading.seconds().is_some()).into()
+        wait_cell(self.reading(row))
     }
 
     fn errors_cell(&self, row: usize) -> Cell {

@@ -2,7 +2,7 @@
 
 use super::cells::PortRows;
 use crate::data::fabric::PortRef;
-use crate::model::traffic::Measure;
+use crate::model::traffic::{Measure, Reading};
 use crate::report::{Analysis, Cell, Column, Tone, units};
 
 /// A table whose rows have measures.
@@ -37,6 +37,18 @@ pub(super) fn title(measure: Measure) -> &'static str {
 /// A counter that has stopped at its maximum is never shown as a number.
 pub(super) fn saturated_cell() -> Cell {
     Cell::toned("saturated", Tone::Unknown)
+}
+
+/// Of one port, and not of its link.
+pub(super) fn wait_cell(reading: Option<Reading>) -> Cell {
+    let Some(reading) = reading else {
+        return Cell::dash();
+    };
+    if reading.is_saturated(Measure::Congested) {
+        return saturated_cell();
+    }
+    let ticks = reading.measure(Measure::Congested);
+    units::events(ticks, reading.seconds().is_some()).into()
 }
 
 /// One measure of one link, at its worse end.

@@ -1,8 +1,11 @@
 //! The cables that a packet crosses from one port to another.
 
+use super::cells::PortRows;
+use super::measures::{MeasuredRows, wait_cell};
 use crate::checks::Status;
 use crate::data::Subject;
 use crate::data::fabric::{Link, PortRef};
+use crate::model::traffic::Measure;
 use crate::report::table::key_of;
 use crate::report::{Analysis, Cell, Column, Details, Table};
 use std::sync::Arc;
@@ -57,14 +60,36 @@ impl RouteTable {
         Cell::maybe(self.analysis.rate(self.exit(row)))
     }
 
+    /// Only the wait of the port that sends holds these packets up.
+    fn wait_cell(&self, row: usize) -> Cell {
+        let model = &self.analysis.model;
+        wait_cell(model.traffic.reading(&model.graph, self.exit(row)))
+    }
+
     fn note_cell(&self, row: usize) -> Cell {
         Cell::brief(self.analysis.port_finding(self.exit(row)))
     }
 }
 
+impl PortRows for RouteTable {
+    fn analysis(&self) -> &Analysis {
+        &self.analysis
+    }
+
+    fn port_at(&self, row: usize) -> PortRef {
+        self.exit(row)
+    }
+}
+
+impl MeasuredRows for RouteTable {
+    fn link_index(&self, _row: usize) -> Option<usize> {
+        None
+    }
+}
+
 impl Table for RouteTable {
     fn columns(&self) -> Vec<Column<Self>> {
-        vec![
+        let mut columns = vec![
             Column::words("FROM", Self::exit_node_cell),
             Column::integer("OUT", Self::exit_number),
             Column::words("TO", Self::entry_node_cell),
@@ -72,8 +97,13 @@ impl Table for RouteTable {
             Column::whole("GUID", Self::entry_guid_cell),
             Column::integer("LID", Self::entry_lid),
             Column::whole("RATE", Self::rate_cell),
-            Column::words("NOTE", Self::note_cell),
-        ]
+        ];
+        if !self.analysis.model.traffic.ports.is_empty() {
+            columns.push(Column::number("WAIT", Self::wait_cell));
+            columns.push(Self::measure_column(Measure::Errors));
+        }
+        columns.push(Column::words("NOTE", Self::note_cell));
+        columns
     }
 
     fn count(&self) -> usize {

@@ -6,6 +6,7 @@ use crate::data::fabric::{
 };
 use crate::data::rate::Rate;
 use crate::data::{Guid, Subject, Text};
+use crate::model::traffic::Measure;
 use crate::model::{NameMap, node_name};
 use crate::report::Analysis;
 use serde::Serialize;
@@ -140,6 +141,7 @@ pub enum RouteMethod {
 #[derive(Serialize)]
 struct RouteJson<'a> {
     method: RouteMethod,
+    interval: Option<f64>,
     hops: Vec<HopJson<'a>>,
     stopped: Option<&'a str>,
 }
@@ -151,6 +153,10 @@ struct HopJson<'a> {
     from_name: &'a str,
     to_name: &'a str,
     rate: Option<Rate>,
+    /// Of the port that sends. Totals, or with an interval each second's.
+    wait: Option<f64>,
+    /// At the worse end.
+    errors: Option<f64>,
 }
 
 /// What `trace` prints. `stopped` says why the route does not arrive.
@@ -162,6 +168,7 @@ pub fn route<'a>(
 ) -> impl Serialize {
     RouteJson {
         method,
+        interval: analysis.model.traffic.interval(),
         hops: hops.iter().map(|link| hop(analysis, *link)).collect(),
         stopped,
     }
@@ -169,7 +176,11 @@ pub fn route<'a>(
 
 fn hop(analysis: &Analysis, link: Link) -> HopJson<'_> {
     let graph = analysis.graph();
+    let traffic = &analysis.model.traffic;
+    let sender = traffic.reading(graph, link.near);
     HopJson {
+        wait: sender.map(|reading| reading.measure(Measure::Congested)),
+        errors: traffic.link_measure(graph, link.near, Measure::Errors),
         from: graph.fabric.port_subject(link.near),
         to: graph.fabric.port_subject(link.far),
         from_name: &graph[link.near.node].name,

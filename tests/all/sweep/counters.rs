@@ -26,7 +26,7 @@ fn counters_and_routes_go_through_the_same_scheduler() {
 
     let mut sample = FabricSample::default();
     let agents = pma::reachable_agents(fabric, HOME);
-    pma::read(&mut session, fabric, &agents, &mut sample).unwrap();
+    pma::read(&mut session, fabric, &agents, None, &mut sample).unwrap();
     // All adapters but one, and ten switches with their ports 0.
     assert_eq!(sample.ports.len(), 31 + 10 * 65);
     assert_eq!(sample.silent, [fabric.node(5).guid]);
@@ -58,7 +58,7 @@ fn counters_are_not_asked_of_every_host_when_none_answers() {
     let mut adapters = pma::reachable_agents(&fabric, HOME);
     adapters.retain(|at| at.number != 0);
     let mut sample = FabricSample::default();
-    pma::read(&mut session, &fabric, &adapters, &mut sample).unwrap();
+    pma::read(&mut session, &fabric, &adapters, None, &mut sample).unwrap();
     assert_eq!(sample.silent.len(), 511);
     assert!(session.sent < 2 * 511, "{} MADs", session.sent);
 }

@@ -105,7 +105,7 @@ fn lose_own_cable(after_requests: u64, reads_counters: bool) -> Failed {
     let error = if reads_counters {
         let agents = pma::reachable_agents(&subnet.fabric, HOME);
         let mut sample = FabricSample::default();
-        pma::read(&mut session, &subnet.fabric, &agents, &mut sample).unwrap_err()
+        pma::read(&mut session, &subnet.fabric, &agents, None, &mut sample).unwrap_err()
     } else {
         sweep::sweep(&mut session, None).unwrap_err()
     };
