@@ -7,6 +7,7 @@ use crate::data::fabric::{NodeId, PortRef};
 use crate::model::Model;
 use crate::model::graph::{Graph, Place};
 use rustc_hash::FxHashSet;
+use std::collections::BTreeMap;
 
 const NO_FINDING: u32 = u32::MAX;
 
@@ -19,6 +20,9 @@ pub struct FabricVerdict {
     faulty_rules: FxHashSet<&'static Rule>,
     /// The worst finding about each port, by its slot in the graph.
     by_port: Vec<u32>,
+    /// Likewise for the ports that lead nowhere. A topology file does not list those, and so they
+    /// have no slots.
+    by_dead_end: BTreeMap<PortRef, u32>,
     by_node: Vec<NodeVerdict>,
 }
 
@@ -54,6 +58,7 @@ impl FabricVerdict {
                 .map(|each| each.rule)
                 .collect(),
             by_port: vec![NO_FINDING; graph.slot_count()],
+            by_dead_end: BTreeMap::new(),
             by_node: vec![NodeVerdict::default(); graph.fabric.nodes.len()],
         };
         for (index, finding) in findings.iter().enumerate() {
@@ -74,15 +79,17 @@ impl FabricVerdict {
     fn mark(&mut self, graph: &Graph, place: Place, finding: u32, status: Status) {
         let node = &mut self.by_node[place.node as usize];
         node.worst.get_or_insert(status);
-        let Some(slot) = place
-            .port
-            .and_then(|port| graph.slot(PortRef::new(place.node, port)))
-        else {
+        let Some(at) = place.port_ref() else {
             node.own.get_or_insert(finding);
             return;
         };
-        if self.by_port[slot] == NO_FINDING {
-            self.by_port[slot] = finding;
+        let is_dead_end = at.number > 0 && graph.fabric.peer(at).is_none();
+        let worst = match graph.slot(at) {
+            Some(slot) if !is_dead_end => &mut self.by_port[slot],
+            _ => self.by_dead_end.entry(at).or_insert(NO_FINDING),
+        };
+        if *worst == NO_FINDING {
+            *worst = finding;
             node.problems += u16::from(status.is_problem());
         }
     }
@@ -93,7 +100,22 @@ impl FabricVerdict {
 
     /// The worst finding about a port.
     pub(crate) fn about_port(&self, graph: &Graph, at: PortRef) -> Option<&Finding> {
-        self.findings.get(self.by_port[graph.slot(at)?] as usize)
+        let cabled = graph.slot(at).map(|slot| self.by_port[slot]);
+        let worst = match cabled {
+            Some(NO_FINDING) | None => *self.by_dead_end.get(&at)?,
+            Some(worst) => worst,
+        };
+        self.findings.get(worst as usize)
+    }
+
+    /// The ports that have a finding, and no known neighbour.
+    pub(crate) fn dead_ends(&self) -> impl Iterator<Item = PortRef> {
+        self.by_dead_end.keys().copied()
+    }
+
+    pub(crate) fn dead_ends_of(&self, id: NodeId) -> impl Iterator<Item = PortRef> {
+        let ports = PortRef::new(id, 0)..=PortRef::new(id, u8::MAX);
+        self.by_dead_end.range(ports).map(|(at, _)| *at)
     }
 
     pub(crate) fn node(&self, id: NodeId) -> NodeVerdict {
@@ -106,6 +128,7 @@ impl FabricVerdict {
         let slots = ports.filter_map(|port| graph.slot(PortRef::new(id, port.number)));
         let worst = slots
             .map(|slot| self.by_port[slot])
+            .chain(self.dead_ends_of(id).map(|at| self.by_dead_end[&at]))
             .chain(self.node(id).own)
             .min()?;
         self.findings.get(worst as usize)

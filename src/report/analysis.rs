@@ -59,6 +59,11 @@ impl Analysis {
         Arc::new(Self::new(snapshot.into(), options, &Arc::default(), None))
     }
 
+    /// Whether the two have the very same subnet, counters and findings about them.
+    pub(crate) fn shares_subnet_with(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.verdict.fabric, &other.verdict.fabric)
+    }
+
     /// With the marked moment, or else the first baseline.
     pub fn comparison(&self) -> Option<&Comparison> {
         match self.policy.marked {

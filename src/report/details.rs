@@ -91,7 +91,7 @@ impl Details {
         }
         if let more @ 1.. = finding.evidence.len().saturating_sub(MOST_EVIDENCE_LINES) {
             self.text(
-                format!("and {more} more; the explorer and --json have them all"),
+                format!("and {more} more: --json has them all, and so has v on the Findings tab"),
                 Tone::Dim,
             );
         }

@@ -217,7 +217,7 @@ pub const BINDINGS: &[Binding] = &[
     Binding {
         group: "Find",
         label: "v",
-        meaning: "another view: hosts, links, every function, plots",
+        meaning: "another view: hosts, links, functions, plots, entries",
         keys: &[letter('v', Action::View)],
     },
     Binding {

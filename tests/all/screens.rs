@@ -346,3 +346,38 @@ fn an_edit_is_validated_and_its_question_starts_on_cancel() {
     press(&mut app, "ke9\t\rsay");
     assert_eq!(sizes_of_writes(&mut app), [11]);
 }
+
+#[test]
+fn a_lost_uplink_is_found_in_a_file_that_does_not_list_its_ports() {
+    let folder = crate::support::Folder::new();
+    folder.sh("rdmascope --demo discover > topology");
+    let ran = folder.sh("rdmascope -F topology links --problems leaf-11");
+    assert!(
+        ran.out.contains(" 40  ") && ran.out.contains("lost uplink"),
+        "{ran:?}"
+    );
+    let snapshot = rdmascope::formats::parse(&folder.read("topology")).unwrap();
+    let analysis = analyse(snapshot);
+    assert_shows(&mut showing(&analysis, "3vv!"), "leaf-11 port 40");
+    let mut app = showing(&analysis, ":leaf-11\rni");
+    assert_shows(&mut app, "leaf-11 port 40 should lead to spine-02 port 44");
+}
+
+#[test]
+fn every_entry_of_a_long_finding_can_be_seen_and_followed() {
+    let mut scene = demo::healthy();
+    for server in 1..=64 {
+        rdmascope::sim::topology::edit_link(
+            &mut scene.subnet.fabric,
+            demo::adapter(server, 3),
+            |port| port.rate = "1xNDR".parse().ok(),
+        );
+    }
+    let mut app = showing(&analyse(snapshot_of(scene)), "5");
+    press(&mut app, "i");
+    assert_shows(&mut app, "more: --json has them all");
+    press(&mut app, "\x1bvG");
+    assert_shows(&mut app, "to gpu-064 mlx5_3");
+    press(&mut app, "\r");
+    assert_shows(&mut app, " Fabric › leaf-12 ─");
+}

@@ -153,7 +153,9 @@ impl Analysis {
         match finding {
             None if peer.is_some_and(|peer| self.is_this_host(peer.node)) => Cell::dim("this host"),
             // The peer's cell has said it.
-            Some(finding) if finding.rule.id == rules::UNREACHED.id => Cell::default(),
+            Some(finding) if finding.rule == &rules::UNREACHED && finding.hosts.is_empty() => {
+                Cell::default()
+            }
             _ => Cell::brief(finding),
         }
     }

@@ -12,11 +12,12 @@ use crate::report::{Analysis, Cell, Column, Details, Table};
 use itertools::Itertools;
 use std::sync::Arc;
 
-/// A row for each cable.
+/// A row for each cable, and then for each port that should have one.
 pub struct LinkTable {
     pub analysis: Arc<Analysis>,
     /// Which of the graph's links have a row. None if all do.
     shown: Option<Vec<usize>>,
+    dead_ends: Vec<PortRef>,
 }
 
 impl LinkTable {
@@ -29,16 +30,26 @@ impl LinkTable {
                 .positions(|link| analysis.is_worth_a_row(link.near))
                 .collect()
         });
-        Self { analysis, shown }
+        let dead_ends = analysis.verdict.fabric.dead_ends().collect();
+        Self {
+            analysis,
+            shown,
+            dead_ends,
+        }
     }
 
-    fn index(&self, row: usize) -> usize {
-        self.shown.as_ref().map_or(row, |shown| shown[row])
+    fn cable_count(&self) -> usize {
+        self.shown
+            .as_ref()
+            .map_or(self.analysis.graph().links.len(), Vec::len)
     }
 
     /// The cable's end on its switch, or on its lower switch.
     pub(crate) fn at(&self, row: usize) -> PortRef {
-        self.analysis.graph().links[self.index(row)].near
+        match self.link_index(row) {
+            Some(index) => self.analysis.graph().links[index].near,
+            None => self.dead_ends[row - self.cable_count()],
+        }
     }
 
     /// The column that ranks by `measure`.
@@ -78,7 +89,7 @@ impl PortRows for LinkTable {
 
 impl MeasuredRows for LinkTable {
     fn link_index(&self, row: usize) -> Option<usize> {
-        Some(self.index(row))
+        (row < self.cable_count()).then(|| self.shown.as_ref().map_or(row, |shown| shown[row]))
     }
 }
 
@@ -88,9 +99,7 @@ impl Table for LinkTable {
     }
 
     fn count(&self) -> usize {
-        self.shown
-            .as_ref()
-            .map_or(self.analysis.graph().links.len(), Vec::len)
+        self.cable_count() + self.dead_ends.len()
     }
 
     fn key(&self, row: usize) -> u64 {

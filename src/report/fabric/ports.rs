@@ -9,6 +9,7 @@ use crate::data::fabric::{NodeId, PortRef};
 use crate::model::traffic::Measure;
 use crate::report::table::{RowTest, contains, key_of, matching_any_cell};
 use crate::report::{Analysis, Cell, Column, Details, Table};
+use itertools::Itertools;
 use std::sync::Arc;
 
 /// A row for each port that can take a cable, of one node or of all.
@@ -76,7 +77,12 @@ fn external_ports(analysis: &Analysis, nodes: &[NodeId]) -> Vec<PortRef> {
     let mut ports = Vec::new();
     for &id in nodes {
         let own = analysis.node(id).external_ports();
-        ports.extend(own.map(|port| PortRef::new(id, port.number)));
+        let listed = own.map(|port| PortRef::new(id, port.number));
+        ports.extend(
+            listed
+                .merge(analysis.verdict.fabric.dead_ends_of(id))
+                .dedup(),
+        );
     }
     ports
 }

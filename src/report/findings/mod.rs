@@ -1,8 +1,10 @@
 //! Findings, and the changes since a baseline.
 
 mod changes;
+mod entries;
 
 pub use changes::{ChangeTable, side};
+pub(crate) use entries::EntryTable;
 
 use super::table::{RowTest, contains, key_of};
 use super::{Analysis, Cell, Column, Details, Table, Tone, mark};

@@ -1,5 +1,6 @@
 //! What is wrong, the evidence, the consequence and the fix.
 
+use super::entries::Entries;
 use crate::checks::Finding;
 use crate::checks::rules::Family;
 use crate::report::findings::FindingTable;
@@ -25,6 +26,15 @@ impl Findings {
     pub fn new(analysis: &Arc<Analysis>) -> Self {
         let list = List::new(FindingTable::new(analysis.clone()));
         Self { list }
+    }
+
+    fn list_entries(&mut self) -> Reaction {
+        let selected = self.list.selected();
+        let table = self.list.table();
+        match selected.filter(|row| !table.at(*row).evidence.is_empty()) {
+            Some(row) => Reaction::Push(Box::new(Entries::new(table, row))),
+            None => Reaction::Say("This finding has no list".into()),
+        }
     }
 
     fn jump_to_subject(&mut self, context: &Context) -> Reaction {
@@ -60,6 +70,7 @@ impl View for Findings {
             hint(Action::Copy, "copy fix"),
             hint(Action::Filter, "filter"),
             hint(Action::ProblemsOnly, "problems only"),
+            hint(Action::View, "entries"),
         ]
     }
 
@@ -75,6 +86,7 @@ impl View for Findings {
     fn act(&mut self, action: Action, context: &Context) -> Reaction {
         match action {
             Action::Open => self.jump_to_subject(context),
+            Action::View => self.list_entries(),
             _ => Reaction::Ignored,
         }
     }
@@ -92,7 +104,7 @@ impl View for Findings {
 fn have_same_rows(old: &Analysis, new: &Analysis) -> bool {
     let old_findings = old.verdict.all();
     let new_findings = new.verdict.all();
-    old.model.shares_subnet_with(&new.model)
+    old.shares_subnet_with(new)
         && old_findings.len() == new_findings.len()
         && old_findings
             .zip(new_findings)

@@ -3,6 +3,7 @@
 
 pub(super) mod congestion;
 pub(super) mod diff;
+mod entries;
 pub(super) mod findings;
 mod node;
 pub(super) mod overview;

@@ -118,8 +118,7 @@ impl View for Subnet {
         let switches = SwitchTable::new(analysis.clone());
         let hosts = HostTable::new(analysis.clone());
         let links = LinkTable::new(analysis.clone());
-        let shown = &self.switches.table().analysis.model;
-        if shown.shares_subnet_with(&analysis.model) {
+        if self.switches.table().analysis.shares_subnet_with(analysis) {
             // Sorting a large subnet again would cost most of a frame.
             *self.switches.table_mut() = switches;
             *self.hosts.table_mut() = hosts;
