@@ -4,7 +4,7 @@ use super::racks::{Member, Rack};
 use super::strays::{self, Stray};
 use super::{Inference, Socket, empty_ports, ports_of};
 use crate::data::Text;
-use crate::data::fabric::{NodeId, PortRef};
+use crate::data::fabric::{Link, NodeId, PortRef};
 use crate::data::hostlist::{Numbered, stem};
 use crate::model::cabling::{Defect, LostAdapter};
 use crate::model::graph::{Graph, Place};
@@ -43,14 +43,30 @@ pub(super) fn find(graph: &Graph, racks: &[Rack], found: &mut Inference) {
         found.add(Defect::Swapped(pair));
     }
     for stray in strays {
-        if is_misplaced(graph, &stray) && !found.explains(stray.link.near) {
-            let belongs = stray.ports.first().copied();
-            found.add(Defect::Misplaced {
+        if !is_misplaced(graph, &stray) || found.explains(stray.link.near) {
+            continue;
+        }
+        let belongs = stray.ports.first().copied().unwrap_or(stray.home.into());
+        let occupant = belongs.port_ref().and_then(|at| graph.fabric.link(at));
+        match occupant.filter(|link| !graph.is_adapter(link.far.node)) {
+            Some(uplink) => add_swap_with_uplink(stray.link, uplink, found),
+            None => found.add(Defect::Misplaced {
                 link: stray.link,
-                belongs: belongs.unwrap_or(stray.home.into()),
-            });
+                belongs,
+            }),
         }
     }
+}
+
+/// The leaf that has the host's cable in its place has not lost that uplink.
+fn add_swap_with_uplink(stray: Link, uplink: Link, found: &mut Inference) {
+    let is_that_one = |defect: &Defect| {
+        matches!(defect, Defect::CablesGone(lost) if lost.len() == 1
+            && lost[0].lower.node == stray.near.node
+            && lost[0].upper.node == uplink.far.node)
+    };
+    found.defects.retain(|defect| !is_that_one(defect));
+    found.add(Defect::Swapped([stray, uplink]));
 }
 
 /// How a host's cables answer to its rack's columns.
@@ -206,11 +222,18 @@ fn is_unnamed_adapter(graph: &Graph, id: NodeId) -> bool {
     graph.is_adapter(id) && graph.host_name(id).is_none()
 }
 
-/// Where a lost adapter was. None if it may well be there, under its factory name.
+/// An adapter that came up before its host had a name, as `localhost`, seems a small host by itself.
+fn is_misnamed(graph: &Graph, rack: &Rack, id: NodeId) -> bool {
+    graph
+        .host_of(id)
+        .is_none_or(|host| !host.is_named || host.adapters.len() * 2 <= rack.columns.len())
+}
+
+/// Where a lost adapter was. None if it may well be there, under its factory name or a stale one.
 fn vacant_place(graph: &Graph, rack: &Rack, usual: Place) -> Option<Place> {
     match usual.port_ref().map(|at| Socket::at(graph, at)) {
         Some(Socket::Empty | Socket::Silent) => return Some(usual),
-        Some(Socket::Cabled(far)) if graph.host_name(far.node).is_none() => return None,
+        Some(Socket::Cabled(far)) if is_misnamed(graph, rack, far.node) => return None,
         _ => {}
     }
     let leaf = usual.node;

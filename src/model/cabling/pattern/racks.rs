@@ -222,6 +222,22 @@ impl<'a> Rack<'a> {
             .columns
             .iter()
             .filter(|each| self.has_leaf(each.leaf));
-        (at_home.count(), shared.count(), Reverse(distances.min()))
+        let beside = self.member_beside(member);
+        let distance_beside = beside.map(|other| rank(other).abs_diff(rank(member)));
+        (
+            at_home.count(),
+            shared.count(),
+            Reverse(distances.min()),
+            Reverse(distance_beside),
+        )
+    }
+
+    /// The regular host whose cable is nearest to one of this host's.
+    fn member_beside(&self, member: &Member) -> Option<&Member<'a>> {
+        let mut ports = member.links.iter().map(|link| link.near);
+        let own = ports.find(|at| self.has_leaf(at.node))?;
+        let column = self.columns.iter().position(|each| each.leaf == own.node)?;
+        let distance = |other: &&Member| other.links[column].near.number.abs_diff(own.number);
+        self.regular.iter().min_by_key(distance)
     }
 }
