@@ -129,22 +129,33 @@ fn judge_link_layers(model: &Model, pairs: &[Pair], found: &mut Observations) {
     let usual_pairs = pairs.iter().filter(|pair| !is_odd(pair.nic));
     let usual_models: BTreeSet<_> = usual_pairs.filter_map(|pair| model_of(pair.nic)).collect();
     let pairs_under = pairs.iter().into_group_map_by(|pair| tree.top(pair.gpu));
-    for nic in tree
+    let (odd, usual): (Vec<Id>, Vec<Id>) = tree
         .having(Role::is_nic)
         .into_iter()
-        .filter(|nic| is_odd(*nic))
-    {
+        .partition(|nic| is_odd(*nic));
+    let mut misfits = Vec::new();
+    for nic in odd {
         let Some(beside) = pairs_under.get(&tree.top(nic)) else {
             continue;
         };
         let are_short = beside.iter().any(|pair| is_odd(pair.nic))
             || !beside.iter().map(|pair| pair.nic).all_unique();
         if are_short && model_of(nic).is_some_and(|own| usual_models.contains(&own)) {
-            found
-                .add(&LINK_LAYER, Status::Warn, GpudirectFault::OtherLinkLayer)
-                .blame_function(nic)
-                .joined();
+            misfits.push(nic);
         }
+    }
+    // Half and half is a design, with a network for each.
+    let status = if misfits.len() < usual.len() {
+        Status::Warn
+    } else {
+        Status::Note
+    };
+    for nic in misfits {
+        found
+            .add(&LINK_LAYER, status, GpudirectFault::OtherLinkLayer)
+            .unless(Some(Echo::NodeProblem(&DEVICE_MISSING)))
+            .blame_function(nic)
+            .joined();
     }
 }
 

@@ -236,3 +236,12 @@ fn no_cut_of_any_layouts_listing_invents_a_fault() {
         }
     }
 }
+
+#[test]
+#[ignore = "needs the packages that scripts/test installs"]
+fn a_healthy_server_of_any_layout_draws_no_warning() {
+    for layout in every_layout() {
+        let check = Server::new(layout, None).folder.on_node("check --json");
+        assert_eq!(check.blamed("warn", ""), NONE, "{layout}");
+    }
+}
