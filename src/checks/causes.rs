@@ -78,6 +78,7 @@ fn functions_among<'a>(targets: impl Iterator<Item = &'a Target>) -> Vec<Id> {
 pub(super) trait KnownProblems {
     fn is_under(&self, rule: &Rule) -> bool;
     fn is_at(&self, port: PortRef) -> bool;
+    fn has_hung_switch(&self) -> bool;
 }
 
 /// Drops each observation that another problem explains.
@@ -87,6 +88,7 @@ pub(super) fn drop_echoes(observations: &mut Vec<Observation>, known: &impl Know
     observations.retain(|observation| match observation.echo {
         None => true,
         Some(Echo::FaultyPort(at)) => !known.is_at(at),
+        Some(Echo::HungSwitch) => !known.has_hung_switch(),
         Some(Echo::NodeProblem(rules)) => !rules.iter().any(|rule| with_problems.contains(rule)),
         Some(Echo::SubnetProblem(rules)) => !rules.iter().any(|rule| known.is_under(rule)),
     });
@@ -173,6 +175,10 @@ mod tests {
 
         fn is_at(&self, port: PortRef) -> bool {
             port.number == 1
+        }
+
+        fn has_hung_switch(&self) -> bool {
+            false
         }
     }
 

@@ -112,6 +112,8 @@ pub(super) enum Echo {
     SubnetProblem(&'static [&'static Rule]),
     /// A problem that the sweep found at this port.
     FaultyPort(PortRef),
+    /// A switch that does not answer, and through which routes may still lead.
+    HungSwitch,
 }
 
 /// One thing that one rule saw.

@@ -6,7 +6,7 @@ use super::{Finding, Status, Terms, accept, causes, judge};
 use crate::data::fabric::{NodeId, PortRef};
 use crate::model::Model;
 use crate::model::graph::{Graph, Place};
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 
 const NO_FINDING: u32 = u32::MAX;
@@ -17,7 +17,9 @@ pub struct FabricVerdict {
     pub(super) findings: Vec<Finding>,
     pub(super) tally: Tally,
     pub(super) used: accept::Used,
-    faulty_rules: FxHashSet<&'static Rule>,
+    /// For each rule that found a fault, its worst status. An accepted one's is a note.
+    faulty_rules: FxHashMap<&'static Rule, Status>,
+    pub(super) has_hung_switch: bool,
     /// The worst finding about each port, by its slot in the graph.
     by_port: Vec<u32>,
     /// Likewise for the ports that lead nowhere. A topology file does not list those, and so they
@@ -48,15 +50,13 @@ impl FabricVerdict {
             .map(|cause| Finding::of(cause, model))
             .collect();
         findings.sort_by_key(|finding| finding.status);
+        let faults = findings.iter().filter(|finding| finding.is_fault());
         let mut verdict = Self {
             findings: Vec::new(),
             tally: observations.tally,
             used,
-            faulty_rules: findings
-                .iter()
-                .filter(|each| each.is_fault())
-                .map(|each| each.rule)
-                .collect(),
+            faulty_rules: faults.rev().map(|each| (each.rule, each.status)).collect(),
+            has_hung_switch: observations.all.iter().any(judge::cabling::is_hung_switch),
             by_port: vec![NO_FINDING; graph.slot_count()],
             by_dead_end: BTreeMap::new(),
             by_node: vec![NodeVerdict::default(); graph.fabric.nodes.len()],
@@ -95,7 +95,13 @@ impl FabricVerdict {
     }
 
     pub(super) fn has_fault_under(&self, rule: &Rule) -> bool {
-        self.faulty_rules.contains(rule)
+        self.faulty_rules.contains_key(rule)
+    }
+
+    pub(super) fn has_problem_under(&self, rule: &Rule) -> bool {
+        self.faulty_rules
+            .get(rule)
+            .is_some_and(|worst| worst.is_problem())
     }
 
     /// The worst finding about a port.

@@ -41,7 +41,11 @@ struct SubnetProblems<'a> {
 
 impl KnownProblems for SubnetProblems<'_> {
     fn is_under(&self, rule: &Rule) -> bool {
-        self.verdict.has_fault_under(rule)
+        self.verdict.has_problem_under(rule)
+    }
+
+    fn has_hung_switch(&self) -> bool {
+        self.verdict.has_hung_switch
     }
 
     fn is_at(&self, port: PortRef) -> bool {

@@ -1,7 +1,7 @@
 //! How a model differs from one baseline.
 
 use super::{Change, ChangeId, Site};
-use crate::data::Text;
+use crate::data::{Coverage, Gap, Text};
 use crate::model::Model;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -96,6 +96,18 @@ impl Comparison {
             comparison.on_node = Arc::new(super::on_node(baseline, later));
         }
         Some(comparison)
+    }
+
+    /// What the baseline's own file left out, so that its absence here would go unseen.
+    pub(crate) fn gap(&self) -> Option<&Gap> {
+        let snapshot = &self.baseline.as_ref()?.snapshot;
+        let coverages = [
+            &snapshot.fabric.coverage,
+            &snapshot.pci.coverage,
+            &snapshot.rdma.coverage,
+        ];
+        let mut held = coverages.into_iter().filter(|coverage| coverage.has_data());
+        held.find_map(Coverage::shortfall)
     }
 
     pub(crate) fn count(&self) -> usize {

@@ -32,7 +32,15 @@ pub fn read(text: &str, ids: &[&'static str]) -> Result<Vec<Acceptance>, LineErr
     let lines = Lines::of(&text);
     let file: File = toml::from_str(&text).map_err(|error| {
         let start = error.span().map_or(0, |span| span.start);
-        LineError::new(lines.at(start), error.message())
+        let is_single_table = error
+            .message()
+            .starts_with("invalid type: map, expected a seq");
+        let cause = if is_single_table {
+            "an entry starts with [[accept]], in two brackets"
+        } else {
+            error.message()
+        };
+        LineError::new(lines.at(start), cause)
     })?;
     let entries = file.accept.iter();
     entries.map(|entry| checked(entry, ids, &lines)).collect()
@@ -141,6 +149,11 @@ mod tests {
     fn a_typo_is_an_error_that_names_its_line() {
         for (from, to, start) in [
             ("[[accept]]", "[[acept]]", "line 2: unknown field `acept`"),
+            (
+                "[[accept]]",
+                "[accept]",
+                "line 2: an entry starts with [[accept]]",
+            ),
             ("degraded", "degarded", "line 3: no finding has the id"),
             ("subject", "subjet", "line 4: unknown field `subjet`"),
             ("/18", "/l8", "line 4: subject"),

@@ -9,7 +9,7 @@ use rdmascope::formats::dump;
 use rdmascope::report::Analysis;
 use rdmascope::sim::demo::{self, Scene, adapter};
 use rdmascope::sim::server::{ACS_CONTROL, cc_params};
-use rdmascope::sim::topology::{edit_link, unplug};
+use rdmascope::sim::topology::{cable, edit_link, unplug};
 use serde_json::Value;
 
 const LEAF: NodeId = 520;
@@ -244,4 +244,44 @@ fn baselines_add_up_and_one_that_cannot_be_used_is_no_pass() {
         .exits(3)
         .says("No node of the subnet in other.topo is here");
     check("check --baseline nothing").exits(2).says("nothing");
+}
+
+#[test]
+fn a_baseline_that_is_cut_short_is_no_pass_and_overrules_nothing() {
+    let lose = |scene: &mut Scene| unplug(&mut scene.subnet.fabric, adapter(64, 3));
+    let folder = folder_with(vec![("good", demo::healthy()), ("now", edited(lose))]);
+    folder.sh("rdmascope -F good discover | head -n 200 > cut");
+    let ran = folder
+        .sh("rdmascope -F now check --baseline cut --json")
+        .exits(3);
+    assert_eq!(ran.blamed("warn", "fabric.adapter-gone").len(), 1);
+    assert_eq!(ran.blamed("ok", "baseline."), NONE);
+}
+
+#[test]
+fn a_finding_has_one_id_and_comes_once_under_any_baselines() {
+    let edit = |scene: &mut Scene| {
+        narrow(scene, 18);
+        scene
+            .server
+            .put(&cc_params(scene.server.nics[3]), &[("rp_time_reset", "9")]);
+        scene.server.files.remove("/sys/module/nvidia_peermem");
+        let ends = [LEAF, LEAF + 1].map(|leaf| PortRef::new(leaf, 40));
+        for end in ends {
+            unplug(&mut scene.subnet.fabric, end);
+        }
+        cable(&mut scene.subnet.fabric, ends[0], ends[1]);
+    };
+    let folder = folder_with(vec![("good", demo::healthy()), ("now", edited(edit))]);
+    folder.write("profile", "rp_time_reset = 300\n");
+    let ran = folder.sh("rdmascope -F now check --baseline good --baseline profile --json");
+    assert_eq!(ran.blamed("fail", "cc.differs"), ["mlx5_3"]);
+    assert_eq!(ran.blamed("fail", "fabric.miscabled").len(), 1);
+    assert_eq!(ran.blamed("warn", ""), NONE);
+
+    // A topology file shows no enabled rates, and so only that the link is slower than its like.
+    folder.sh("rdmascope -F now discover > topology");
+    let ran = folder.sh("rdmascope -F topology check --baseline good --json");
+    assert_eq!(ran.blamed("fail", "fabric.below-peers").len(), 1);
+    assert_eq!(ran.blamed("fail", "fabric.degraded"), NONE);
 }

@@ -1,9 +1,9 @@
 //! What is missing or worse than in a baseline. It goes under the id of the rule that would find
 //! the same alone, and the worse of the two stands.
 
-use super::Fault;
+use super::claims::{self, thing};
 use crate::checks::Status;
-use crate::checks::observation::{Echo, Observation, Observations, Target, subjects_of};
+use crate::checks::observation::{Echo, Observations, Target};
 use crate::checks::rules::{self, BASELINE_DIFFERS, BASELINE_UNUSABLE, Rule};
 use crate::data::fabric::PortRef;
 use crate::data::rdma::physical_ports;
@@ -27,6 +27,7 @@ pub(in crate::checks) enum Departure {
     /// None is for the worse.
     Notable(Vec<Difference>),
     Unusable(Obstacle),
+    Incomplete(Text),
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -49,7 +50,7 @@ impl Difference {
 pub(super) fn judge_node(model: &Model, baselines: &[Comparison], found: &mut Observations) {
     for comparison in baselines {
         let Some(obstacle) = &comparison.obstacle else {
-            found.judged(&BASELINE_DIFFERS);
+            judge_coverage(comparison, found);
             judge(model, comparison, &comparison.on_node, found);
             continue;
         };
@@ -59,6 +60,19 @@ pub(super) fn judge_node(model: &Model, baselines: &[Comparison], found: &mut Ob
         };
         let departure = Departure::Unusable(obstacle.clone());
         found.add(&BASELINE_UNUSABLE, status, fault(comparison, departure));
+    }
+}
+
+fn judge_coverage(comparison: &Comparison, found: &mut Observations) {
+    found.judged(&BASELINE_DIFFERS);
+    if let Some(gap) = comparison.gap() {
+        found.withhold_pass(&BASELINE_DIFFERS);
+        let departure = Departure::Incomplete(gap.reason.clone());
+        found.add(
+            &BASELINE_UNUSABLE,
+            Status::Unknown,
+            fault(comparison, departure),
+        );
     }
 }
 
@@ -95,7 +109,7 @@ fn judge(model: &Model, comparison: &Comparison, changes: &[Change], found: &mut
     for like in harmful.chunk_by(|a, b| are_of_one_thing(a, b)) {
         observe(model, comparison, like, &mut told);
     }
-    keep_the_worse(model, told.all, &mut found.all);
+    claims::keep_the_worse(model, told.all, &mut found.all);
     if !notable.is_empty() {
         let departure = Departure::Notable(notable);
         found.add(
@@ -104,16 +118,6 @@ fn judge(model: &Model, comparison: &Comparison, changes: &[Change], found: &mut
             fault(comparison, departure),
         );
     }
-}
-
-/// An RDMA device and its PCI function are one thing.
-fn thing(model: &Model, subject: &Subject) -> Subject {
-    let Subject::Device(name) = subject else {
-        return subject.clone();
-    };
-    let device = model.snapshot.rdma.iter().find(|each| each.name == *name);
-    let address = device.and_then(|device| device.pci);
-    address.map_or_else(|| subject.clone(), Subject::Pci)
 }
 
 /// A function that does not answer, is another model or has no driver differs in much else.
@@ -167,7 +171,7 @@ fn observe(model: &Model, comparison: &Comparison, like: &[&Change], told: &mut 
         }
     };
     let is_property = matches!(departure, Departure::Properties(_));
-    let observation = told.add(rule_for(change.id), status, fault(comparison, departure));
+    let observation = told.add(rule_for(change), status, fault(comparison, departure));
     observation.blame_all(blamed);
     if is_property {
         observation.joined();
@@ -192,8 +196,9 @@ fn properties(changes: &[&Change]) -> Vec<Difference> {
     changes.iter().filter_map(difference).collect()
 }
 
-fn rule_for(id: ChangeId) -> &'static Rule {
-    match id {
+fn rule_for(change: &Change) -> &'static Rule {
+    match change.id {
+        ChangeId::HostModule if change.what.contains("peer") => &rules::PEER_MEMORY,
         ChangeId::CcValue => &rules::CC_DIFFERS,
         ChangeId::FabricCableMoved | ChangeId::FabricCablesSwapped => &rules::MISCABLED,
         ChangeId::FabricLinkGone => &rules::ADAPTER_GONE,
@@ -215,68 +220,4 @@ fn rule_for(id: ChangeId) -> &'static Rule {
         ChangeId::RdmaState => &rules::LOCAL_DOWN,
         _ => &BASELINE_DIFFERS,
     }
-}
-
-/// What one rule says of one thing.
-#[derive(PartialEq, Eq, Hash)]
-struct Claim {
-    rule: &'static Rule,
-    thing: Subject,
-}
-
-fn claims(model: &Model, rule: &'static Rule, targets: &[Target]) -> Vec<Claim> {
-    let rule = if rule == &rules::BELOW_PEERS {
-        &rules::DEGRADED
-    } else {
-        rule
-    };
-    let claim = |subject: &Subject| Claim {
-        rule,
-        thing: thing(model, subject),
-    };
-    subjects_of(targets, model).iter().map(claim).collect()
-}
-
-/// Where a rule has seen the same at the same place, its own words stand unless they are milder.
-fn keep_the_worse(model: &Model, mut told: Vec<Observation>, found: &mut Vec<Observation>) {
-    if told.is_empty() {
-        return;
-    }
-    let mut failed = FxHashSet::default();
-    let mut with_problems = FxHashSet::default();
-    for known in found.iter().filter(|each| each.status.is_problem()) {
-        for claim in claims(model, known.rule, &known.blamed) {
-            with_problems.insert(claim.thing.clone());
-            if known.status == Status::Fail && !matches!(*known.fault, Fault::Baseline(_)) {
-                failed.insert(claim);
-            }
-        }
-    }
-    told.retain(|new| {
-        let is_known = |claim: &Claim| match new.status {
-            Status::Fail => failed.contains(claim),
-            _ => with_problems.contains(&claim.thing),
-        };
-        !claims(model, new.rule, &new.blamed).iter().any(is_known)
-    });
-    let failures = told.iter().filter(|new| new.status == Status::Fail);
-    let superseding: FxHashSet<Claim> = failures
-        .flat_map(|new| claims(model, new.rule, &new.blamed))
-        .collect();
-    found.retain_mut(|known| known.status == Status::Fail || keep_rest(model, known, &superseding));
-    found.append(&mut told);
-}
-
-/// Whether any of it is left.
-fn keep_rest(model: &Model, known: &mut Observation, superseding: &FxHashSet<Claim>) -> bool {
-    let rule = known.rule;
-    let is_superseded = |target: &Target| {
-        let claims = claims(model, rule, std::slice::from_ref(target));
-        claims.iter().any(|claim| superseding.contains(claim))
-    };
-    if !known.is_divisible {
-        return !known.blamed.first().is_some_and(is_superseded);
-    }
-    known.blamed.retain(|target| !is_superseded(target));
-    !known.blamed.is_empty()
 }

@@ -1,8 +1,9 @@
 //! What is missing from the subnet or miscabled in it, by a baseline or by its own pattern.
 
+use super::Fault;
 use super::told::Told;
 use crate::checks::Status;
-use crate::checks::observation::{Observations, Target};
+use crate::checks::observation::{Observation, Observations, Target};
 use crate::checks::rules::{
     ADAPTER_GONE, DEGRADED, HOST_GONE, MISCABLED, RAIL, Rule, SWITCH_GONE, UNREACHED, UPLINKS,
 };
@@ -65,6 +66,15 @@ pub(super) fn judge(
         }
     }
     explained
+}
+
+/// One that is accepted explains nothing away.
+pub(in crate::checks) fn is_hung_switch(observation: &Observation) -> bool {
+    let Fault::Cabling(fault) = &*observation.fault else {
+        return false;
+    };
+    let is_switch = matches!(*fault.defect, Defect::SwitchGone(_));
+    is_switch && observation.rule == &UNREACHED && observation.accepted.is_none()
 }
 
 fn count_what_was_judged(inference: &Inference, found: &mut Observations) {

@@ -87,6 +87,7 @@ fn judge_section(snapshot: &Snapshot, section: SectionStatus, found: &mut Observ
     let echo = match section.id {
         SectionId::Pci => Some(Echo::NodeProblem(&HIDES_CONFIG_SPACE)),
         SectionId::Counters if !is_partial => Some(Echo::SubnetProblem(&STOPS_COUNTERS)),
+        SectionId::Counters => Some(Echo::HungSwitch),
         _ => None,
     };
     let fault = CoverageFault::Unread {

@@ -5,6 +5,7 @@ pub mod addresses;
 pub mod ats;
 pub mod baseline;
 pub mod cabling;
+mod claims;
 pub mod congestion;
 pub mod coverage;
 pub mod drivers;

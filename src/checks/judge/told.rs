@@ -2,7 +2,6 @@
 
 use super::cabling::Source;
 use crate::data::Text;
-use crate::data::fabric::NodeId;
 use crate::diff::{ChangeId, Comparison, Site, Weight};
 use crate::model::cabling::Defect;
 use crate::model::graph::{Graph, Place};
@@ -63,11 +62,25 @@ impl<'a> Told<'a> {
         let mut parts = parts.filter(|part| !self.has_named(part, graph));
         let mut rest = parts.next()?;
         parts.for_each(|part| rest.absorb(&part));
-        let source = match self.baseline_like(&rest, graph) {
-            Some(name) => Source::Overruled(name.clone()),
-            None => Source::Pattern,
-        };
+        let source = self.source_of(&rest, graph);
         Some((rest, source))
+    }
+
+    fn source_of(&self, inferred: &Defect, graph: &Graph) -> Source {
+        let places = inferred.places();
+        let saw_them = |comparison: &&Comparison| has_whole(comparison, &places, graph);
+        let Some(comparison) = self.baselines.iter().find(saw_them) else {
+            return Source::Pattern;
+        };
+        let name = comparison.name.clone();
+        let is_new = places.iter().any(|place| self.new.contains(place));
+        match inferred {
+            Defect::Sideways(_) if is_new => Source::Baseline(name),
+            // A baseline is matched by GUID, and says nothing of names.
+            Defect::PlanesDown { .. } | Defect::Renumbered { .. } => Source::Pattern,
+            _ if is_new || inferred.is_silent(graph) => Source::Pattern,
+            _ => Source::Overruled(name),
+        }
     }
 
     fn has_named(&self, inferred: &Defect, graph: &Graph) -> bool {
@@ -82,24 +95,24 @@ impl<'a> Told<'a> {
         }
         ports.iter().any(|place| self.faulty.contains(place))
     }
+}
 
-    /// A baseline that saw those nodes whole, and had them cabled as they are.
-    fn baseline_like(&self, inferred: &Defect, graph: &Graph) -> Option<&'a Text> {
-        let places = inferred.places();
-        let is_news = inferred.is_silent(graph)
-            || matches!(inferred, Defect::PlanesDown { .. })
-            || places.iter().any(|place| self.new.contains(place));
-        if places.is_empty() || is_news {
-            return None;
-        }
-        let has_them = |comparison: &&Comparison| {
-            comparison.baseline.as_ref().is_some_and(|then| {
-                let has = |id: NodeId| then.graph.with_guid(graph.fabric.node(id).guid).count() > 0;
-                !then.graph.fabric.is_limited() && places.iter().all(|place| has(place.node))
-            })
-        };
-        Some(&self.baselines.iter().find(has_them)?.name)
-    }
+/// Whether the baseline saw all that was cabled to those places.
+fn has_whole(comparison: &Comparison, places: &[Place], graph: &Graph) -> bool {
+    let Some(then) = comparison.baseline.as_ref().map(|model| &model.graph) else {
+        return false;
+    };
+    let has = |place: &Place| {
+        let mut twins = then.with_guid(graph.fabric.node(place.node).guid);
+        twins.next().is_some_and(|node| {
+            let port = Place { node, ..*place }
+                .port_ref()
+                .and_then(|at| then.fabric.port(at));
+            port.is_none_or(|port| port.unreached.is_none())
+        })
+    };
+    let is_whole = comparison.gap().is_none() && !then.fabric.is_limited();
+    is_whole && !places.is_empty() && places.iter().all(has)
 }
 
 /// A sweep that cannot leave this host's own port tells nothing of the switch beyond.

@@ -16,10 +16,11 @@ rules! {
     };
     BASELINE_UNUSABLE = Rule {
         id: "baseline.unusable",
-        cause: "A baseline holds nothing that this source has, or is of another subnet. A profile \
+        cause: "A baseline is cut short, holds nothing that this source has, or is of another \
+            subnet. A profile \
             that names a device or a parameter which is not here fails.",
-        consequence: "Nothing was compared with it.",
-        fix: "Give a baseline of this node, of one like it, or of this subnet.",
+        consequence: "What is missing may go unseen.",
+        fix: "Give a whole baseline of this node, of one like it, or of this subnet.",
         pass: None,
     };
     ACCEPT_UNUSED = Rule {

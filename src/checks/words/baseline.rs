@@ -15,11 +15,12 @@ pub(super) fn baseline(fault: &BaselineFault, cause: &Cause, model: &Model) -> W
         Departure::Properties(differences) => properties(differences, cause, model),
         Departure::Other(difference) => other(difference, cause, model),
         Departure::Notable(differences) => {
-            let count = counted(differences.len(), "difference");
-            return Words::new(format!(
-                "{count} from {file}, not known to be for the worse"
-            ))
-            .listing(differences.iter().map(line));
+            let count = counted(differences.len(), "other difference");
+            return Words::new(format!("{count} from {file}"))
+                .listing(differences.iter().map(line));
+        }
+        Departure::Incomplete(reason) => {
+            return Words::new(format!("The baseline {file} is not whole: {reason}"));
         }
         Departure::Unusable(obstacle) => {
             return Words::new(match obstacle {

@@ -16,7 +16,9 @@ pub(super) fn cabling(fault: &CablingFault, graph: &Graph) -> Words {
     }
     match &fault.source {
         Source::Pattern => {}
-        Source::Overruled(file) => return words.because(format!("It is the same in {file}.")),
+        Source::Overruled(file) => {
+            return words.because(format!("It is cabled the same in {file}."));
+        }
         Source::Baseline(file) => words = words.because(super::baseline::source(file)),
     }
     match defect {

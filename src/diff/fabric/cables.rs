@@ -159,18 +159,11 @@ fn lost_cable(new: &Graph, [near, far]: [PortRef; 2]) -> Option<Defect> {
     }]))
 }
 
-fn turned(link: Link) -> Link {
-    Link {
-        near: link.far,
-        far: link.near,
-    }
-}
-
 fn misplaced(was: [PortRef; 2], is: Link) -> Option<Defect> {
     let link = if was.contains(&is.far) {
         is
     } else {
-        turned(is)
+        is.reversed()
     };
     let belongs = was.into_iter().find(|end| *end != link.far)?;
     Some(Defect::Misplaced {
@@ -187,7 +180,7 @@ fn swapped(was: [PortRef; 2], also: [PortRef; 2], first: Link, second: Link) -> 
     };
     let is_mended =
         |second: &Link| was_cable(second.near, first.far) && was_cable(first.near, second.far);
-    let second = [second, turned(second)].into_iter().find(is_mended)?;
+    let second = [second, second.reversed()].into_iter().find(is_mended)?;
     Some(Defect::Swapped([first, second]))
 }
 

@@ -88,8 +88,14 @@ impl Table for ChangeTable {
         details
     }
 
+    /// For nodes that have gone, a port that led to them.
     fn subject(&self, row: usize) -> Option<Subject> {
-        self.at(row).subjects.first().cloned()
+        let subjects = &self.at(row).subjects;
+        let graph = self.analysis.graph();
+        let mut in_subnet = subjects
+            .iter()
+            .filter(|each| graph.places(each).next().is_some());
+        in_subnet.next().or(subjects.first()).cloned()
     }
 
     fn matching<'a>(&'a self, word: &'a str) -> RowTest<'a> {

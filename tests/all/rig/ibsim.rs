@@ -210,3 +210,48 @@ fn the_explorer_browses_to_a_switch_and_follows_a_cable() {
         .press("q");
     assert!(pty.child.wait().unwrap().success());
 }
+
+#[test]
+#[ignore = "needs the packages that scripts/test installs"]
+fn a_dead_leaf_and_a_lost_uplink_are_two_findings_under_opensm() {
+    let script = r#"$SIM rdmascope discover >$HERE/good
+        $SIM rdmascope check --hops all --fail-on warn --json >$HERE/before || true
+        echo 'Unlink "S-b8cef60300002040"' >$CONSOLE
+        echo 'Unlink "S-b8cef60300002080"[40]' >$CONSOLE
+        sleep 2
+        $SIM rdmascope check --hops all --json >$HERE/inferred || true
+        $SIM rdmascope check --baseline $HERE/good --json >$HERE/told || true"#;
+    let folder = Folder::new();
+    on_fabric(&folder, "512", "--sm", script).exits(0);
+    let subnet_problems = |file: &str| {
+        let report: Value = serde_json::from_str(&folder.read(file)).unwrap();
+        let findings = report["findings"].as_array().unwrap().iter();
+        let lines =
+            findings.map(|each| format!("{} {}", each["status"], each["id"]).replace('"', ""));
+        let is_problem = |line: &String| !line.starts_with("ok") && !line.starts_with("note");
+        lines
+            .filter(is_problem)
+            .filter(|line| line.contains("fabric."))
+            .sorted()
+            .collect_vec()
+    };
+    assert_eq!(subnet_problems("before"), NONE);
+    assert_eq!(
+        subnet_problems("inferred"),
+        ["warn fabric.switch-gone", "warn fabric.uplinks"]
+    );
+    assert_eq!(
+        subnet_problems("told"),
+        ["fail fabric.switch-gone", "fail fabric.uplinks"]
+    );
+}
+
+#[test]
+#[ignore = "needs the packages that scripts/test installs"]
+fn a_hung_spine_explains_the_counters_that_it_cuts_off() {
+    let script = r#"echo "Error \"$(awk -F'"' '/^Switch.*spine00/ { print $2 }' $HERE/fabric.topo)\" 100" >$CONSOLE
+        $SIM rdmascope check --hops all -t 20 --json || true"#;
+    let ran = on_fabric(&Folder::new(), "128", "--sm", script);
+    assert_eq!(ran.blamed("unknown", "fabric.").len(), 1);
+    ran.says("The spine behind").says("nodes gave no counters");
+}
