@@ -1,6 +1,6 @@
 //! `--baseline`, `--accept` and `--fail-on`.
 
-use crate::support::{Folder, NONE, analyse_against, findings, problems, snapshot_of};
+use crate::support::{Folder, NONE, analyse_against, findings, problems, snapshot_of, source_of};
 use rdmascope::checks::Status;
 use rdmascope::data::Guid;
 use rdmascope::data::fabric::{NodeId, PortRef};
@@ -10,6 +10,7 @@ use rdmascope::report::Analysis;
 use rdmascope::sim::demo::{self, Scene, adapter};
 use rdmascope::sim::server::{ACS_CONTROL, cc_params};
 use rdmascope::sim::topology::{cable, edit_link, unplug};
+use rdmascope::snapshot::Part;
 use serde_json::Value;
 
 const LEAF: NodeId = 520;
@@ -284,4 +285,28 @@ fn a_finding_has_one_id_and_comes_once_under_any_baselines() {
     let ran = folder.sh("rdmascope -F topology check --baseline good --json");
     assert_eq!(ran.blamed("fail", "fabric.below-peers").len(), 1);
     assert_eq!(ran.blamed("fail", "fabric.degraded"), NONE);
+}
+
+#[test]
+fn at_one_hop_an_own_cable_on_another_leaf_is_misplaced_and_no_replacement() {
+    let one_hop = |scene| {
+        source_of(scene)
+            .collect(&Part::all_thorough(Some(1)))
+            .unwrap()
+    };
+    let moved = edited(|scene| {
+        let fabric = &mut scene.subnet.fabric;
+        let elsewhere = fabric.peer(adapter(40, 2)).unwrap();
+        unplug(fabric, adapter(17, 2));
+        unplug(fabric, elsewhere);
+        cable(fabric, adapter(17, 2), elsewhere);
+    });
+    let analysis = analyse_against(one_hop(demo::healthy()), one_hop(moved));
+    assert_eq!(kinds_of_problem(&analysis), ["FAIL fabric.miscabled"]);
+    assert_eq!(
+        analysis.verdict.get(0).message,
+        "a cable moved: leaf-11 port 8 to gpu-017 mlx5_2, and leaf-03 port 17 to gpu-017 mlx5_2 in the baseline"
+    );
+    let down = analyse_against(one_hop(demo::healthy()), one_hop(edited(own_port_down)));
+    assert_eq!(kinds_of_problem(&down), ["FAIL fabric.local-down"]);
 }

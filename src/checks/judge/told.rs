@@ -2,6 +2,7 @@
 
 use super::cabling::Source;
 use crate::data::Text;
+use crate::data::fabric::PortRef;
 use crate::diff::{ChangeId, Comparison, Site, Weight};
 use crate::model::cabling::Defect;
 use crate::model::graph::{Graph, Place};
@@ -115,10 +116,11 @@ fn has_whole(comparison: &Comparison, places: &[Place], graph: &Graph) -> bool {
     is_whole && !places.is_empty() && places.iter().all(has)
 }
 
-/// A sweep that cannot leave this host's own port tells nothing of the switch beyond.
+/// A sweep that cannot leave this host's own ports tells nothing of the switch beyond.
 fn is_own_cable(defect: &Defect, graph: &Graph) -> bool {
     let Defect::SwitchGone(switch) = defect else {
         return false;
     };
-    matches!(switch.ports[..], [only] if graph.is_adapter(only.node))
+    let is_down = |at: &PortRef| graph.is_adapter(at.node) && graph.fabric.peer(*at).is_none();
+    !switch.ports.is_empty() && switch.ports.iter().all(is_down)
 }

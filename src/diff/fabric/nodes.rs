@@ -3,7 +3,7 @@
 use super::causes::{self, Absence};
 use super::side::{FarEnd, Side};
 use super::{PRESENT, SILENT};
-use crate::data::fabric::NodeId;
+use crate::data::fabric::{Link, NodeId};
 use crate::data::{Subject, hostlist};
 use crate::diff::{Change, ChangeId, Site};
 use crate::model::graph::Graph;
@@ -19,6 +19,10 @@ pub(super) fn changes(old: &Side, new: &Side) -> Vec<Change> {
         (lost.silent, ChangeId::FabricNoAnswer, Some(SILENT)),
     ] {
         for absence in causes::among(old, islands) {
+            if let Some(change) = own_cables_moved(old, &absence) {
+                changes.push(change);
+                continue;
+            }
             let change = node_change(old, &absence, id, Some(PRESENT), after);
             changes.push(change.at(Site::Cabling(Box::new(absence.defect))));
         }
@@ -29,7 +33,9 @@ pub(super) fn changes(old: &Side, new: &Side) -> Vec<Change> {
         (gained.silent, ChangeId::FabricAnswers, Some(SILENT)),
     ] {
         for absence in causes::among(new, islands) {
-            changes.push(node_change(new, &absence, id, before, Some(PRESENT)));
+            if own_cables_moved(new, &absence).is_none() {
+                changes.push(node_change(new, &absence, id, before, Some(PRESENT)));
+            }
         }
     }
     changes
@@ -105,6 +111,42 @@ impl Island {
         let is_lone_adapter = matches!(self.nodes[..], [id] if !graph.fabric.node(id).is_switch());
         other_saw_everything || !has_blind_side || is_lone_adapter
     }
+}
+
+/// A short sweep loses sight of a switch when this host's cables are moved to another.
+fn own_cables_moved(side: &Side, absence: &Absence) -> Option<Change> {
+    let switch = absence.nodes[0];
+    if !side.graph.fabric.node(switch).frontier {
+        return None;
+    }
+    let was = side.graph.fabric.links_of(switch).collect_vec();
+    let now_at = |link: &Link| side.other.fabric.link(side.twins.port(link.far)?);
+    let is: Vec<Link> = was.iter().map(now_at).collect::<Option<_>>()?;
+    let before = was
+        .iter()
+        .map(|link| side.graph.describe_link(link.near))
+        .join("; ");
+    let after = is
+        .iter()
+        .map(|link| side.other.describe_link(link.far))
+        .join("; ");
+    let what = match is.len() {
+        0 => return None,
+        1 => "a cable moved".to_owned(),
+        count => format!("{count} cables moved"),
+    };
+    let ports = is
+        .iter()
+        .flat_map(|link| side.other.link_subjects(link.near));
+    Some(
+        Change::new(
+            ChangeId::FabricCableMoved,
+            what,
+            Some(&before),
+            Some(&after),
+        )
+        .about(ports),
+    )
 }
 
 fn node_change(

@@ -102,16 +102,21 @@ impl<'a> Twins<'a> {
     }
 }
 
-/// Another host's adapter in the same port is no replacement.
+/// Another host's adapter in the same port is no replacement. Nor is another switch on the few
+/// cables that a short sweep sees.
 fn could_replace(graph: &Graph, id: NodeId, other: &Graph, successor: NodeId) -> bool {
     let node = graph.fabric.node(id);
     let next = other.fabric.node(successor);
     let names = [&graph[id].name, &other[successor].name];
-    let is_same_host = names[0] == names[1] || names.iter().any(|name| is_factory_name(name));
-    node.kind == next.kind
-        && node.guid.is_set()
-        && next.guid.is_set()
-        && (node.is_switch() || is_same_host)
+    let is_unnamed = names.iter().any(|name| is_factory_name(name));
+    let is_likely = if !node.is_switch() {
+        names[0] == names[1] || is_unnamed
+    } else if node.frontier || next.frontier {
+        names[0] == names[1] && !is_unnamed
+    } else {
+        true
+    };
+    is_likely && node.kind == next.kind && node.guid.is_set() && next.guid.is_set()
 }
 
 /// Adapters' ports, by port GUID. A GUID that several share leads to None.
