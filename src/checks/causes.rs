@@ -50,11 +50,7 @@ impl<'a> Cause<'a> {
 
     /// The subnet's ports that are blamed, alone or with their cables.
     pub fn ports(&self) -> Vec<PortRef> {
-        let port = |target: &Target| match target {
-            Target::Port(at) | Target::Link(at) => Some(*at),
-            _ => None,
-        };
-        self.blamed().filter_map(port).collect()
+        self.blamed().filter_map(Target::port).collect()
     }
 
     pub fn nodes(&self) -> Vec<NodeId> {

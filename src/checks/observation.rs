@@ -35,6 +35,14 @@ impl Target {
         defect.places().into_iter().map(Self::from).collect()
     }
 
+    /// The subnet's port, alone or with its cable.
+    pub fn port(&self) -> Option<PortRef> {
+        match self {
+            Self::Port(at) | Self::Link(at) => Some(*at),
+            _ => None,
+        }
+    }
+
     pub fn add_subjects(&self, model: &Model, subjects: &mut Vec<Subject>) {
         let fabric = &model.graph.fabric;
         match self {

@@ -106,6 +106,7 @@ fn judge(model: &Model, comparison: &Comparison, changes: &[Change], found: &mut
     // Those are judged with the cabling.
     harmful.retain(|change| !matches!(change.site, Site::Cabling(_)));
     drop_echoes(&mut harmful, model);
+    drop_degraded_links(&mut harmful, found);
     for like in harmful.chunk_by(|a, b| are_of_one_thing(a, b)) {
         observe(model, comparison, like, &mut told);
     }
@@ -132,6 +133,19 @@ fn drop_echoes(changes: &mut Vec<&Change>, model: &Model) {
         !spoilt.is_empty() && (change.id == RdmaDevice || things.any(|each| spoilt.contains(&each)))
     };
     changes.retain(|change| is_cause(change) || !is_echo(change));
+}
+
+/// Every link of a large subnet may have failed already, which is too many to observe again.
+fn drop_degraded_links(changes: &mut Vec<&Change>, found: &Observations) {
+    let mut failed = FxHashSet::default();
+    for known in &found.all {
+        if known.rule == &rules::DEGRADED && known.status == Status::Fail {
+            failed.extend(known.blamed.iter().filter_map(Target::port));
+        }
+    }
+    changes.retain(
+        |change| !matches!(change.site, Site::Rate { link, .. } if failed.contains(&link.near)),
+    );
 }
 
 fn are_of_one_thing(a: &Change, b: &Change) -> bool {
