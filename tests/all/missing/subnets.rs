@@ -160,3 +160,8 @@ fn two_unrelated_faults_are_two_findings() {
         vec![rng.choice(FAULTS).unwrap(), *rng.choice(small).unwrap()]
     });
 }
+
+#[test]
+fn a_login_host_on_the_same_leaf_does_not_hide_a_lost_adapter() {
+    assert!(matches!(trial(1611, &[Fault::LostAdapter]), Outcome::Right));
+}

@@ -45,25 +45,49 @@ pub(super) fn find(graph: &Graph) -> Vec<Rack<'_>> {
     let mut on_leaf: FxHashMap<NodeId, Vec<usize>> = FxHashMap::default();
     for group in identical_hosts(graph) {
         let leaves = group[0].leaves().collect_vec();
-        let candidates = leaves.iter().filter_map(|leaf| on_leaf.get(leaf));
-        let homes = candidates
+        let near = leaves.iter().filter_map(|leaf| on_leaf.get(leaf));
+        let candidates = near
             .flat_map(|indexes| indexes.iter().take(MOST_RACKS_ON_A_LEAF))
-            .filter(|index| racks[**index].takes(&group))
+            .copied()
             .collect_vec();
-        if let Some(&&first) = homes.first() {
-            for member in group {
-                let homes = homes.iter().map(|index| **index);
-                let home = homes.max_by_key(|index| racks[*index].likeness(graph, &member));
-                racks[home.unwrap_or(first)].odd.push(member);
-            }
+        let group = join(graph, &mut racks, &candidates, group);
+        // A host that has lost an adapter may be cabled just as a login host on its leaf.
+        let is_named_like_one = |member: &Member| {
+            let own = Some(stem(&member.host.name));
+            candidates.iter().any(|index| racks[*index].stem == own)
+        };
+        let (alike, mut rest): (Vec<_>, Vec<_>) = group.into_iter().partition(is_named_like_one);
+        rest.extend(join(graph, &mut racks, &candidates, alike));
+        if rest.is_empty() {
             continue;
         }
+        rest.sort_by_key(|member| graph[member.host.adapters[0]].rank);
         for leaf in leaves {
             on_leaf.entry(leaf).or_default().push(racks.len());
         }
-        racks.push(Rack::of(group));
+        racks.push(Rack::of(rest));
     }
     racks
+}
+
+/// Gives the group back if none of the candidates takes it.
+fn join<'a>(
+    graph: &Graph,
+    racks: &mut [Rack<'a>],
+    candidates: &[usize],
+    group: Vec<Member<'a>>,
+) -> Vec<Member<'a>> {
+    let takes = |index: &usize| !group.is_empty() && racks[*index].takes(&group);
+    let homes = candidates.iter().copied().filter(takes).collect_vec();
+    let Some(&first) = homes.first() else {
+        return group;
+    };
+    for member in group {
+        let homes = homes.iter().copied();
+        let home = homes.max_by_key(|index| racks[*index].likeness(graph, &member));
+        racks[home.unwrap_or(first)].odd.push(member);
+    }
+    Vec::new()
 }
 
 /// A leaf with more has no pattern, and comparing them all would take long.
