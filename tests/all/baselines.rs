@@ -310,3 +310,29 @@ fn at_one_hop_an_own_cable_on_another_leaf_is_misplaced_and_no_replacement() {
     let down = analyse_against(one_hop(demo::healthy()), one_hop(edited(own_port_down)));
     assert_eq!(kinds_of_problem(&down), ["FAIL fabric.local-down"]);
 }
+
+#[test]
+fn a_lost_driver_explains_only_its_own_rdma_device() {
+    let unbind = |scene: &mut Scene, address| {
+        let link = format!("{}/driver", scene.server.real_path(address));
+        scene.server.files.remove(&link);
+    };
+    let is_missing = |analysis: &Analysis| {
+        let mut findings = analysis.verdict.all();
+        findings.any(|each| each.message == "Missing: mlx5_2")
+    };
+    let own = against_healthy(|scene| {
+        unbind(scene, scene.server.nics[2]);
+        scene.server.files.remove("/sys/class/infiniband/mlx5_2");
+    });
+    assert!(!is_missing(&own));
+    let other = against_healthy(|scene| {
+        unbind(scene, scene.server.drives[0]);
+        scene.server.files.remove("/sys/class/infiniband/mlx5_2");
+    });
+    assert!(
+        is_missing(&other),
+        "{:?}",
+        crate::support::messages_of(&other)
+    );
+}

@@ -105,7 +105,7 @@ fn judge(model: &Model, comparison: &Comparison, changes: &[Change], found: &mut
     }
     // Those are judged with the cabling.
     harmful.retain(|change| !matches!(change.site, Site::Cabling(_)));
-    drop_echoes(&mut harmful, model);
+    drop_echoes(&mut harmful, model, comparison.baseline.as_deref());
     drop_degraded_links(&mut harmful, found);
     for like in harmful.chunk_by(|a, b| are_of_one_thing(a, b)) {
         observe(model, comparison, like, &mut told);
@@ -122,15 +122,19 @@ fn judge(model: &Model, comparison: &Comparison, changes: &[Change], found: &mut
 }
 
 /// A function that does not answer, is another model or has no driver differs in much else.
-fn drop_echoes(changes: &mut Vec<&Change>, model: &Model) {
-    use ChangeId::{PcieDriver, PcieModel, PcieUnresponsive, RdmaDevice};
+fn drop_echoes(changes: &mut Vec<&Change>, model: &Model, baseline: Option<&Model>) {
+    use ChangeId::{PcieDriver, PcieModel, PcieUnresponsive};
     let is_cause = |change: &Change| matches!(change.id, PcieDriver | PcieModel | PcieUnresponsive);
     let causes = changes.iter().filter(|change| is_cause(change));
     let spoilt: FxHashSet<Subject> = causes.flat_map(|each| each.subjects.clone()).collect();
+    if spoilt.is_empty() {
+        return;
+    }
     let is_echo = |change: &Change| {
-        let mut things = change.subjects.iter().map(|each| thing(model, each));
-        // A device that has gone has no address to be known by.
-        !spoilt.is_empty() && (change.id == RdmaDevice || things.any(|each| spoilt.contains(&each)))
+        // Only the baseline has the address of a device that has gone.
+        let holder = baseline.filter(|_| change.after.is_none()).unwrap_or(model);
+        let mut things = change.subjects.iter().map(|each| thing(holder, each));
+        things.any(|each| spoilt.contains(&each))
     };
     changes.retain(|change| is_cause(change) || !is_echo(change));
 }

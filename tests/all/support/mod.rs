@@ -194,6 +194,17 @@ pub fn findings(analysis: &Analysis, mildest: Status) -> Vec<String> {
         .collect()
 }
 
+/// Each finding but the OK lines, as "STATUS message".
+pub fn messages_of(analysis: &Analysis) -> Vec<String> {
+    let found = analysis
+        .verdict
+        .all()
+        .filter(|each| each.status < Status::Ok);
+    found
+        .map(|each| format!("{} {}", each.status.name(), each.message))
+        .collect()
+}
+
 pub fn problems(analysis: &Analysis) -> Vec<String> {
     findings(analysis, Status::Unknown)
 }
