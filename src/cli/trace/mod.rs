@@ -62,8 +62,8 @@ pub fn run(shared: &Shared, args: &TraceArgs, out: &mut Output) -> Result<Exit> 
         trace,
         method: RouteMethod::ShortestPath,
     };
-    // A gap in the sweep can hide a shorter path.
     let route = route.with_counters(&context, *interval)?;
+    // A gap in the sweep can hide a shorter path.
     Ok(route.print(out)?.max(sweep_exit))
 }
 
