@@ -1,7 +1,6 @@
 //! Errors and congestion in the subnet, from two readings of its counters.
 
-use crate::support::{NONE, analyse, snapshot_of};
-use rdmascope::checks::Status;
+use crate::support::{NONE, analyse, messages_of, snapshot_of};
 use rdmascope::data::counters::{ERRORS, PortCounters};
 use rdmascope::data::fabric::PortRef;
 use rdmascope::sim::demo;
@@ -57,14 +56,7 @@ impl Interval {
     }
 
     fn messages(self) -> Vec<String> {
-        let analysis = analyse(self.0);
-        let found = analysis
-            .verdict
-            .all()
-            .filter(|each| each.status < Status::Ok);
-        found
-            .map(|each| format!("{} {}", each.status.name(), each.message))
-            .collect()
+        messages_of(&analyse(self.0))
     }
 }
 

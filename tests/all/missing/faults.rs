@@ -6,8 +6,9 @@ use rdmascope::checks::Status;
 use rdmascope::data::fabric::{Link, NodeId, PortRef};
 use rdmascope::sim::topology::{cable, unplug};
 use std::collections::BTreeSet;
+use strum::VariantArray;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, VariantArray)]
 pub enum Fault {
     DeadLeaf,
     HungLeaf,
@@ -26,26 +27,7 @@ pub enum Fault {
     Loop,
 }
 
-pub const FAULTS: [Fault; 15] = {
-    use Fault::*;
-    [
-        DeadLeaf,
-        HungLeaf,
-        DeadSpine,
-        HungSpine,
-        DeadCore,
-        HungCore,
-        LostAdapter,
-        HungHost,
-        LostUplink,
-        LostCoreCable,
-        SwappedHostCables,
-        SwappedUplinks,
-        LeafToLeaf,
-        SpineToSpine,
-        Loop,
-    ]
-};
+pub const FAULTS: &[Fault] = Fault::VARIANTS;
 
 /// The one finding.
 #[derive(Debug)]

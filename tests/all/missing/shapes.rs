@@ -1,22 +1,14 @@
 //! Particular shapes, each beside the look-alike that must pass.
 
 use super::subnets::analysis_of;
-use crate::support::NONE;
-use rdmascope::checks::Status;
+use crate::support::{NONE, messages_of};
 use rdmascope::data::fabric::{Fabric, NodeId, NodeKind, PortRef};
 use rdmascope::data::rate::{Rate, RateSet, Speed};
 use rdmascope::sim::subnet::Subnet;
 use rdmascope::sim::topology::{add_master, add_node, cable, edit_link, rail_tree, unplug};
 
 fn messages(fabric: Fabric) -> Vec<String> {
-    let analysis = analysis_of(&Subnet::new(fabric));
-    let found = analysis
-        .verdict
-        .all()
-        .filter(|each| each.status < Status::Ok);
-    found
-        .map(|each| format!("{} {}", each.status.name(), each.message))
-        .collect()
+    messages_of(&analysis_of(&Subnet::new(fabric)))
 }
 
 fn named(fabric: &Fabric, name: &str) -> NodeId {

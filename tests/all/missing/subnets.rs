@@ -157,7 +157,7 @@ fn two_unrelated_faults_are_two_findings() {
         .unwrap()..];
     assert_right(60, |seed| {
         let mut rng = Rng::with_seed(!seed);
-        vec![rng.choice(FAULTS).unwrap(), *rng.choice(small).unwrap()]
+        vec![*rng.choice(FAULTS).unwrap(), *rng.choice(small).unwrap()]
     });
 }
 
